@@ -1,0 +1,355 @@
+"""Launches, tensors, access patterns and the ops that move data between memories."""
+
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    I64,
+    DenseArrayBase,
+    IndexType,
+    IntegerAttr,
+    MemRefType,
+    SymbolRefAttr,
+    i64,
+)
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import (
+    AttrSizedOperandSegments,
+    IRDLOperation,
+    irdl_op_definition,
+    operand_def,
+    prop_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import Pure, SymbolTable
+from xdsl.utils.hints import isa
+
+from .chip import CORES
+from .tensors import SBUF, SHARED_HBM, Tensor, require
+
+Index = int | SSAValue
+"""A number that is known now, or only when NKI traces the kernel."""
+
+MAX_LEVELS = 4
+
+
+@irdl_op_definition
+class LaunchOp(IRDLOperation):
+    """Runs a kernel on one or two NeuronCores, and returns when all have finished.
+
+    The kernel's arguments are `ins`, then `outs`. It is NKI's `outs = kernel[cores](*ins)`: the
+    emitted kernel allocates `outs` and returns them, so what they held before is lost.
+
+    1. `cores` is 1 or 2.
+    2. The kernel is a function of this module with a body, the operands' types and no results.
+    3. The operands are in shared HBM.
+
+    ```mlir
+    nisa.launch @kernel[2] ins(%x : memref<8x64xf32>) outs(%y : memref<8xi32>)
+    ```
+    """
+
+    name = "nisa.launch"
+    kernel = prop_def(SymbolRefAttr)
+    cores = prop_def(IntegerAttr[I64])
+    ins = var_operand_def(MemRefType)
+    outs = var_operand_def(MemRefType)
+    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+    assembly_format = (
+        "$kernel `` `[` $cores `]` (`ins` `(` $ins^ `:` type($ins) `)`)? "
+        "(`outs` `(` $outs^ `:` type($outs) `)`)? attr-dict"
+    )
+
+    def __init__(self, kernel: str, cores: int, ins: Sequence[SSAValue], outs: Sequence[SSAValue]):
+        properties = {"kernel": SymbolRefAttr(kernel), "cores": IntegerAttr(cores, i64)}
+        super().__init__(operands=[ins, outs], properties=properties)
+
+    @property
+    def callee(self) -> FuncOp:
+        found = SymbolTable.lookup_symbol(self, self.kernel)
+        require(
+            isinstance(found, FuncOp) and not found.is_declaration,
+            f"{self.kernel} is not a function with a body",
+        )
+        assert isinstance(found, FuncOp)
+        return found
+
+    def verify_(self) -> None:
+        cores = self.cores.value.data
+        require(1 <= cores <= CORES, f"a kernel runs on 1 or {CORES} cores, got {cores}")
+        signature = self.callee.function_type
+        require(
+            signature.inputs.data == tuple(self.operand_types) and not signature.outputs.data,
+            f"{self.kernel} must take the operands and return nothing, but is {signature}",
+        )
+        for operand in self.operands:
+            space = Tensor.of(operand).space
+            require(space == SHARED_HBM, f"operands are in shared HBM, got {operand.type}")
+
+
+@irdl_op_definition
+class ProgramIdOp(IRDLOperation):
+    """The number of the core that runs the kernel: `nl.program_id(0)`.
+
+    ```mlir
+    %core = nisa.program_id
+    ```
+    """
+
+    name = "nisa.program_id"
+    result = result_def(IndexType)
+    traits = traits_def(Pure())
+    assembly_format = "attr-dict"
+
+    def __init__(self):
+        super().__init__(result_types=[IndexType()])
+
+
+@irdl_op_definition
+class NdarrayOp(IRDLOperation):
+    """A new tensor that holds nothing yet: `nl.ndarray(shape, dtype, buffer)`.
+
+    The memory space is `#nisa.sbuf`, `#nisa.private_hbm`, or none for shared HBM, where both
+    cores get the same tensor. A tensor takes up SBUF from here to its last use.
+
+    1. An SBUF tensor has at most 128 partitions.
+    2. A tensor in shared HBM is made outside of loops and branches, so that both cores make it.
+
+    ```mlir
+    %tile = nisa.ndarray : memref<128x512xbf16, #nisa.sbuf>
+    ```
+    """
+
+    name = "nisa.ndarray"
+    result = result_def(MemRefType)
+    assembly_format = "attr-dict `:` type($result)"
+
+    def __init__(self, result: Attribute):
+        super().__init__(result_types=[result])
+
+    def verify_(self) -> None:
+        require(
+            Tensor.of(self.result).space != SHARED_HBM or isinstance(self.parent_op(), FuncOp),
+            "a tensor in shared HBM is made outside of loops and branches",
+        )
+
+
+def _split(numbers: Iterable[Index]) -> tuple[list[int], list[SSAValue]]:
+    listed = list(numbers)
+    static = [n if isinstance(n, int) else DYNAMIC_INDEX for n in listed]
+    return static, [n for n in listed if not isinstance(n, int)]
+
+
+@irdl_op_definition
+class ApOp(IRDLOperation):
+    """A view of a tensor: `tensor.ap(pattern, offset, dtype)`.
+
+    The pattern is a list of `[stride, count]` levels, outermost first. Strides and the offset
+    count elements of the flattened tensor. The result has one row for each step of the first
+    level, and the elements of the other levels along it.
+
+    1. The operand is a whole tensor, not a view.
+    2. There are 1 to 4 levels; strides and the offset are not negative; counts are positive.
+    3. The result has the pattern's shape, and the operand's memory space and element size.
+    4. In SBUF the first level steps from one partition to the next.
+
+    ```mlir
+    %eight = nisa.ap %tile[%at] [[512, 128], [1, 8]] : memref<128x512xbf16, #nisa.sbuf> -> memref<128x8xbf16, #nisa.sbuf>
+    ```
+    """  # noqa: E501
+
+    name = "nisa.ap"
+    tensor = operand_def(MemRefType)
+    dynamic = var_operand_def(IndexType)
+    static = prop_def(DenseArrayBase[I64])
+    """The offset, then each stride and count; a dynamic one is the next of `dynamic`."""
+    result = result_def(MemRefType)
+    traits = traits_def(Pure())
+
+    def __init__(
+        self,
+        tensor: SSAValue,
+        offset: Index,
+        pattern: Sequence[tuple[Index, Index]],
+        result: Attribute,
+    ):
+        static, dynamic = _split([offset, *(n for level in pattern for n in level)])
+        super().__init__(
+            operands=[tensor, dynamic],
+            properties={"static": DenseArrayBase.from_list(i64, static)},
+            result_types=[result],
+        )
+
+    def _numbers(self) -> list[Index]:
+        dynamic = iter(self.dynamic)
+        return [next(dynamic) if n == DYNAMIC_INDEX else n for n in self.static.get_values()]
+
+    @property
+    def offset(self) -> Index:
+        return self._numbers()[0]
+
+    @property
+    def pattern(self) -> list[tuple[Index, Index]]:
+        numbers = self._numbers()
+        return list(zip(numbers[1::2], numbers[2::2], strict=True))
+
+    def verify_(self) -> None:
+        static = self.static.get_values()
+        require(not isinstance(self.tensor.owner, ApOp), "the operand is a tensor, not a view")
+        require(
+            len(static) % 2 == 1 and static.count(DYNAMIC_INDEX) == len(self.dynamic),
+            "`static` holds an offset and pairs, with one operand for each dynamic number",
+        )
+        require(
+            1 <= len(static) // 2 <= MAX_LEVELS,
+            f"a pattern has 1 to {MAX_LEVELS} levels, got {len(static) // 2}",
+        )
+        tensor, view = Tensor.of(self.tensor), Tensor.of(self.result)
+        require(
+            (tensor.space, tensor.itemsize) == (view.space, view.itemsize),
+            f"a view keeps the memory space and the element size, got {self.result.type}",
+        )
+        known = [None if n == DYNAMIC_INDEX else n for n in static]
+        fault = pattern_fault(tensor, view, known)
+        require(fault is None, fault or "")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        def number() -> Index:
+            if (value := parser.parse_optional_operand()) is not None:
+                return value
+            found = parser.parse_integer(allow_boolean=False)
+            if abs(found) >= 2**62:
+                parser.raise_error(f"{found} is too large for an access pattern")
+            return found
+
+        def numbers(count: int) -> list[Index]:
+            found = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, number)
+            if len(found) != count:
+                parser.raise_error("expected [offset] [[stride, count], ...]")
+            return found
+
+        tensor, (offset,) = parser.parse_operand(), numbers(1)
+        levels = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, lambda: numbers(2))
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        if (stated := parser.parse_type()) != tensor.type:
+            parser.raise_error(f"the operand is {tensor.type}, not {stated}")
+        parser.parse_punctuation("->")
+        op = cls(tensor, offset, [(stride, count) for stride, count in levels], parser.parse_type())
+        op.attributes |= attributes
+        return op
+
+    def print(self, printer: Printer) -> None:
+        def number(n: Index) -> None:
+            printer.print_int(n) if isinstance(n, int) else printer.print_ssa_value(n)
+
+        def numbers(found: Sequence[Index]) -> None:
+            with printer.in_square_brackets():
+                printer.print_list(found, number)
+
+        printer.print_string(" ")
+        printer.print_ssa_value(self.tensor)
+        numbers([self.offset])
+        printer.print_string(" ")
+        with printer.in_square_brackets():
+            printer.print_list(self.pattern, numbers)
+        printer.print_op_attributes(self.attributes)
+        printer.print_string(" : ")
+        printer.print_attribute(self.tensor.type)
+        printer.print_string(" -> ")
+        printer.print_attribute(self.result.type)
+
+
+def counts_of(value: SSAValue) -> list[Index]:
+    """The count of each level of a view, or the shape of a whole tensor."""
+    if isinstance(value.owner, ApOp):
+        value.owner.verify_()
+        return [count for _, count in value.owner.pattern]
+    assert isa(value.type, MemRefType[Attribute])
+    return list(value.type.get_shape())
+
+
+def pattern_fault(tensor: Tensor, view: Tensor, numbers: Sequence[int | None]) -> str | None:
+    """What is wrong with an offset and its levels, as far as their known numbers tell."""
+    offset, strides, counts = numbers[0], numbers[1::2], numbers[2::2]
+    if any(n is not None and n < 0 for n in (offset, *strides)):
+        return "strides and the offset are not negative"
+    if any(n is not None and n < 1 for n in counts):
+        return "counts are positive"
+    if tensor.space == SBUF and strides[0] not in (None, tensor.width):
+        return f"the first stride in SBUF is the tensor's width, {tensor.width}, got {strides[0]}"
+    size, reach = 1, 0
+    for stride, count in zip(strides, counts, strict=True):
+        if stride is None or count is None:
+            return None
+        size, reach = size * count, reach + stride * (count - 1)
+    if size != view.size or (counts[0] != view.partitions):
+        return f"the pattern has the shape {list(counts)}, not {view.partitions}x{view.width}"
+    start = offset or 0
+    if start + reach >= tensor.size:
+        return f"the pattern reaches element {start + reach} of {tensor.size}"
+    column = start % tensor.width + reach - tensor.width * (view.partitions - 1)
+    if tensor.space == SBUF and column >= tensor.width:
+        return f"the pattern reaches column {column} of {tensor.width}"
+    return None
+
+
+@irdl_op_definition
+class DmaCopyOp(IRDLOperation):
+    """Copies elements in the order of the two patterns: `nisa.dma_copy(dst, src)`.
+
+    Either side is in HBM or SBUF, at any partition. Differing types convert through f32.
+
+    1. Both sides have equally many elements.
+    2. From SBUF to SBUF, both sides span equally many partitions.
+
+    ```mlir
+    nisa.dma_copy %tile, %x : memref<8x64xf32, #nisa.sbuf>, memref<8x64xf32>
+    ```
+    """
+
+    name = "nisa.dma_copy"
+    dst = operand_def(MemRefType)
+    src = operand_def(MemRefType)
+    assembly_format = "operands attr-dict `:` type(operands)"
+
+    def verify_(self) -> None:
+        dst, src = Tensor.of(self.dst), Tensor.of(self.src)
+        require(
+            dst.size == src.size,
+            f"both sides have equally many elements, got {dst.size} and {src.size}",
+        )
+        require(
+            not dst.space == src.space == SBUF or dst.partitions == src.partitions,
+            f"a copy within SBUF keeps the number of partitions, got {dst.partitions} "
+            f"and {src.partitions}",
+        )
+
+
+@irdl_op_definition
+class CoreBarrierOp(IRDLOperation):
+    """Waits for the other core, so that each sees what the other wrote to `data` before it.
+
+    It is `nisa.core_barrier(data, cores=(0, 1))`, and needs a launch on two cores.
+
+    1. `data` is in shared HBM.
+
+    ```mlir
+    nisa.core_barrier %x : memref<8x64xf32>
+    ```
+    """
+
+    name = "nisa.core_barrier"
+    data = operand_def(MemRefType)
+    assembly_format = "$data attr-dict `:` type($data)"
+
+    def verify_(self) -> None:
+        space = Tensor.of(self.data).space
+        require(space == SHARED_HBM, f"the data is in shared HBM, got {self.data.type}")

@@ -1,0 +1,176 @@
+"""NKI's tensors as `memref`s, its operators, and the checks that the verifiers share."""
+
+from dataclasses import dataclass
+from enum import auto
+from math import prod
+
+from xdsl.dialects.builtin import (
+    IndexType,
+    IntegerType,
+    MemRefType,
+    NoneAttr,
+    Signedness,
+    bf16,
+    f16,
+    f32,
+    i32,
+)
+from xdsl.dialects.utils import EnumAttribute
+from xdsl.ir import Attribute, ParametrizedAttribute, SpacedOpaqueSyntaxAttribute, SSAValue
+from xdsl.irdl import irdl_attr_definition
+from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.hints import isa
+from xdsl.utils.str_enum import StrEnum
+
+from .chip import PARTITIONS
+
+ui8, ui16, ui32 = (IntegerType(bits, Signedness.UNSIGNED) for bits in (8, 16, 32))
+
+DTYPES: dict[Attribute, tuple[str, int]] = {
+    f32: ("float32", 4),
+    bf16: ("bfloat16", 2),
+    f16: ("float16", 2),
+    i32: ("int32", 4),
+    ui32: ("uint32", 4),
+    ui16: ("uint16", 2),
+    ui8: ("uint8", 1),
+}
+"""Each element type's name in `nki.language`, and its size in bytes."""
+
+
+@irdl_attr_definition
+class SbufAttr(ParametrizedAttribute):
+    """The memory space of a core's on-chip buffer, `nl.sbuf`."""
+
+    name = "nisa.sbuf"
+
+
+@irdl_attr_definition
+class PrivateHbmAttr(ParametrizedAttribute):
+    """The memory space of HBM of which each core has its own copy, `nl.private_hbm`."""
+
+    name = "nisa.private_hbm"
+
+
+SBUF, PRIVATE_HBM, SHARED_HBM = SbufAttr(), PrivateHbmAttr(), NoneAttr()
+SPACES: dict[Attribute, str] = {SBUF: "sbuf", PRIVATE_HBM: "private_hbm", SHARED_HBM: "shared_hbm"}
+
+
+class Alu(StrEnum):
+    """The operators of `nki.language` that instructions take."""
+
+    ADD = auto()
+    SUBTRACT = auto()
+    MULTIPLY = auto()
+    MAXIMUM = auto()
+    MINIMUM = auto()
+    EQUAL = auto()
+    NOT_EQUAL = auto()
+    GREATER = auto()
+    GREATER_EQUAL = auto()
+    LESS = auto()
+    LESS_EQUAL = auto()
+    BITWISE_AND = auto()
+    BITWISE_OR = auto()
+    BITWISE_XOR = auto()
+    LEFT_SHIFT = auto()
+    RIGHT_SHIFT = auto()
+
+    @property
+    def is_bitwise(self) -> bool:
+        return self.startswith("bitwise") or self.endswith("shift")
+
+
+@irdl_attr_definition
+class AluAttr(EnumAttribute[Alu], SpacedOpaqueSyntaxAttribute):
+    name = "nisa.alu"
+
+
+class Function(StrEnum):
+    """The activation functions of `nki.language`."""
+
+    EXP = auto()
+    SIGMOID = auto()
+
+
+@irdl_attr_definition
+class FunctionAttr(EnumAttribute[Function], SpacedOpaqueSyntaxAttribute):
+    name = "nisa.function"
+
+
+def require(holds: object, rule: str) -> None:
+    if not holds:
+        raise VerifyException(rule)
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """An operand as an instruction sees it: `partitions` rows of `width` elements."""
+
+    partitions: int
+    width: int
+    dtype: Attribute
+    space: Attribute
+
+    @staticmethod
+    def of(value: SSAValue) -> "Tensor":
+        found = value.type
+        if not isa(found, MemRefType[Attribute]):
+            raise VerifyException(f"expected a memref, got {found}")
+        shape = found.get_shape() or (1,)
+        require(min(shape) >= 1, f"sizes are static and positive, got {found}")
+        require(isinstance(found.layout, NoneAttr), f"a tensor has no layout, got {found}")
+        require(found.element_type in DTYPES, f"NKI has no element type {found.element_type}")
+        require(found.memory_space in SPACES, f"NKI has no memory space {found.memory_space}")
+        require(
+            found.memory_space != SBUF or shape[0] <= PARTITIONS,
+            f"SBUF has {PARTITIONS} partitions, got {shape[0]}",
+        )
+        return Tensor(shape[0], prod(shape[1:]), found.element_type, found.memory_space)
+
+    @property
+    def size(self) -> int:
+        return self.partitions * self.width
+
+    @property
+    def itemsize(self) -> int:
+        return DTYPES[self.dtype][1]
+
+    @property
+    def is_integer(self) -> bool:
+        return isinstance(self.dtype, IntegerType)
+
+
+def tiles(*values: SSAValue) -> list[Tensor]:
+    """The operands of a compute instruction: all in SBUF, over equally many partitions."""
+    found = [Tensor.of(value) for value in values]
+    for value, tile in zip(values, found, strict=True):
+        require(tile.space == SBUF, f"operands are in SBUF, got {value.type}")
+        require(
+            tile.partitions == found[0].partitions,
+            f"operands span equally many partitions, got {found[0].partitions} "
+            f"and {tile.partitions}",
+        )
+    return found
+
+
+def equal_tiles(*values: SSAValue) -> list[Tensor]:
+    """The operands of an elementwise instruction: `tiles` of one width."""
+    found = tiles(*values)
+    for tile in found:
+        require(
+            tile.width == found[0].width,
+            f"operands are equally wide, got {found[0].width} and {tile.width}",
+        )
+    return found
+
+
+def check_scalar(operand: SSAValue, data: SSAValue, bitwise: bool = False) -> None:
+    """An operand that is broadcast along each partition of `data`: a constant or a column."""
+    if operand.type == (IndexType() if bitwise else f32):
+        return
+    wanted = "an index or a column of integers" if bitwise else "an f32 or a column of f32"
+    rule = f"a scalar operand is {wanted}, got {operand.type}"
+    require(isa(operand.type, MemRefType[Attribute]), rule)
+    _, column = tiles(data, operand)
+    require(column.width == 1 and (column.is_integer if bitwise else column.dtype == f32), rule)
