@@ -1,13 +1,15 @@
 """The elementwise calls of the SFPU, which work on tiles of DST. One table defines them all."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, TypeVar, cast
 
 from xdsl.dialects.builtin import StringAttr, i32
 from xdsl.irdl import irdl_op_definition, operand_def, prop_def
 
 from .base import INDEX, CallOp, Thread
 from .chips import DataFormat
+
+_OpT = TypeVar("_OpT", bound=CallOp)
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,8 @@ class SfpuCall:
 
     `operands` are tiles of DST, but for `param`, which is an `i32` that holds an integer or the
     bits of an f32. The result goes to `odst` if there is one, and else replaces the first operand.
-    A call that has `formats` takes one of them as its `data_format`.
+    A call that has `formats` takes one of them as its `data_format`. One that has `pools` takes a
+    `pool_type` as well, and its init takes both.
     """
 
     name: str
@@ -25,6 +28,13 @@ class SfpuCall:
     operands: tuple[str, ...]
     meaning: str
     formats: tuple[DataFormat, ...] = ()
+    pools: tuple[str, ...] = ()
+
+    @property
+    def choices(self) -> dict[str, tuple[str, ...]]:
+        """The legal values of each template argument."""
+        both = {"pool_type": self.pools, "data_format": self.formats}
+        return {key: values for key, values in both.items() if values}
 
 
 _UNARY = ("idst",)
@@ -69,6 +79,16 @@ def _table() -> list[SfpuCall]:
             "The integer x + `param`",
             init=scalar,
         ),
+        _call("rsub_unary_int32_tile", "eltwise_unary/rsub", _SCALAR, "The integer `param` − x"),
+        SfpuCall(
+            "sfpu_reduce",
+            "sfpu_reduce_init",
+            "api/compute/compute_kernel_api.h",
+            _UNARY,
+            "The sum, maximum or minimum of each column in row 0, above unspecified rows",
+            (DataFormat.FLOAT16_B, DataFormat.FLOAT32),
+            ("SUM", "MAX", "MIN"),
+        ),
         _call("left_shift_tile", "eltwise_unary/shift", _SCALAR, "x << `param`", _WORDS),
         _call("right_shift_tile", "eltwise_unary/shift", _SCALAR, "x >> `param`", _WORDS),
         _call("add_int_tile", "add_int_sfpu", _BINARY, "The integer x + y", _INTEGERS),
@@ -90,6 +110,13 @@ def _table() -> list[SfpuCall]:
         calls += [
             _call(f"{verb}_unary_tile", header, _SCALAR, f"x {sign} `param`", init=scalar),
             _call(f"{verb}_binary_tile", "eltwise_binary_sfpu", _BINARY, f"x {sign} y"),
+            _call(
+                f"sfpu_{verb}_bcast_row",
+                "sfpu_binary_bcast",
+                ("idst", "idst1"),
+                f"x {sign} row 0 of y",
+                init="sfpu_bcast_row_init",
+            ),
         ]
     for verb in ("and", "or", "xor"):
         name, init = f"bitwise_{verb}", "binary_bitwise_tile_init"
@@ -139,47 +166,48 @@ class SfpuOp(CallOp):
     CALL: ClassVar[SfpuCall]
 
 
-def _class_name(call: str) -> str:
-    return call.title().replace("_", "") + "Op"
+def _define(
+    base: type[_OpT],
+    name: str,
+    call: SfpuCall,
+    summary: str,
+    operands: tuple[str, ...],
+    choices: dict[str, tuple[str, ...]],
+) -> type[_OpT]:
+    """The op of a call or of its init, as a class statement would define it."""
+    example = f"ttkernel.{name}({', '.join(f'%{operand}' for operand in operands)})"
+    if choices:
+        settings = (f'{key} = "{values[0]}"' for key, values in choices.items())
+        example += f" {{{', '.join(settings)}}}"
+    rules = "".join(f" `{key}` is one of {', '.join(values)}." for key, values in choices.items())
+    constants = {"HEADER": call.header, "CALL": call, "LIMITS": choices}
+    members = {
+        "__doc__": f"{summary}{rules}\n\nExample:\n\n    {example}\n",
+        "__module__": __name__,
+        "__annotations__": dict.fromkeys(constants, ClassVar[object]),
+        "name": f"ttkernel.{name}",
+        **constants,
+        **{operand: operand_def(i32 if operand == "param" else INDEX) for operand in operands},
+        **{key: prop_def(StringAttr) for key in choices},
+    }
+    defined = type(name.title().replace("_", "") + "Op", (base,), members)
+    return irdl_op_definition(cast(type[_OpT], defined))
+
+
+def _define_call(call: SfpuCall) -> type[SfpuOp]:
+    target = "odst" if "odst" in call.operands else "idst"
+    summary = f"{call.meaning}, into tile `{target}`.\n\nThe last SFPU init was `{call.init}`."
+    return _define(SfpuOp, call.name, call, summary, call.operands, call.choices)
 
 
 def _define_init(call: SfpuCall) -> type[SfpuInitOp]:
     users = ", ".join(f"`{other.name}`" for other in SFPU_CALLS if other.init == call.init)
-    members = {
-        "__doc__": f"Prepares the SFPU for {users}.\n\nExample:\n\n    ttkernel.{call.init}()\n",
-        "__module__": __name__,
-        "__annotations__": {"HEADER": ClassVar[str]},
-        "name": f"ttkernel.{call.init}",
-        "HEADER": call.header,
-    }
-    return irdl_op_definition(type(_class_name(call.init), (SfpuInitOp,), members))
-
-
-def _define(call: SfpuCall) -> type[SfpuOp]:
-    example = f"ttkernel.{call.name}({', '.join(f'%{name}' for name in call.operands)})"
-    rules = f"1. The last SFPU init was `{call.init}`, and DST is acquired.\n"
-    members: dict[str, object] = {
-        name: operand_def(i32 if name == "param" else INDEX) for name in call.operands
-    }
-    if call.formats:
-        example += f' {{data_format = "{call.formats[0]}"}}'
-        rules += f"2. `data_format` is one of {', '.join(call.formats)}, and as wide as DST.\n"
-        members["data_format"] = prop_def(StringAttr)
-    target = "odst" if "odst" in call.operands else "idst"
-    members |= {
-        "__doc__": f"{call.meaning}, into tile `{target}`.\n\n{rules}\nExample:\n\n    {example}\n",
-        "__module__": __name__,
-        "__annotations__": dict.fromkeys(("HEADER", "CALL", "LIMITS"), ClassVar[object]),
-        "name": f"ttkernel.{call.name}",
-        "HEADER": call.header,
-        "CALL": call,
-        "LIMITS": {"data_format": call.formats},
-    }
-    return irdl_op_definition(type(_class_name(call.name), (SfpuOp,), members))
+    choices = call.choices if call.pools else {}
+    return _define(SfpuInitOp, call.init, call, f"Prepares the SFPU for {users}.", (), choices)
 
 
 SFPU_CALLS = _table()
-SFPU = {call.name: _define(call) for call in SFPU_CALLS}
+SFPU = {call.name: _define_call(call) for call in SFPU_CALLS}
 """The op of each elementwise call, by the call's name."""
 SFPU_INITS = {init: _define_init(call) for init, call in {c.init: c for c in SFPU_CALLS}.items()}
 """The op of each of their inits, by the init's name."""
