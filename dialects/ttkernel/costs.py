@@ -5,6 +5,7 @@ Every constant names its source or is marked as a guess. None was timed on silic
 """
 
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cache
 from typing import NamedTuple
 
@@ -118,17 +119,37 @@ _SFPU_CALL_OVERHEAD = 12
 _VECTORS = 32
 """A tile is this many SFPU vectors."""
 
-# Instructions for each vector, by call; the others take the default. Guesses.
-_PER_VECTOR = {
-    "fill_tile_bitcast": 2,
-    "fill_tile_int": 2,
-    "copy_dest_values": 3,
-    "exp_tile": 30,
-    "recip_tile": 16,
-    "sigmoid_tile": 45,
-    "div_binary_tile": 24,
+# Instructions of an elementwise call and of its init, counted on ttsim's Wormhole with a 32-bit
+# DST. The first pattern that fits the name holds; where it fits several, it has their greatest.
+_ELEMENTWISE = {
+    "fill_*": (82, 5),
+    "copy_dest_values": (110, 5),
+    "exp_tile": (1326, 19),
+    "recip_tile": (654, 19),
+    "sigmoid_tile": (1966, 20),
+    "div_binary_tile": (1518, 14),
+    "isnan_tile": (334, 5),
+    "cumsum_tile": (154, 6),
+    "sfpu_reduce": (102, 10),
+    "sfpu_*_bcast_row": (130, 9),
+    "where_tile": (206, 8),
+    "unary_m??_tile": (150, 12),
+    "binary_m??_tile": (142, 8),
+    "right_shift_tile Int32": (302, 5),
+    "bitwise_*_binary_tile": (174, 5),
+    "bitwise_*": (146, 5),
+    "???_int_tile": (174, 5),
+    "???_unary_tile": (174, 5),
+    "???_binary_tile": (206, 5),
+    "[lg]e_binary_tile": (530, 8),
+    "??_binary_tile": (466, 8),
+    "unary_[lg]?_tile_int32": (558, 5),
+    "unary_??_tile_int32": (718, 5),
+    "[lg]ez_tile": (338, 8),
+    "[lg]tz_tile": (274, 8),
+    "??z_tile": (206, 8),
+    "*": (142, 5),
 }
-_PER_VECTOR_DEFAULT = 7
 
 
 def _sfpu(instructions: int, swaps: int = 0) -> Cost:
@@ -137,11 +158,22 @@ def _sfpu(instructions: int, swaps: int = 0) -> Cost:
     return Cost(instructions, round((instructions + swaps) * SFPU_CYCLES_PER_ISSUE))
 
 
-SFPU_INIT = Cost(15, 25)
+def _elementwise(name: str, data_format: str) -> tuple[int, int]:
+    return _ELEMENTWISE.get(f"{name} {data_format}") or next(
+        counts for pattern, counts in _ELEMENTWISE.items() if fnmatchcase(name, pattern)
+    )
 
 
-def elementwise(name: str) -> Cost:
-    return _sfpu(_VECTORS * _PER_VECTOR.get(name, _PER_VECTOR_DEFAULT))
+@cache
+def elementwise(name: str, data_format: str = "") -> Cost:
+    return _sfpu(_elementwise(name, data_format)[0] - _SFPU_CALL_OVERHEAD)
+
+
+@cache
+def elementwise_init(name: str) -> Cost:
+    """The init that the call `name` needs."""
+    instructions = _elementwise(name, "")[1]
+    return Cost(instructions, CALL_CYCLES + instructions)
 
 
 # The rest follows the instruction stream of ckernel_sfpu_topk.h, and equals ttsim's counts.

@@ -386,3 +386,62 @@ class StoreToL1Op(DataflowOp):
     offset = operand_def(INDEX)
     bits = prop_def(IntegerAttr[I64], default_value=IntegerAttr(32, i64))
     LIMITS: ClassVar = {"bits": (16, 32)}
+
+
+@irdl_op_definition
+class GetCBTilesReceivedPtrOp(DataflowOp):
+    """The address of the 16-bit count of pages pushed to a buffer.
+
+    Example:
+
+        %address = ttkernel.get_cb_tiles_received_ptr(%cb)
+    """
+
+    name = "ttkernel.get_cb_tiles_received_ptr"
+    cb = operand_def(CB)
+    result = result_def(INDEX)
+    RESULT: ClassVar = (INDEX,)
+
+
+@irdl_op_definition
+class GetCBTilesAckedPtrOp(DataflowOp):
+    """The address of the 16-bit count of pages popped from a buffer.
+
+    Example:
+
+        %address = ttkernel.get_cb_tiles_acked_ptr(%cb)
+    """
+
+    name = "ttkernel.get_cb_tiles_acked_ptr"
+    cb = operand_def(CB)
+    result = result_def(INDEX)
+    RESULT: ClassVar = (INDEX,)
+
+
+@irdl_op_definition
+class RegReadOp(DataflowOp):
+    """Reads a buffer's counter or a semaphore, past the cache.
+
+    Example:
+
+        %word = ttkernel.reg_read(%address)
+    """
+
+    name = "ttkernel.reg_read"
+    address = operand_def(INDEX)
+    result = result_def(i32)
+    RESULT: ClassVar = (i32,)
+
+
+@irdl_op_definition
+class InvalidateL1CacheOp(DataflowOp):
+    """Empties this processor's cache of L1.
+
+    1. It comes before each `load_from_l1` of a buffer's counter or a semaphore.
+
+    Example:
+
+        ttkernel.invalidate_l1_cache()
+    """
+
+    name = "ttkernel.invalidate_l1_cache"

@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import (
     SymbolRefAttr,
     i64,
 )
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
     opt_prop_def,
@@ -110,10 +110,11 @@ class GenericOp(SettingsOp):
 
     def verify_(self) -> None:
         super().verify_()
+        visible = {*self.operands, *(result for op in self.body.ops for result in op.results)}
         for op in self.body.ops:
             if not isinstance(op, DescriptorOp):
                 raise VerifyException(f"'{op.name}' is not a buffer, a semaphore or a kernel")
-            if any(v not in self.operands and v.owner not in self.body.ops for v in op.operands):
+            if not visible.issuperset(op.operands):
                 raise VerifyException(f"'{op.name}' uses a value that is not among the operands")
         chip, cores = chip_of(self), self.cores.value.data
         if cores < 1:
@@ -160,7 +161,7 @@ class DescriptorOp(SettingsOp):
 class ResourceOp(DescriptorOp):
     """Something in L1 that kernels are handed as an argument."""
 
-    RESULT: ClassVar = CB
+    RESULT: ClassVar[Attribute]
 
     def __init__(self, **settings: Setting) -> None:
         super().__init__(result_types=[self.RESULT], properties=to_attributes(settings))
@@ -196,6 +197,7 @@ class CircularBufferOp(ResourceOp):
     pages = prop_def(IntegerAttr[I64])
     page_size = opt_prop_def(IntegerAttr[I64])
     unpack_to_dest = flag_def()
+    RESULT: ClassVar = CB
     LIMITS: ClassVar = {"data_format": (*DataFormat,), "pages": range(1, COUNTER_RANGE)}
 
     @property

@@ -135,7 +135,6 @@ def _table() -> list[SfpuCall]:
         name, header = f"unary_{verb}_tile", "eltwise_unary/comp"
         calls += [
             _call(f"{verb}z_tile", header, _UNARY, f"1.0 where x {sign} 0, else 0.0"),
-            _call(name, header, _SCALAR, f"1.0 where x {sign} `param`, else 0.0"),
             _call(
                 f"{name}_int32",
                 header,

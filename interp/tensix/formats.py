@@ -3,13 +3,16 @@
 A tile of DST is 32 × 32 words of 32 bits. A 16-bit DST uses the high half of each.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ...dialects.ttkernel.chips import FACE, TILE, TILE_ELEMENTS, DataFormat
 
 Bytes = NDArray[np.uint8]
-Words = NDArray[np.uint32]
+Words = NDArray[np.integer[Any]]
+"""An array of `uint32`. NumPy's type stubs lose the width in arithmetic with Python integers."""
 
 SIGN, EXPONENT, HIGH_HALF = 0x8000_0000, 0x7F80_0000, 0xFFFF_0000
 _TF32 = 0xFFFF_E000
@@ -35,6 +38,15 @@ def word_of_uint16(integers: Words) -> Words:
 
 def uint16_of_word(words: Words) -> Words:
     return _UINT16_OF_HALF.take(words >> 16)
+
+
+def rank(words: NDArray[Any]) -> NDArray[np.int32]:
+    """Integers that order as the SFPU orders `words`: −NaN < −∞ < −0 < +0 < +∞ < +NaN.
+
+    The map is its own inverse.
+    """
+    signed = words.view(np.int32)
+    return signed ^ (signed >> 31) & 0x7FFF_FFFF
 
 
 def flush_subnormals(words: Words) -> Words:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...dialects.ttkernel.costs import wide_steps
-from .formats import Words, flush_subnormals
+from .formats import Words, flush_subnormals, rank
 
 ROWS = 64
 Rows = NDArray[np.intp]
@@ -95,22 +95,16 @@ class Network:
             if flush and done == stored:
                 loaded = keys[: 2 * pairs]
                 words = flush_subnormals(_values(loaded))
-                loaded[:] = _order(words) << 32 | loaded & 0xFFFFFFFF
+                loaded[:] = rank(words).astype(np.int64) << 32 | loaded & 0xFFFFFFFF
         _split(keys.take(self._restore, axis=0), values, indices, ties)
 
 
-def _order(words: Words) -> Keys:
-    """Integers that compare as the words do in sign and magnitude. The map is its own inverse."""
-    signed = words.view(np.int32)
-    return (signed ^ (signed >> 31) & 0x7FFFFFFF).astype(np.int64)
-
-
 def _values(keys: Keys) -> Words:
-    return _order((keys >> 32).astype(np.uint32)).astype(np.uint32)
+    return rank((keys >> 32).astype(np.int32)).view(np.uint32)
 
 
 def _join(values: Words, indices: Words | None, ties: Ties) -> Keys:
-    keys = _order(values) << 32
+    keys = rank(values).astype(np.int64) << 32
     if indices is not None:
         keys |= ~indices if ties.by_index < 0 else indices
     return keys
