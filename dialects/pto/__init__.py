@@ -1,0 +1,60 @@
+"""Huawei Ascend's PTO: one op for each call of pto-isa's tile API that sortir uses.
+
+Tile ops are emitted as C++. The sorts among them are expanded into `pto.vbitsort` and
+`pto.vmrgsort4`, on pointers, before they run. In the examples, `!tile`, `!mask` and the like
+stand for `!pto.tile_buf` types. The cube unit and its buffers are left out.
+"""
+
+from xdsl.ir import Dialect
+
+from . import arithmetic, kernel, movement, pointers, sorts, sync, types
+
+Pto = Dialect(
+    "pto",
+    [
+        kernel.LaunchOp,
+        kernel.GetBlockIdxOp,
+        kernel.AllocTileOp,
+        kernel.MakeTensorViewOp,
+        kernel.PartitionViewOp,
+        sync.SetFlagOp,
+        sync.WaitFlagOp,
+        sync.BarrierOp,
+        movement.TLoadOp,
+        movement.TStoreOp,
+        movement.TMovOp,
+        movement.TExpandsOp,
+        movement.TColExpandOp,
+        movement.TFillPadInplaceOp,
+        movement.TCvtOp,
+        movement.TGatherOp,
+        movement.TTransOp,
+        arithmetic.TAbsOp,
+        arithmetic.TExpOp,
+        arithmetic.TAddOp,
+        arithmetic.TDivOp,
+        arithmetic.TMaxOp,
+        arithmetic.TAddsOp,
+        arithmetic.TMulsOp,
+        arithmetic.TMaxsOp,
+        arithmetic.TMinsOp,
+        arithmetic.TCmpOp,
+        arithmetic.TCmpsOp,
+        arithmetic.TSelOp,
+        arithmetic.TSelsOp,
+        arithmetic.TRowMaxOp,
+        arithmetic.TRowSumOp,
+        arithmetic.TRowExpandAddOp,
+        arithmetic.TRowExpandSubOp,
+        arithmetic.TRowExpandDivOp,
+        arithmetic.TRowExpandMaxOp,
+        sorts.TSort32Op,
+        sorts.TMrgSortOp,
+        pointers.CastPtrOp,
+        pointers.AddPtrOp,
+        pointers.VBitSortOp,
+        pointers.VMrgSort4Op,
+        pointers.CopyUbufToUbufOp,
+    ],
+    [types.TileType, types.PtrType, types.TensorViewType, types.PartitionType, sync.PipeAttr],
+)

@@ -1,0 +1,328 @@
+"""Tile ops that compute. The limits are those that A2/A3 and A5 share.
+
+An elementwise op may write one of its sources, but no tile that only overlaps one. A maximum or
+minimum that meets NaN is unspecified, as is its choice between -0 and +0.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import ClassVar
+
+from xdsl.dialects.builtin import StringAttr
+from xdsl.irdl import irdl_op_definition, prop_def
+
+from .base import (
+    FLOATS,
+    NUMBERS,
+    VectorOp,
+    alike,
+    apart,
+    has_room,
+    has_valid,
+    holds,
+    one_row,
+    row_major,
+)
+from .chips import BLOCK_BYTES, REPEAT_BYTES
+from .types import Element, Tile, require
+
+
+class ElementwiseOp(VectorOp):
+    ELEMENTS: ClassVar[Collection[Element]] = NUMBERS
+
+    def check(self, dst: Tile, tiles: Sequence[Tile]) -> None:
+        holds("dst", dst, self.ELEMENTS)
+        alike(dst, **dict(zip(self.form, tiles, strict=False)))
+
+
+class UnaryOp(ElementwiseOp):
+    FORMS: ClassVar = ("src",)
+    ELEMENTS: ClassVar = FLOATS
+
+
+class BinaryOp(ElementwiseOp):
+    FORMS: ClassVar = ("src0 src1",)
+
+
+class ScalarOp(ElementwiseOp):
+    FORMS: ClassVar = ("src scalar",)
+
+
+@irdl_op_definition
+class TAbsOp(UnaryOp):
+    """The magnitude of each f32 or f16: `TABS`.
+
+    pto.tabs ins(%a : !tile) outs(%b : !tile)
+    """
+
+    name = "pto.tabs"
+
+
+@irdl_op_definition
+class TExpOp(UnaryOp):
+    """The exponential of each f32 or f16: `TEXP`.
+
+    pto.texp ins(%a : !tile) outs(%b : !tile)
+    """
+
+    name = "pto.texp"
+
+
+@irdl_op_definition
+class TAddOp(BinaryOp):
+    """Add two tiles of f32, f16 or i32: `TADD`.
+
+    pto.tadd ins(%a, %b : !tile, !tile) outs(%c : !tile)
+    """
+
+    name = "pto.tadd"
+
+
+@irdl_op_definition
+class TDivOp(BinaryOp):
+    """Divide two tiles of f32 or f16. Division by zero is unspecified: `TDIV`.
+
+    pto.tdiv ins(%a, %b : !tile, !tile) outs(%c : !tile)
+    """
+
+    name = "pto.tdiv"
+    ELEMENTS: ClassVar = FLOATS
+
+
+@irdl_op_definition
+class TMaxOp(BinaryOp):
+    """The greater of two tiles of f32, f16 or i32: `TMAX`.
+
+    pto.tmax ins(%a, %b : !tile, !tile) outs(%c : !tile)
+    """
+
+    name = "pto.tmax"
+
+
+@irdl_op_definition
+class TAddsOp(ScalarOp):
+    """Add a scalar to each f32, f16 or i32: `TADDS`.
+
+    pto.tadds ins(%a, %s : !tile, f32) outs(%b : !tile)
+    """
+
+    name = "pto.tadds"
+
+
+@irdl_op_definition
+class TMulsOp(ScalarOp):
+    """Multiply each f32, f16 or i32 by a scalar: `TMULS`.
+
+    pto.tmuls ins(%a, %s : !tile, f32) outs(%b : !tile)
+    """
+
+    name = "pto.tmuls"
+
+
+@irdl_op_definition
+class TMaxsOp(ScalarOp):
+    """The greater of each f32, f16 or i32 and a scalar: `TMAXS`.
+
+    pto.tmaxs ins(%a, %s : !tile, f32) outs(%b : !tile)
+    """
+
+    name = "pto.tmaxs"
+
+
+@irdl_op_definition
+class TMinsOp(ScalarOp):
+    """The lesser of each f32, f16 or i32 and a scalar: `TMINS`.
+
+    pto.tmins ins(%a, %s : !tile, f32) outs(%b : !tile)
+    """
+
+    name = "pto.tmins"
+
+
+def mask_bytes(bits: int) -> int:
+    """The size of a mask: a bit for each element, in whole blocks."""
+    return -(-bits // (8 * BLOCK_BYTES)) * BLOCK_BYTES
+
+
+def _check_mask(mask: Tile, data: Tile) -> None:
+    one_row(mask=mask, data=data)
+    holds("the mask", mask, [Element.UI8])
+    has_room("the mask", mask, mask_bytes(data.cols))
+    apart(mask, data=data)
+
+
+class CompareOp(VectorOp):
+    MODE: ClassVar = ("cmpMode", ("EQ", "NE", "LT", "LE", "GT", "GE"))
+
+    predicate = prop_def(StringAttr, prop_name="cmpMode")
+
+    def check(self, dst: Tile, tiles: Sequence[Tile]) -> None:
+        holds("src", tiles[0], FLOATS)
+        for tile in tiles:
+            holds("src1", tile, [tiles[0].element])
+            has_valid("src1", tile, *tiles[0].valid)
+            _check_mask(dst, tile)
+
+
+@irdl_op_definition
+class TCmpOp(CompareOp):
+    """Compare two tiles, giving a bit for each element: `TCMP`. Only `NE` holds for NaN.
+
+    1. The sources hold f32 or f16: A2/A3 orders no integers.
+    2. Every tile is one row, because the packing of further rows differs between targets.
+    3. The mask holds ui8, and lies apart from the sources.
+
+        pto.tcmp ins(%a, %b : !tile, !tile) outs(%mask : !mask) {cmpMode = "GE"}
+    """
+
+    name = "pto.tcmp"
+    FORMS: ClassVar = ("src0 src1",)
+
+
+@irdl_op_definition
+class TCmpsOp(CompareOp):
+    """Compare a tile with a scalar: `TCMPS`. The constraints are those of `pto.tcmp`.
+
+    pto.tcmps ins(%a, %s : !tile, f32) outs(%mask : !mask) {cmpMode = "LT"}
+    """
+
+    name = "pto.tcmps"
+    FORMS: ClassVar = ("src scalar",)
+
+
+class SelectOp(VectorOp):
+    def check(self, dst: Tile, tiles: Sequence[Tile]) -> None:
+        mask, *sources, tmp = tiles
+        holds("dst", dst, NUMBERS)
+        named = dict(zip(self.form[1:], sources, strict=False))
+        alike(dst, **named)
+        _check_mask(mask, dst)
+        apart(tmp, dst=dst, mask=mask, **named)
+
+
+@irdl_op_definition
+class TSelOp(SelectOp):
+    """Take `src0` where the mask is set, else `src1`: `TSEL`.
+
+    1. The data are one row of f32, f16 or i32, and the mask is as `pto.tcmp` writes it.
+    2. `tmp` lies apart from the other tiles.
+
+        pto.tsel ins(%mask, %a, %b, %tmp : !mask, !tile, !tile, !tile) outs(%c : !tile)
+    """
+
+    name = "pto.tsel"
+    FORMS: ClassVar = ("mask src0 src1 tmp",)
+
+
+@irdl_op_definition
+class TSelsOp(SelectOp):
+    """Take `src` where the mask is set, else a scalar: `TSELS`. The constraints are `pto.tsel`'s.
+
+    pto.tsels ins(%mask, %a, %tmp, %s : !mask, !tile, !tile, f32) outs(%b : !tile)
+    """
+
+    name = "pto.tsels"
+    FORMS: ClassVar = ("mask src tmp scalar",)
+
+
+def reduces_in_place(src: Tile) -> bool:
+    """Whether a row fits one repeat, so that its reduction leaves `tmp` alone."""
+    return src.cols * src.element.size <= REPEAT_BYTES
+
+
+class RowReduceOp(VectorOp):
+    FORMS: ClassVar = ("src tmp",)
+
+    def check(self, dst: Tile, tiles: Sequence[Tile]) -> None:
+        src, tmp = tiles
+        row_major(src=src, tmp=tmp)
+        holds("src", src, FLOATS)
+        holds("dst", dst, [src.element])
+        holds("tmp", tmp, [src.element])
+        has_valid("dst", dst, src.valid_rows, 1)
+        shaped = tmp.rows >= src.rows and tmp.cols >= src.cols
+        require(shaped or reduces_in_place(src), "tmp must be as large as src")
+        apart(dst, src=src, tmp=tmp)
+        apart(tmp, src=src)
+
+
+@irdl_op_definition
+class TRowMaxOp(RowReduceOp):
+    """The greatest element of each valid row: `TROWMAX`.
+
+    1. The tiles hold one type, f32 or f16, and lie apart. `dst` is valid in one column.
+    2. `tmp` is as large as `src`, unless a row has at most 256 bytes.
+
+        pto.trowmax ins(%a, %tmp : !tile, !tile) outs(%m : !column)
+    """
+
+    name = "pto.trowmax"
+
+
+@irdl_op_definition
+class TRowSumOp(RowReduceOp):
+    """The sum of each valid row: `TROWSUM`. The constraints are those of `pto.trowmax`.
+
+    pto.trowsum ins(%a, %tmp : !tile, !tile) outs(%s : !column)
+    """
+
+    name = "pto.trowsum"
+
+
+class RowExpandOp(VectorOp):
+    FORMS: ClassVar = ("src column tmp",)
+    ELEMENTS: ClassVar[Collection[Element]] = NUMBERS
+
+    def check(self, dst: Tile, tiles: Sequence[Tile]) -> None:
+        src, column, tmp = tiles
+        holds("dst", dst, self.ELEMENTS)
+        alike(dst, src=src)
+        require(column.col_major, "column must be col_major")
+        holds("column", column, [dst.element])
+        has_valid("column", column, dst.valid_rows, 1)
+        has_room("tmp", tmp, column.rows * BLOCK_BYTES)
+        apart(dst, column=column)
+        apart(tmp, dst=dst, src=src, column=column)
+
+
+@irdl_op_definition
+class TRowExpandAddOp(RowExpandOp):
+    """Add to each row of `src` its value in `column`: `TROWEXPANDADD`.
+
+    1. The tiles hold one type: f32, f16 or i32. `column` is `col_major`, a value for each row.
+    2. `tmp` has 32 bytes for each row of `column`, and lies apart from the other tiles.
+
+        pto.trowexpandadd ins(%a, %c, %tmp : !tile, !column, !tile) outs(%b : !tile)
+    """
+
+    name = "pto.trowexpandadd"
+
+
+@irdl_op_definition
+class TRowExpandSubOp(RowExpandOp):
+    """Subtract from each row its value in `column`, as `pto.trowexpandadd` adds: `TROWEXPANDSUB`.
+
+    pto.trowexpandsub ins(%a, %c, %tmp : !tile, !column, !tile) outs(%b : !tile)
+    """
+
+    name = "pto.trowexpandsub"
+
+
+@irdl_op_definition
+class TRowExpandDivOp(RowExpandOp):
+    """Divide each row of floats by its value, as `pto.trowexpandadd` adds: `TROWEXPANDDIV`.
+
+    pto.trowexpanddiv ins(%a, %c, %tmp : !tile, !column, !tile) outs(%b : !tile)
+    """
+
+    name = "pto.trowexpanddiv"
+    ELEMENTS: ClassVar = FLOATS
+
+
+@irdl_op_definition
+class TRowExpandMaxOp(RowExpandOp):
+    """Raise each row to at least its value, as `pto.trowexpandadd` adds: `TROWEXPANDMAX`.
+
+    pto.trowexpandmax ins(%a, %c, %tmp : !tile, !column, !tile) outs(%b : !tile)
+    """
+
+    name = "pto.trowexpandmax"
