@@ -1,0 +1,1 @@
+"""Audits and cost: the interpreter's executor, run without data."""

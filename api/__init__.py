@@ -1,0 +1,32 @@
+"""The Python interface of sortir. What `__all__` lists is public."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..dialects.diagnostics import DeviceFault, SortirError
+    from .kernel import Kernel, compile
+    from .registry import TARGETS
+
+__all__ = ["TARGETS", "DeviceFault", "Kernel", "SortirError", "compile"]
+
+# Loaded on first use: `sortir-opt` and `xdsl-opt` reach the registry through this package, and
+# NumPy with ml_dtypes would triple their start-up time.
+_HOMES = {
+    "..dialects.diagnostics": ("DeviceFault", "SortirError"),
+    ".kernel": ("Kernel", "compile"),
+    ".registry": ("TARGETS",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(home, __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,61 @@
+"""Arrays as callers pass them, checked against what a function takes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.builtin import MemRefType, TensorType
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute
+from xdsl.utils.hints import isa
+
+from ..dialects.diagnostics import SortirError, location_of, op_error
+from ..interp.memory import BFLOAT16, DTYPES, Array
+
+Signature = tuple[tuple[int, ...], np.dtype[Any]]
+
+
+def as_array(value: Any) -> Array:
+    """A NumPy, JAX or PyTorch array as a NumPy array in native byte order."""
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+        if str(value.dtype) == "torch.bfloat16":  # NumPy has no bf16 for PyTorch to hand over
+            return np.asarray(value.float()).astype(BFLOAT16)
+    try:
+        array: Array = np.asarray(value)
+    except ValueError as error:
+        raise SortirError(f"this input is no array: {error}") from None
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def element_name(dtype: np.dtype[Any]) -> str:
+    return next((name for name, known in DTYPES.items() if known == dtype), str(dtype))
+
+
+def spell(shape: Sequence[int], dtype: np.dtype[Any]) -> str:
+    """For example `8x50xbf16`."""
+    return "x".join([*map(str, shape), element_name(dtype)])
+
+
+def input_signatures(function: FuncOp) -> list[Signature]:
+    found: list[Signature] = []
+    for type in function.function_type.inputs:
+        shaped = isa(type, TensorType[Attribute]) or isa(type, MemRefType[Attribute])
+        if not shaped or str(type.element_type) not in DTYPES:
+            raise op_error(function, f"takes {type}, which is no array of numbers")
+        found.append((type.get_shape(), DTYPES[str(type.element_type)]))
+    return found
+
+
+def checked_inputs(function: FuncOp, inputs: Sequence[Any]) -> list[Array]:
+    wanted, where = input_signatures(function), location_of(function)
+    if len(inputs) != len(wanted):
+        raise SortirError(f"the function takes {len(wanted)} inputs, not {len(inputs)}", where)
+    arrays = [as_array(value) for value in inputs]
+    for number, (array, signature) in enumerate(zip(arrays, wanted, strict=True)):
+        if (array.shape, array.dtype) != signature:
+            given = spell(array.shape, array.dtype)
+            raise SortirError(f"input {number} is {given}, not {spell(*signature)}", where)
+    return arrays

@@ -1,0 +1,119 @@
+"""Compiling text to a kernel, and what a kernel can do."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+
+from ..analysis.audit import Audit, audit
+from ..analysis.cost import Cost, estimate
+from ..dialects import host, source
+from ..dialects.diagnostics import SortirError, location_of
+from ..interp.machine import Machine
+from ..interp.memory import Array
+from ..interp.run import Progress, execute
+from ..lowering.pipeline import PipelinePass, is_high_level
+from ..passes import NORMALIZE
+from . import registry
+from .arrays import checked_inputs
+from .families import load
+from .files import write_folder
+from .frontends import read_module
+
+
+class Kernel:
+    """A lowered module, ready to run, emit, audit and cost. `compile` makes one."""
+
+    def __init__(self, module: ModuleOp, target: str) -> None:
+        self.target = target
+        """The name of the target."""
+        self._family = registry.family_of(target, module)
+        self._emitted = self._module = module
+        if expansion := self._family.expansion:
+            self._module = module.clone()
+            load(registry.PASSES[expansion])().apply(registry.new_context(), self._module)
+
+    @cached_property
+    def ir(self) -> str:
+        """The lowest level that runs, as text that `compile` accepts."""
+        return source.print_module(self._module)
+
+    @property
+    def plans(self) -> list[str]:
+        """Each op that was lowered, with its strategy and parameters."""
+        return host.plans_of(host.entry_function(self._module))
+
+    def __call__(
+        self,
+        *inputs: Any,
+        seed: int = 0,
+        options: Collection[str] = (),
+        progress: Progress | None = None,
+    ) -> tuple[Array, ...]:
+        """Run on the interpreter. `seed` picks the schedule and all that the vendor leaves open."""
+        if seed < 0:
+            raise SortirError(f"the seed must not be negative, and is {seed}")
+        arrays = checked_inputs(host.entry_function(self._module), inputs)
+        machine = self._machine(np.random.default_rng(seed), options)
+        return tuple(execute(machine, arrays, progress))
+
+    def emit(self, folder: str | PathLike[str]) -> Sequence[Path]:
+        """Write vendor source into `folder`, and give the paths. A failure changes nothing."""
+        return write_folder(Path(folder), load(self._family.emitter)(self._emitted))
+
+    def audit(self) -> Audit:
+        """The findings about synchronisation, for every input and every schedule."""
+        if self._family.audit:
+            return load(self._family.audit)(self._module)
+        return audit(self._machine())
+
+    def cost(self, *, timeline: bool = False) -> Cost:
+        """The modelled time. With `timeline`, it also holds what each engine does when."""
+        return estimate(self._machine(), timeline)
+
+    def _machine(
+        self, rng: np.random.Generator | None = None, options: Collection[str] = ()
+    ) -> Machine:
+        model: type[Machine] = load(self._family.machine)
+        for option in options:
+            if option not in model.OPTIONS:
+                raise SortirError(f"{self.target} has no option '{option}'")
+        return model(self._module, self.target, rng, options)
+
+
+def compile(
+    text: str, target: str | None = None, strategy: str = "auto", *, name: str = "<input>"
+) -> Kernel:
+    """Compile IR text for `target`. Lowered text needs no target. Errors show `name` as the file."""
+    return compile_module(read_module(text, name), target, strategy)
+
+
+def compile_module(module: ModuleOp, target: str | None, strategy: str = "auto") -> Kernel:
+    """Compile a verified module, which stays as it is."""
+    module = module.clone()
+    entry = host.entry_function(module)
+    named, where = host.target_of(module), location_of(entry)
+    if target is not None:
+        registry.family_of(target, module)
+    if named and target and named != target:
+        raise SortirError(f"this module is for {named}, not {target}", where)
+    target = target or named or registry.implied_target(module)
+    if target is None:
+        raise SortirError(f"no target given; choose from {', '.join(registry.TARGETS)}", where)
+    if is_high_level(entry):
+        family, context = registry.family_of(target, module), registry.new_context()
+        pipeline: PipelinePass = load(registry.PASSES[family.pipeline])(target, strategy)
+        for stage in (*NORMALIZE, *pipeline.stages(target)):
+            if stage.name != family.expansion:
+                stage.apply(context, module)
+        source.verify(module)
+    elif named is None:
+        module.attributes[host.TARGET] = StringAttr(target)
+        source.verify(module)
+    return Kernel(module, target)

@@ -1,0 +1,66 @@
+"""Every target, dialect and pass by name. Stock `xdsl-opt` finds `UNIVERSE` as a plugin."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from xdsl.context import Context
+from xdsl.universe import XDSL_UNIVERSE, Universe
+
+from ..dialects.diagnostics import SortirError, location_of
+from .families import Family, load
+from .families.pto import PTO
+from .families.tensix import TENSIX
+from .families.trainium import TRAINIUM
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
+FAMILIES = (TENSIX, TRAINIUM, PTO)
+TARGETS = tuple(target for family in FAMILIES for target in family.targets)
+"""The hardware targets."""
+
+_BY_TARGET = {
+    target: family
+    for family in FAMILIES
+    for target in (*family.targets, family.abstract_target)
+    if target
+}
+DIALECTS = {
+    "sort": "dialects.sort:Sort",
+    "host": "dialects.host:Host",
+    **{name: place for family in FAMILIES for name, place in family.dialects.items()},
+}
+PASSES = {
+    "sort-fold-slice": "passes.sort_fold_slice:SortFoldSlicePass",
+    "sort-drop-unused": "passes.sort_drop_unused:SortDropUnusedPass",
+    "sort-normalize-axis": "passes.sort_normalize_axis:SortNormalizeAxisPass",
+    **{name: place for family in FAMILIES for name, place in family.passes.items()},
+    "audit-sync": "api.audit_pass:AuditSyncPass",
+}
+
+UNIVERSE = Universe(
+    all_dialects={name: partial(load, place) for name, place in DIALECTS.items()},
+    all_passes={name: partial(load, place) for name, place in PASSES.items()},
+)
+
+
+def new_context() -> Context:
+    context = Context()
+    for name, factory in (XDSL_UNIVERSE.all_dialects | UNIVERSE.all_dialects).items():
+        context.register_dialect(name, factory)
+    return context
+
+
+def family_of(target: str, module: ModuleOp | None = None) -> Family:
+    if target not in _BY_TARGET:
+        where = location_of(module.body.block.first_op or module) if module else None
+        raise SortirError(f"unknown target '{target}'; choose from {', '.join(_BY_TARGET)}", where)
+    return _BY_TARGET[target]
+
+
+def implied_target(module: ModuleOp) -> str | None:
+    """The target of lowered IR that names none, if its dialects settle that."""
+    used = {op.dialect_name() for op in module.walk()}
+    return next((f.abstract_target for f in FAMILIES if used & f.dialects.keys()), None)

@@ -1,0 +1,1 @@
+"""Ops, types, verifiers and assembly forms, and the machine facts of each target."""

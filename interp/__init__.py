@@ -1,0 +1,1 @@
+"""The executor, the scheduler, one machine model for each target, and the reference semantics."""

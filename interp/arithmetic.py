@@ -1,0 +1,84 @@
+"""`arith` on Python numbers. Integers are kept signed, and an i1 is 0 or 1."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr
+from xdsl.ir import Attribute, Operation
+from xdsl.utils.hints import isa
+
+from ..dialects import scalars
+from ..dialects.diagnostics import op_error
+from ..dialects.scalars import bit_width, wrap
+from .memory import dtype_of
+
+_FLOAT: dict[type[Operation], Callable[..., Any]] = {
+    arith.AddfOp: operator.add,
+    arith.SubfOp: operator.sub,
+    arith.MulfOp: operator.mul,
+    arith.DivfOp: operator.truediv,
+    arith.NegfOp: operator.neg,
+    arith.ExtFOp: operator.pos,
+    arith.TruncFOp: operator.pos,
+    arith.SIToFPOp: operator.pos,
+}
+
+
+def constant_value(op: arith.ConstantOp) -> int | float:
+    value = op.value
+    if isa(value, IntegerAttr):
+        return wrap(value.value.data, bit_width(value.type))
+    if isa(value, FloatAttr):
+        return value.value.data
+    raise op_error(op, "must be a scalar in a kernel")
+
+
+def scalar_function(op: Operation) -> Callable[..., Any]:
+    """The function of its operands that `op` computes."""
+    kind, source, result = type(op), op.operands[-1].type, op.results[0].type
+    bits, mask = bit_width(result), (1 << bit_width(source)) - 1
+    if kind in scalars.SIGNED or kind in scalars.UNSIGNED:
+        return _integer(kind, bits)
+    if compute := _FLOAT.get(kind):
+        rounded = dtype_of(result).type
+        return lambda *given: float(rounded(compute(*map(np.float64, given))))
+    match op:
+        case arith.CmpiOp():
+            name = scalars.predicate(op)
+            holds = scalars.COMPARISONS[name[-2:]]
+            if name[0] == "u":
+                return lambda a, b: int(holds(a & mask, b & mask))
+            return lambda a, b: int(holds(a, b))
+        case arith.CmpfOp() if (name := scalars.predicate(op))[1:] in scalars.COMPARISONS:
+            holds, if_nan = scalars.COMPARISONS[name[1:]], name[0] == "u"
+            return lambda a, b: int(if_nan if math.isnan(a) or math.isnan(b) else holds(a, b))
+        case arith.SelectOp():
+            return lambda condition, a, b: a if condition else b
+        case arith.IndexCastOp() | arith.TruncIOp() | arith.ExtSIOp() | arith.FPToSIOp():
+            sign = -1 if mask == 1 else 1
+            return lambda a: wrap(sign * int(a), bits)
+        case arith.ExtUIOp():
+            return lambda a: a & mask
+        case arith.BitcastOp():
+            return _bitcast(source, result)
+        case _:
+            raise op_error(op, "is not supported in a kernel")
+
+
+def _integer(kind: type[Operation], bits: int) -> scalars.Binary:
+    mask, half = (1 << bits) - 1, (1 << bits - 1) if bits > 1 else 0
+    if signed := scalars.SIGNED.get(kind):
+        return lambda a, b: ((signed(a, b) + half) & mask) - half
+    unsigned = scalars.UNSIGNED[kind]
+    return lambda a, b: ((unsigned(a & mask, b & mask) + half) & mask) - half
+
+
+def _bitcast(source: Attribute, result: Attribute) -> Callable[[Any], Any]:
+    before, after = dtype_of(source), dtype_of(result)
+    return lambda a: np.array(a, before).view(after).item()

@@ -1,0 +1,181 @@
+"""Runs threads against their counters. Execution, audit and cost each refine it."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..dialects.diagnostics import DeviceFault
+from .events import (
+    Counter,
+    Drain,
+    Event,
+    Issue,
+    Launch,
+    Pipe,
+    Signal,
+    Site,
+    Thread,
+    Violation,
+    Wait,
+    Work,
+)
+from .machine import Machine
+from .memory import Array, Fault
+
+
+def fault_at(site: Site, message: str) -> DeviceFault:
+    when = f" ({site.when})" if site.thread.core else ""
+    return DeviceFault(f"'{site.name}' {message}{when}", site.location)
+
+
+class Scheduler(ABC):
+    """Runs the ready thread of least priority, until it blocks or is asked to pause."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.current: Thread | None = None
+        self._ready: list[tuple[float, int, Thread]] = []
+        self._order = itertools.count()
+        self._waiters: defaultdict[Counter, list[Thread]] = defaultdict(list)
+        self._held: dict[Thread, Event] = {}
+        self._result: Any = None
+
+    @abstractmethod
+    def priority(self, thread: Thread) -> float: ...
+
+    @abstractmethod
+    def work(self, thread: Thread, work: Work) -> Any: ...
+
+    @abstractmethod
+    def drain(self, thread: Thread, drain: Drain) -> None: ...
+
+    def should_pause(self, thread: Thread, event: Event) -> bool:
+        """Whether other threads get a turn before `event`."""
+        return False
+
+    def signalled(self, thread: Thread, signal: Signal) -> None:
+        """Called once the counter has its new value."""
+        return
+
+    def waited(self, thread: Thread, wait: Wait) -> None:
+        """Called when a wait ends."""
+        return
+
+    def launching(self, host: Thread, launch: Launch) -> None:
+        return
+
+    def launched(self, host: Thread, launch: Launch) -> None:
+        """Called when every thread of the launch has ended."""
+        return
+
+    def violated(self, violation: Violation) -> None:
+        if violation.rule.is_error and violation.site:
+            raise fault_at(violation.site, f"{violation.message} [{violation.rule.name}]")
+
+    def deadlocked(self, waits: Sequence[tuple[Site, Wait]]) -> None:
+        # Cores share kernels, so one line stands for all the threads that wait at one op.
+        by_op: defaultdict[object, list[tuple[Site, Wait]]] = defaultdict(list)
+        for site, wait in waits:
+            by_op[site.op].append((site, wait))
+        lines = [f"deadlock: {len(waits)} threads wait for ever"]
+        for (site, wait), *others in by_op.values():
+            more = f", and {len(others)} more threads there" if others else ""
+            lines.append(f"{site.location}: note: '{site.name}' {stuck(wait)} ({site.when}{more})")
+        raise DeviceFault("\n".join(lines), waits[0][0].location)
+
+    def run(self, inputs: Sequence[Array] | None = None) -> Any:
+        """Run the module's entry function, and give what it returns."""
+        try:
+            with np.errstate(all="ignore"):
+                self._run_all([self.machine.host_thread(inputs)])
+        except (Fault, ArithmeticError) as fault:
+            assert self.current
+            cause = str(fault) if isinstance(fault, Fault) else f"is undefined: {fault}"
+            raise fault_at(self.current.site, cause) from None
+        return self._result
+
+    @property
+    def next_priority(self) -> float | None:
+        return self._ready[0][0] if self._ready else None
+
+    def _make_ready(self, thread: Thread) -> None:
+        heapq.heappush(self._ready, (self.priority(thread), next(self._order), thread))
+
+    def _run_all(self, threads: Sequence[Thread]) -> None:
+        outer, self._ready = self._ready, []
+        for thread in threads:
+            self._make_ready(thread)
+        while self._ready:
+            self._resume(heapq.heappop(self._ready)[2])
+        self._ready = outer
+        waits: list[tuple[Site, Wait]] = []
+        for thread in threads:
+            if isinstance(wait := self._held.pop(thread, None), Wait):
+                self._waiters.pop(wait.counter, None)
+                if not (isinstance(thread, Pipe) and wait.counter is thread.issued):
+                    waits.append((thread.site, wait))
+        if waits:
+            self.deadlocked(waits)
+
+    def _resume(self, thread: Thread) -> None:
+        self.current = thread
+        send: Callable[[Any], Event] = thread.events.send
+        event, reply = self._held.pop(thread, None), None
+        while True:
+            if event is None:
+                try:
+                    event = send(reply)
+                except StopIteration as stop:
+                    self._result = stop.value
+                    return None
+                if self.should_pause(thread, event):
+                    self._held[thread] = event
+                    return self._make_ready(thread)
+            reply = None
+            if isinstance(event, Work):
+                for region in event.writes:
+                    if region.memory.read_only:
+                        raise Fault(f"writes {region.memory.name}, which is read-only")
+                reply = self.work(thread, event)
+            elif isinstance(event, Wait):
+                value = event.counter.value
+                if value != event.value and (event.exact or value < event.value):
+                    self._held[thread] = event
+                    return self._waiters[event.counter].append(thread)
+                self.waited(thread, event)
+            elif isinstance(event, Signal):
+                self._signal(thread, event)
+            elif isinstance(event, Drain):
+                self.drain(thread, event)
+            elif isinstance(event, Issue):
+                event.pipe.backlog.append((event.event, thread.site))
+                self._signal(thread, Signal(event.pipe.issued))
+            elif isinstance(event, Violation):
+                event.site = event.site or thread.site
+                self.violated(event)
+            else:
+                self.launching(thread, event)
+                self._run_all(event.threads)
+                self.launched(thread, event)
+                self.current = thread
+            event = None
+
+    def _signal(self, thread: Thread, signal: Signal) -> None:
+        counter = signal.counter
+        counter.value = signal.amount + (0 if signal.assign else counter.value)
+        self.signalled(thread, signal)
+        # A woken thread looks again when its turn comes, as a polling core would.
+        for waiter in self._waiters.pop(counter, ()):
+            self._make_ready(waiter)
+
+
+def stuck(wait: Wait) -> str:
+    goal = "equal" if wait.exact else "reach"
+    return f"waits for {wait.counter.name} to {goal} {wait.value}; it stays at {wait.counter.value}"

@@ -1,0 +1,1 @@
+"""Conversions between levels, one folder for each target; planning; named pipelines."""

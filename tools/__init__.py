@@ -1,0 +1,1 @@
+"""Command lines, file reading and reports."""

@@ -1,0 +1,79 @@
+"""`sortir-opt`: xDSL's driver, with located errors and outputs written whole or not at all."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException, ShrinkException
+from xdsl.xdsl_opt_main import xDSLOptMain
+
+from ..api.files import write_file
+from ..api.frontends import parse_text
+from ..dialects import source
+from ..dialects.diagnostics import DeviceFault, SortirError
+from .text_file import display_name, read_text
+
+_SPLIT = "// -----"
+
+
+class SortirOpt(xDSLOptMain):
+    def setup_pipeline(self) -> None:
+        # xDSL's callback keeps timing and printing; verifying is taken over, to locate errors.
+        self.verifies = not self.args.disable_verify
+        self.args.disable_verify = True
+        try:
+            super().setup_pipeline()
+        except (ValueError, ArgSpecParseError) as error:
+            raise SortirError(f"bad pass pipeline: {error}") from None
+
+    def apply_passes(self, prog: ModuleOp) -> None:
+        stages: list[ModulePass | None] = [None, *self.pipeline.passes, None]
+        for previous, following in zip(stages, stages[1:], strict=False):
+            if self.verifies:
+                source.verify(prog)
+            if self.pipeline.callback:
+                self.pipeline.callback(previous, prog, following)
+            if following:
+                following.apply(self.ctx, prog)
+
+    def process(self, text: str, name: str, first_line: int) -> str:
+        expects_error = self.args.parsing_diagnostics
+        try:
+            module = parse_text(self.ctx, text, name, first_line, not self.args.no_implicit_module)
+            expects_error = self.args.verify_diagnostics
+            self.apply_passes(module)
+            return self.output_resulting_program(module)
+        except DiagnosticException as error:
+            located = error if isinstance(error, SortirError) else SortirError(str(error), name)
+            if expects_error:
+                return f"{located}\n"
+            raise located from None
+
+    def run(self) -> None:
+        path = self.args.input_file or "-"
+        text, name, line = read_text(path), display_name(path), 1
+        outputs: list[str] = []
+        for chunk in text.split(_SPLIT) if self.args.split_input_file else [text]:
+            outputs.append(self.process(chunk, name, line))
+            line += chunk.count("\n")
+        output = f"{_SPLIT}\n".join(outputs)
+        if self.args.output_file in (None, "-"):
+            sys.stdout.write(output)
+        else:
+            write_file(Path(self.args.output_file), output)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        tool = SortirOpt("Parse, transform and print sortir's IR.", arguments)
+        tool.run()
+    except SortirError as error:
+        print(error, file=sys.stderr)
+        return 1 if isinstance(error, DeviceFault) else 2
+    except ShrinkException:
+        return 0
+    return int(tool.args.shrink)
