@@ -1,0 +1,1 @@
+"""Lowerings to Tenstorrent Tensix."""

@@ -1,0 +1,332 @@
+"""Builders of Tensix programs, in which the vendor's calls read as Python.
+
+A `Program` declares buffers and semaphores and builds three kernels. A kernel receives as arguments
+whichever of them, and of the host's tensors, it uses.
+"""
+
+from collections.abc import Generator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import i1, i32
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from ...dialects import ttkernel as tt
+from ...dialects.ttkernel import DataFormat, Setting
+from ..builder import INDEX, Builder, Int, Scalar, named
+from ..host import HostBuilder
+from .inits import Init, State, place_inits
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    """A circular buffer whose pages are tiles."""
+
+    name: str
+    format: DataFormat
+    pages: int
+
+    @property
+    def page_bytes(self) -> int:
+        return self.format.tile_bytes
+
+
+@dataclass(frozen=True, eq=False)
+class Semaphore:
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Parameter:
+    """An integer that each launch of a program sets anew."""
+
+    name: str
+
+
+Argument = Buffer | Semaphore | Parameter | SSAValue
+"""What a kernel takes from its launch. An `SSAValue` is a tensor of the host."""
+
+
+class Kernel(Builder):
+    """What all three kinds of kernel can do."""
+
+    def __init__(self, name: str, chip: tt.Chip) -> None:
+        super().__init__(name)
+        self.chip = chip
+        self.captured: dict[Argument, SSAValue] = {}
+        self._chosen: dict[Buffer, SSAValue] = {}
+
+    def capture(self, argument: Argument) -> SSAValue:
+        if isinstance(argument, Buffer) and argument in self._chosen:
+            return self._chosen[argument]
+        if argument not in self.captured:
+            if isinstance(argument, SSAValue):
+                name, type = argument.name_hint, argument.type
+            else:
+                name, type = argument.name, _TYPES[argument.__class__]
+            entry = self.function.body.block
+            self.captured[argument] = entry.insert_arg(type, len(entry.args))
+            self.captured[argument].name_hint = name
+        return self.captured[argument]
+
+    def __getitem__(self, parameter: Parameter) -> Int:
+        return self.wrap(self.capture(parameter))
+
+    def emit(
+        self, call: type[tt.CallOp], *operands: Scalar | Argument, **settings: Setting
+    ) -> tt.CallOp:
+        """One call, as it is given. An `SSAValue` is a value of this kernel."""
+        values = (
+            self.value(x)
+            if isinstance(x, Scalar)
+            else x
+            if isinstance(x, SSAValue)
+            else self.capture(x)
+            for x in operands
+        )
+        return self.add(call(*values, **settings))
+
+    def ask(self, call: type[tt.CallOp], *operands: Scalar | Argument) -> Int:
+        return self.wrap(self.emit(call, *operands).results[0])
+
+    def core(self) -> Scalar:
+        x, y = self.ask(tt.GetAbsoluteLogicalXOp), self.ask(tt.GetAbsoluteLogicalYOp)
+        return named("core", named("y", y) * self.chip.grid_x + named("x", x))
+
+    def choose(self, condition: Scalar, if_true: Buffer, if_false: Buffer) -> Buffer:
+        """One of two buffers of the same format, chosen at run time."""
+        if isinstance(condition, int) or if_true is if_false:
+            return if_true if if_true is if_false or condition else if_false
+        operands = self.value(condition, i1), self.capture(if_true), self.capture(if_false)
+        chosen = replace(if_true)
+        self._chosen[chosen] = self.add(arith.SelectOp(*operands), "source").result
+        return chosen
+
+    def wait_front(self, buffer: Buffer, pages: Scalar) -> None:
+        self.emit(tt.CBWaitFrontOp, buffer, pages)
+
+    def pop_front(self, buffer: Buffer, pages: Scalar) -> None:
+        self.emit(tt.CBPopFrontOp, buffer, pages)
+
+    def reserve_back(self, buffer: Buffer, pages: Scalar) -> None:
+        self.emit(tt.CBReserveBackOp, buffer, pages)
+
+    def push_back(self, buffer: Buffer, pages: Scalar) -> None:
+        self.emit(tt.CBPushBackOp, buffer, pages)
+
+    @contextmanager
+    def consuming(self, buffer: Buffer, pages: Scalar = 1) -> Generator[None]:
+        self.wait_front(buffer, pages)
+        yield
+        self.pop_front(buffer, pages)
+
+    @contextmanager
+    def producing(self, buffer: Buffer, pages: Scalar = 1) -> Generator[None]:
+        self.reserve_back(buffer, pages)
+        yield
+        self.push_back(buffer, pages)
+
+
+_TYPES: dict[type, Attribute] = {Buffer: tt.CB, Semaphore: tt.SEMAPHORE, Parameter: INDEX}
+
+
+class Mover(Kernel):
+    """A reader or a writer."""
+
+    @contextmanager
+    def filling(self, buffer: Buffer, pages: Scalar = 1) -> Generator[Scalar]:
+        """Gives the address of free pages, and pushes them once the body's reads have landed."""
+        with self.producing(buffer, pages):
+            yield named("to", self.ask(tt.GetWritePtrOp, buffer))
+            self.emit(tt.NocAsyncReadBarrierOp)
+
+    @contextmanager
+    def draining(self, buffer: Buffer, pages: Scalar = 1) -> Generator[Scalar]:
+        """Gives the address of full pages, and pops them once the body's writes have landed."""
+        with self.consuming(buffer, pages):
+            yield named("from", self.ask(tt.GetReadPtrOp, buffer))
+            self.emit(tt.NocAsyncWriteBarrierOp)
+
+    def read_tile(self, tensor: SSAValue, page: Scalar, address: Scalar) -> None:
+        self.emit(tt.NocAsyncReadPageOp, page, self.capture(tensor), address)
+
+    def write_tile(self, address: Scalar, tensor: SSAValue, page: Scalar) -> None:
+        self.emit(tt.NocAsyncWritePageOp, page, self.capture(tensor), address)
+
+    def in_tile(self, tensor: SSAValue, page: Scalar, offset: Scalar) -> SSAValue:
+        """The NoC address of a byte of a tile."""
+        return self.ask(tt.TensorAccessorGetNocAddrOp, self.capture(tensor), page, offset).value
+
+    def on_core(self, core: Scalar, address: Scalar) -> SSAValue:
+        """The NoC address of a byte of a core's L1."""
+        grid_x = self.chip.grid_x
+        return self.ask(tt.GetNocAddrOp, core % grid_x, core // grid_x, address).value
+
+    def read(self, source: SSAValue, address: Scalar, size: Scalar) -> None:
+        self.emit(tt.NocAsyncReadOp, source, address, size)
+
+    def write(self, address: Scalar, destination: SSAValue, size: Scalar) -> None:
+        self.emit(tt.NocAsyncWriteOp, address, destination, size)
+
+    def signal(self, core: Scalar, semaphore: Semaphore) -> None:
+        address = self.ask(tt.GetSemaphoreOp, semaphore)
+        self.emit(tt.NocSemaphoreIncOp, self.on_core(core, address), 1)
+        self.emit(tt.NocAsyncAtomicBarrierOp)
+
+    def await_signal(self, semaphore: Semaphore) -> None:
+        """Takes one signal. The next must be one that this kernel asks for afterwards."""
+        address = self.ask(tt.GetSemaphoreOp, semaphore)
+        self.emit(tt.NocSemaphoreWaitOp, address, 1)
+        self.emit(tt.NocSemaphoreSetOp, address, 0)
+
+
+class Compute(Kernel):
+    """A compute kernel. The methods of this class get the inits they need; `emit` gets none."""
+
+    _DIRECT: ClassVar = (DataFormat.UINT32, DataFormat.INT32)
+
+    def __init__(self, name: str, chip: tt.Chip) -> None:
+        super().__init__(name, chip)
+        self._needs: dict[Operation, list[Init]] = {}
+        self._initial: dict[State, object] = {}
+        self._packing = False
+
+    def start(self, source: Buffer, target: Buffer) -> None:
+        self.emit(tt.ComputeKernelHwStartupOp, source, target)
+        self._initial = {State.SOURCE: source.format, State.TARGET: target.format}
+
+    def place_inits(self) -> None:
+        place_inits(self.function.body.block, self._needs, dict(self._initial))
+
+    @contextmanager
+    def visit(self) -> Generator[None]:
+        """One use of DST. The body loads and computes, and ends with its packs."""
+        self.emit(tt.TileRegsAcquireOp)
+        self._packing = False
+        yield
+        self.emit(tt.TileRegsReleaseOp)
+
+    def copy(self, source: Buffer, page: Scalar, tile: Scalar) -> None:
+        op = self.emit(tt.CopyTileOp, source, page, tile)
+        self._unpacks(op, source, tt.CopyInitOp, (State.UNPACKING,))
+
+    def transpose(self, source: Buffer, page: Scalar, tile: Scalar) -> None:
+        op = self.emit(tt.TransposeTileOp, source, page, tile)
+        # Words are transposed in DST, by code that shares the SFPU calls' replay buffer.
+        shared = (State.SFPU,) if source.format in self._DIRECT else ()
+        self._unpacks(op, source, tt.TransposeInitOp, (State.UNPACKING, *shared))
+
+    def pack(self, tile: Scalar, target: Buffer, page: Scalar = 0) -> None:
+        if not self._packing:
+            self.emit(tt.TileRegsCommitOp)
+            self.emit(tt.TileRegsWaitOp)
+            self._packing = True
+        op = self.emit(tt.PackTileOp, tile, target, page, out_of_order_output=True)
+        self._needs[op] = [self._init(tt.PackReconfigDataFormatOp, target, State.TARGET)]
+
+    def sfpu(self, name: str, *operands: Scalar, **settings: Setting) -> None:
+        """An elementwise call. One that takes a format works on raw words unless told otherwise."""
+        op_type = tt.SFPU[name]
+        call = op_type.CALL
+        if call.formats:
+            settings = {"data_format": DataFormat.UINT32, **settings}
+        values = [
+            self.value(operand, i32 if role == "param" else INDEX)
+            for role, operand in zip(call.operands, operands, strict=True)
+        ]
+        init, shared = tt.SFPU_INITS[call.init], settings if call.pools else {}
+        self._needs[self.emit(op_type, *values, **settings)] = [
+            Init((State.SFPU,), (init, *shared.values()), lambda: init(**shared))
+        ]
+
+    def network(self, call: type[tt.NetworkOp], *operands: Scalar, **mode: Setting) -> None:
+        self._after_topk_init(self.emit(call, 0, *operands, **mode), bool(mode.get("fused")))
+
+    def fuse(self) -> None:
+        self._after_topk_init(self.emit(tt.TopkFuseTileOp, 0, largest=True), fused=True)
+
+    def move_to_pack_half(self, tile: int) -> None:
+        self.emit(tt.TopkUint16MoveDestTileToPackHalfOp, tile)
+
+    def _after_topk_init(self, op: Operation, fused: bool) -> None:
+        key = tt.TopkTileInitOp, fused
+        self._needs[op] = [Init((State.SFPU,), key, lambda: tt.TopkTileInitOp(fused=fused))]
+
+    def _unpacks(
+        self, op: Operation, source: Buffer, init: type[tt.CallOp], states: tuple[State, ...]
+    ) -> None:
+        self._needs[op] = [
+            self._init(tt.ReconfigDataFormatSrcaOp, source, State.SOURCE),
+            replace(self._init(init, source, *states), key=(init, source.format)),
+        ]
+
+    def _init(self, call: type[tt.CallOp], buffer: Buffer, *states: State) -> Init:
+        """An init for a buffer's format. It may move out of loops, so it names an argument."""
+        if buffer not in self.captured:
+            buffer = next(
+                each
+                for each in self.captured
+                if isinstance(each, Buffer) and each.format == buffer.format
+            )
+        value = self.captured[buffer]
+        return Init(states, buffer.format, lambda: call(value))
+
+
+class Program:
+    """A reader, a compute kernel and a writer, which may be launched many times."""
+
+    def __init__(self, host: HostBuilder, name: str) -> None:
+        self.host, self.name = host, name
+        self.chip = tt.CHIPS[host.target]
+        self._kernels: list[tuple[type[tt.KernelOp], str, list[Argument], dict[str, Setting]]] = []
+
+    @contextmanager
+    def reader(self, **settings: Setting) -> Generator[Mover]:
+        yield (kernel := Mover(f"{self.name}_reader", self.chip))
+        self._add(tt.ReaderOp, kernel, settings)
+
+    @contextmanager
+    def writer(self, **settings: Setting) -> Generator[Mover]:
+        yield (kernel := Mover(f"{self.name}_writer", self.chip))
+        self._add(tt.WriterOp, kernel, settings)
+
+    @contextmanager
+    def compute(self, **settings: Setting) -> Generator[Compute]:
+        """The settings are those of `ttkernel.compute`, but DST has 32 bits by default."""
+        yield (kernel := Compute(f"{self.name}_compute", self.chip))
+        kernel.place_inits()
+        self._add(tt.ComputeOp, kernel, {"fp32_dest_acc_en": True, **settings})
+
+    def _add(self, kind: type[tt.KernelOp], kernel: Kernel, settings: dict[str, Setting]) -> None:
+        function = kernel.finish()
+        used = [each for each, value in kernel.captured.items() if value.first_use is not None]
+        for value in kernel.captured.values():
+            if value.first_use is None:
+                function.body.block.erase_arg(value)
+        function.update_function_type()
+        self._kernels.append((kind, self.host.kernel(function), used, settings))
+
+    def launch(self, cores: int, **parameters: int) -> None:
+        resources: dict[Argument, tt.ResourceOp] = {}
+
+        def operand(argument: Argument) -> SSAValue:
+            if isinstance(argument, SSAValue):
+                return argument
+            if isinstance(argument, Parameter):
+                return self.host.value(parameters[argument.name])
+            if argument not in resources:
+                resources[argument] = (
+                    tt.CircularBufferOp(data_format=argument.format, pages=argument.pages)
+                    if isinstance(argument, Buffer)
+                    else tt.SemaphoreOp()
+                )
+                resources[argument].results[0].name_hint = argument.name
+            return resources[argument].results[0]
+
+        kernels = [
+            kind(callee, [operand(each) for each in arguments], **settings)
+            for kind, callee, arguments, settings in self._kernels
+        ]
+        self.host.add(tt.GenericOp(cores, [*resources.values(), *kernels]))
