@@ -90,7 +90,7 @@ class Kernel:
 def compile(
     text: str, target: str | None = None, strategy: str = "auto", *, name: str = "<input>"
 ) -> Kernel:
-    """Compile IR text for `target`. Lowered text needs no target. Errors show `name` as the file."""
+    """Compile IR text for `target`. Lowered text needs none. Errors show `name` as the file."""
     return compile_module(read_module(text, name), target, strategy)
 
 

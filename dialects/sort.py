@@ -278,7 +278,7 @@ class TopKOp(PlannedOp):
     """
 
     name = "sort.topk"
-    SETTINGS = {
+    SETTINGS: ClassVar = {
         "k": int,
         "dim": -1,
         "largest": True,
@@ -311,7 +311,7 @@ class SortOp(PlannedOp):
     """
 
     name = "sort.sort"
-    SETTINGS = {"dim": -1, "descending": False, "stable": False, "nnan": False}
+    SETTINGS: ClassVar = {"dim": -1, "descending": False, "stable": False, "nnan": False}
 
     dim = opt_prop_def(Attribute)
     descending = opt_prop_def(Attribute)
@@ -324,7 +324,7 @@ class SortOp(PlannedOp):
 
 
 class ArgExtremeOp(PlannedOp):
-    SETTINGS = {"dim": -1, "nnan": False}
+    SETTINGS: ClassVar = {"dim": -1, "nnan": False}
 
     dim = opt_prop_def(Attribute)
     index = result_def()
@@ -375,7 +375,7 @@ class RouteOp(PlannedOp):
     """
 
     name = "sort.route"
-    SETTINGS = {"k": int, "scoring": "softmax", "normalize": True, "nnan": False}
+    SETTINGS: ClassVar = {"k": int, "scoring": "softmax", "normalize": True, "nnan": False}
 
     k = opt_prop_def(Attribute)
     scoring = opt_prop_def(Attribute)
@@ -405,7 +405,7 @@ class ExpertWeightOp(PlannedOp):
     """
 
     name = "sort.expert_weight"
-    SETTINGS = {"expert": int, "nnan": False}
+    SETTINGS: ClassVar = {"expert": int, "nnan": False}
 
     indices = operand_def()
     expert = opt_prop_def(Attribute)
@@ -442,7 +442,7 @@ class SampleOp(PlannedOp):
     """
 
     name = "sort.sample"
-    SETTINGS = {"k": int, "p": 1.0, "temperature": 1.0, "nnan": False}
+    SETTINGS: ClassVar = {"k": int, "p": 1.0, "temperature": 1.0, "nnan": False}
 
     draws = operand_def()
     k = opt_prop_def(Attribute)

@@ -1,0 +1,1 @@
+"""Lowered IR to vendor source: one device op, one call."""

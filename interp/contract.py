@@ -45,7 +45,9 @@ def judge(
         for op in reversed(body):
             if isinstance(op, sort.ReshapeOp | sort.TransposeOp) and op.result in seen:
                 seen.setdefault(op.input, _rearranged(op, seen[op.result], op.shape))
-        known = {value: widen(x) for value, x in zip(function.args, inputs, strict=True)}
+        known: dict[SSAValue, Array] = {
+            value: widen(x) for value, x in zip(function.args, inputs, strict=True)
+        }
         judged = set(known)
         for op in body:
             assert isinstance(op, sort.TensorOp)

@@ -124,7 +124,7 @@ class _Compiler:
         return call
 
     def region(self, region: Region) -> tuple[Body | None, list[int]]:
-        """The region's code, if this role has anything to do in it, and the slots that it yields."""
+        """The region's code, if this role has anything to do in it, and the slots it yields."""
         if not region.blocks:
             return None, []
         last = region.block.last_op
@@ -234,7 +234,7 @@ class _Compiler:
                         yield event
                 _assign(values, results, [None] * len(results))
                 return
-            body, yielded = sides[taken & 1]
+            body, yielded = sides[bool(taken)]
             if body:
                 yield from body(thread, values)
             if results:

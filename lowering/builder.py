@@ -23,6 +23,7 @@ from xdsl.dialects.builtin import (
     i1,
 )
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.utils.hints import isa
 
 from ..dialects import scalars
 
@@ -169,7 +170,7 @@ class Builder:
         """`scalar` as an operand of `type`: a pooled constant, or a cast if its type differs."""
         if isinstance(scalar, Int):
             return self.cast(scalar, type).value
-        assert isinstance(type, IntegerType | IndexType)
+        assert isa(type, IntegerType | IndexType)
         number = scalars.wrap(int(scalar), scalars.bit_width(type))
         suffix = "" if type == INDEX else f"_{type}"
         name = ("true" if number else "false") if type == i1 else f"c{number}{suffix}"
@@ -233,7 +234,7 @@ class Builder:
             return self.compare("ne", scalar, 0)
 
         def make(value: SSAValue) -> Operation:
-            if not (isinstance(source, IntegerType) and isinstance(type, IntegerType)):
+            if not (isa(source, IntegerType) and isa(type, IntegerType)):
                 return arith.IndexCastOp(value, type)
             narrows = scalars.bit_width(type) < scalars.bit_width(source)
             return (arith.TruncIOp if narrows else arith.ExtUIOp).create(

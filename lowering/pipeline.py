@@ -114,9 +114,12 @@ class _Conversion:
     def buffer_type(self, value: SSAValue) -> Attribute:
         type = value.type
         elements = (i32, *(each.type for each in self.backend.formats))
-        if isa(type, TensorType[Attribute]) and min(type.get_shape(), default=1) > 0:
-            if type.element_type in elements:
-                return MemRefType(type.element_type, type.get_shape())
+        if (
+            isa(type, TensorType[Attribute])
+            and min(type.get_shape(), default=1) > 0
+            and type.element_type in elements
+        ):
+            return MemRefType(type.element_type, type.get_shape())
         raise op_error(self.entry, f"has an argument of {type}, which {self.target} cannot hold")
 
     def run(self) -> list[func.FuncOp]:

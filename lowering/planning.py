@@ -139,7 +139,7 @@ class Choice:
 def choose(backend: Backend, op: sort.PlannedOp, target: str, strategy: str) -> Choice:
     """The cheapest legal plan that agrees with `strategy` and with the op's own `plan`."""
     problem = Problem.of(op, target)
-    wishes = {key: sort.from_attribute(x) for key, x in (op.plan.data if op.plan else {}).items()}
+    wishes = {key: sort.from_attribute(x) for key, x in (op.plan.data.items() if op.plan else ())}
     try:
         if problem.format not in backend.formats:
             raise Unsupported(f"it has no {problem.format.name}")

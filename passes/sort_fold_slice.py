@@ -3,7 +3,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import DenseArrayBase, ModuleOp
+from xdsl.dialects.builtin import I64, DenseArrayBase, ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -44,8 +44,8 @@ def _leading_slice(op: Operation) -> tuple[sort.SortOp | sort.TopKOp, int]:
 
     def static(name: str) -> tuple[int, ...]:
         found = op.properties[f"static_{name}"]
-        assert isa(found, DenseArrayBase)
-        return tuple(map(int, found.get_values()))
+        assert isa(found, DenseArrayBase[I64])
+        return found.get_values()
 
     source = op.operands[0].owner
     if isinstance(source, sort.SortOp | sort.TopKOp) and source.settings().get("sorted", True):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
@@ -32,7 +33,7 @@ class SortirOpt(xDSLOptMain):
 
     def apply_passes(self, prog: ModuleOp) -> None:
         stages: list[ModulePass | None] = [None, *self.pipeline.passes, None]
-        for previous, following in zip(stages, stages[1:], strict=False):
+        for previous, following in pairwise(stages):
             if self.verifies:
                 source.verify(prog)
             if self.pipeline.callback:

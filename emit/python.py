@@ -1,0 +1,97 @@
+"""Python for `func`, `scf` and `arith`. Integers are indices, and never wrap."""
+
+from __future__ import annotations
+
+import builtins
+import keyword
+import math
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
+
+from xdsl.dialects import arith, func
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, i1
+from xdsl.ir import Attribute, Operation
+from xdsl.utils.hints import isa
+
+from ..dialects import scalars
+from .printer import (
+    COMPARISONS,
+    OPERATORS,
+    Binding,
+    Expression,
+    SourcePrinter,
+    applied,
+    infix,
+    number,
+)
+
+
+class PythonPrinter(SourcePrinter):
+    COMMENT = "#"
+    KEYWORDS = frozenset((*keyword.kwlist, *dir(builtins)))
+
+    def function(self, op: func.FuncOp) -> None:
+        name = self.symbol(op.sym_name.data)
+        with self.scope():
+            listed = ", ".join(self.declare(argument) for argument in op.args)
+            with self.compound(f"def {name}({listed})"):
+                if results := self.block(op.body.block):
+                    self.statement(f"return {', '.join(self.each(results))}")
+
+    def statement(self, text: str) -> None:
+        self.line(text)
+
+    def initialize(self, name: str, type: Attribute, text: str | None, constant: bool) -> None:
+        if text is not None:
+            self.line(f"{name} = {text}")
+
+    @contextmanager
+    def compound(self, header: str) -> Generator[None]:
+        self.line(f"{header}:")
+        before = len(self._lines)
+        with self.indented():
+            yield
+            if all(line.lstrip()[:1] in ("", "#") for line in self._lines[before:]):
+                self.line("pass")
+
+    def loop_header(
+        self, name: str, type: Attribute, start: Expression, stop: Expression, step: Expression
+    ) -> str:
+        bounds = [start, stop, step] if step.text != "1" else [start, stop][start.text == "0" :]
+        return f"for {name} in {applied('range', *bounds).text}"
+
+    def branch_header(self, condition: str) -> str:
+        return f"if {condition}"
+
+    def scalar(self, op: Operation, operands: Sequence[Expression]) -> Expression | None:
+        if operator := OPERATORS.get(type(op)):
+            if op.results[0].type == i1:
+                operator = {"&": "and", "|": "or"}.get(operator, operator)
+            return infix(operands[0], operator, operands[1])
+        match op:
+            case arith.ConstantOp():
+                return _constant(op.value)
+            case arith.DivUIOp() | arith.FloorDivSIOp():
+                return infix(operands[0], "//", operands[1])
+            case arith.MinSIOp() | arith.MinUIOp():
+                return applied("min", *operands)
+            case arith.MaxSIOp() | arith.MaxUIOp():
+                return applied("max", *operands)
+            case arith.CmpiOp():
+                return infix(operands[0], COMPARISONS[scalars.predicate(op)[-2:]], operands[1])
+            case arith.SelectOp():
+                test, yes, no = (operand.within(Binding.SUM) for operand in operands)
+                return Expression(f"{yes} if {test} else {no}", Binding.LOOSE)
+            case arith.IndexCastOp():
+                return operands[0]
+            case _:
+                return None
+
+
+def _constant(value: Attribute) -> Expression | None:
+    if isa(value, IntegerAttr):
+        return number(str(bool(value.value.data) if value.type == i1 else value.value.data))
+    if isa(value, FloatAttr):
+        real = value.value.data
+        return number(repr(real)) if math.isfinite(real) else Expression(f'float("{real}")')
+    return None
