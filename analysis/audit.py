@@ -67,6 +67,13 @@ class Finding:
             violation.subject,
         )
 
+    def __str__(self) -> str:
+        severity = "error" if self.is_error else "note"
+        loops = f", iteration {list(self.iteration)}" if self.iteration else ""
+        details = {"first on": self.core + loops, "other op": self.other_location, "fix": self.fix}
+        lines = [f"{self.location}: {severity}: {self.verdict} [{self.rule}]: {self.message}"]
+        return "\n".join([*lines, *(f"    {name}: {x}" for name, x in details.items() if x)])
+
 
 class Audit(list[Finding]):
     """The findings, and in `safe` each buffer or handshake proved right, with a description."""
@@ -80,6 +87,15 @@ class Audit(list[Finding]):
     @property
     def errors(self) -> int:
         return sum(finding.is_error for finding in self)
+
+    @property
+    def totals(self) -> dict[str, int]:
+        return {"errors": self.errors, "notes": len(self) - self.errors, "safe": len(self.safe)}
+
+    def __str__(self) -> str:
+        safe = (f"SAFE {name}: {description}" for name, description in self.safe)
+        totals = ", ".join(f"{name}: {count}" for name, count in self.totals.items())
+        return "\n".join([*map(str, self), *safe, totals])
 
 
 class _Stuck(Exception):

@@ -7,15 +7,30 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..dialects.diagnostics import DeviceFault, SortirError
+    from .functions import argmax, argmin, argsort, route, sample, sort, topk
     from .kernel import Kernel, compile
     from .registry import TARGETS
 
-__all__ = ["TARGETS", "DeviceFault", "Kernel", "SortirError", "compile"]
+__all__ = [
+    "TARGETS",
+    "DeviceFault",
+    "Kernel",
+    "SortirError",
+    "argmax",
+    "argmin",
+    "argsort",
+    "compile",
+    "route",
+    "sample",
+    "sort",
+    "topk",
+]
 
 # Loaded on first use: `sortir-opt` and `xdsl-opt` reach the registry through this package, and
 # NumPy with ml_dtypes would triple their start-up time.
 _HOMES = {
     "..dialects.diagnostics": ("DeviceFault", "SortirError"),
+    ".functions": ("argmax", "argmin", "argsort", "route", "sample", "sort", "topk"),
     ".kernel": ("Kernel", "compile"),
     ".registry": ("TARGETS",),
 }

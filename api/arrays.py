@@ -42,8 +42,10 @@ def spell(shape: Sequence[int], dtype: np.dtype[Any]) -> str:
 def input_signatures(function: FuncOp) -> list[Signature]:
     found: list[Signature] = []
     for type in function.function_type.inputs:
-        shaped = isa(type, TensorType[Attribute]) or isa(type, MemRefType[Attribute])
-        if not shaped or str(type.element_type) not in DTYPES:
+        if (
+            not isa(type, TensorType[Attribute] | MemRefType[Attribute])
+            or str(type.element_type) not in DTYPES
+        ):
             raise op_error(function, f"takes {type}, which is no array of numbers")
         found.append((type.get_shape(), DTYPES[str(type.element_type)]))
     return found

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -57,10 +58,8 @@ class Kernel:
         progress: Progress | None = None,
     ) -> tuple[Array, ...]:
         """Run on the interpreter. `seed` picks the schedule and all that the vendor leaves open."""
-        if seed < 0:
-            raise SortirError(f"the seed must not be negative, and is {seed}")
         arrays = checked_inputs(host.entry_function(self._module), inputs)
-        machine = self._machine(np.random.default_rng(seed), options)
+        machine = self._machine(generator(seed), options)
         return tuple(execute(machine, arrays, progress))
 
     def emit(self, folder: str | PathLike[str]) -> Sequence[Path]:
@@ -85,6 +84,12 @@ class Kernel:
             if option not in model.OPTIONS:
                 raise SortirError(f"{self.target} has no option '{option}'")
         return model(self._module, self.target, rng, options)
+
+
+def generator(seed: object) -> np.random.Generator:
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise SortirError(f"the seed must be an integer from 0 up, not {seed!r}")
+    return np.random.default_rng(int(seed))
 
 
 def compile(

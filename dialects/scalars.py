@@ -38,28 +38,28 @@ def _shift(by: Binary) -> Binary:
 
 
 SIGNED: dict[type[Operation], Binary] = {
-    arith.AddiOp: operator.add,
-    arith.SubiOp: operator.sub,
-    arith.MuliOp: operator.mul,
+    arith.AddiOp: int.__add__,
+    arith.SubiOp: int.__sub__,
+    arith.MuliOp: int.__mul__,
     arith.DivSIOp: _truncated,
     arith.RemSIOp: lambda a, b: a - b * _truncated(a, b),
-    arith.FloorDivSIOp: operator.floordiv,
+    arith.FloorDivSIOp: int.__floordiv__,
     arith.CeilDivSIOp: lambda a, b: -(-a // b),
     arith.MinSIOp: min,
     arith.MaxSIOp: max,
-    arith.AndIOp: operator.and_,
-    arith.OrIOp: operator.or_,
-    arith.XOrIOp: operator.xor,
-    arith.ShLIOp: _shift(operator.lshift),
-    arith.ShRSIOp: _shift(operator.rshift),
+    arith.AndIOp: int.__and__,
+    arith.OrIOp: int.__or__,
+    arith.XOrIOp: int.__xor__,
+    arith.ShLIOp: _shift(int.__lshift__),
+    arith.ShRSIOp: _shift(int.__rshift__),
 }
 UNSIGNED: dict[type[Operation], Binary] = {
-    arith.DivUIOp: operator.floordiv,
-    arith.RemUIOp: operator.mod,
+    arith.DivUIOp: int.__floordiv__,
+    arith.RemUIOp: int.__mod__,
     arith.CeilDivUIOp: lambda a, b: -(-a // b),
     arith.MinUIOp: min,
     arith.MaxUIOp: max,
-    arith.ShRUIOp: _shift(operator.rshift),
+    arith.ShRUIOp: _shift(int.__rshift__),
 }
 """These read their operands as unsigned."""
 

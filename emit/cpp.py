@@ -57,7 +57,7 @@ class CppPrinter(SourcePrinter):
 
     def type_name(self, type: Attribute) -> str:
         """A target extends this for its own types."""
-        if isinstance(type, IndexType | IntegerType):
+        if isa(type, IndexType | IntegerType):
             return "bool" if type == i1 else self._integer(type, isinstance(type, IndexType))
         return "float" if type == f32 else "auto"
 

@@ -22,7 +22,7 @@ _FLOAT: dict[type[Operation], Callable[..., Any]] = {
     arith.AddfOp: operator.add,
     arith.SubfOp: operator.sub,
     arith.MulfOp: operator.mul,
-    arith.DivfOp: operator.truediv,
+    arith.DivfOp: np.divide,
     arith.NegfOp: operator.neg,
     arith.ExtFOp: operator.pos,
     arith.TruncFOp: operator.pos,
@@ -50,25 +50,44 @@ def scalar_function(op: Operation) -> Callable[..., Any]:
         return lambda *given: float(rounded(compute(*map(np.float64, given))))
     match op:
         case arith.CmpiOp():
-            name = scalars.predicate(op)
-            holds = scalars.COMPARISONS[name[-2:]]
-            if name[0] == "u":
-                return lambda a, b: int(holds(a & mask, b & mask))
-            return lambda a, b: int(holds(a, b))
+            return _compare_integers(scalars.predicate(op), mask)
         case arith.CmpfOp() if (name := scalars.predicate(op))[1:] in scalars.COMPARISONS:
-            holds, if_nan = scalars.COMPARISONS[name[1:]], name[0] == "u"
-            return lambda a, b: int(if_nan if math.isnan(a) or math.isnan(b) else holds(a, b))
+            return _compare_floats(name)
         case arith.SelectOp():
-            return lambda condition, a, b: a if condition else b
+            return _select
         case arith.IndexCastOp() | arith.TruncIOp() | arith.ExtSIOp() | arith.FPToSIOp():
-            sign = -1 if mask == 1 else 1
-            return lambda a: wrap(sign * int(a), bits)
+            return _resize(-1 if mask == 1 else 1, bits)
         case arith.ExtUIOp():
-            return lambda a: a & mask
+            return mask.__and__
         case arith.BitcastOp():
             return _bitcast(source, result)
         case _:
             raise op_error(op, "is not supported in a kernel")
+
+
+def _compare_integers(predicate: str, mask: int) -> scalars.Binary:
+    holds = scalars.COMPARISONS[predicate[-2:]]
+    if predicate[0] == "u":
+        return lambda a, b: int(holds(a & mask, b & mask))
+    return lambda a, b: int(holds(a, b))
+
+
+def _compare_floats(predicate: str) -> Callable[[float, float], int]:
+    holds, if_nan = scalars.COMPARISONS[predicate[1:]], predicate[0] == "u"
+    return lambda a, b: int(if_nan if math.isnan(a) or math.isnan(b) else holds(a, b))
+
+
+def _select(condition: int, if_true: Any, if_false: Any) -> Any:
+    return if_true if condition else if_false
+
+
+def _resize(sign: int, bits: int) -> Callable[[float], int]:
+    def resize(a: float) -> int:
+        if not math.isfinite(a):
+            raise ArithmeticError(f"{a} as an integer")
+        return wrap(sign * int(a), bits)
+
+    return resize
 
 
 def _integer(kind: type[Operation], bits: int) -> scalars.Binary:

@@ -6,6 +6,8 @@ from .sort_drop_unused import SortDropUnusedPass
 from .sort_fold_slice import SortFoldSlicePass
 from .sort_normalize_axis import SortNormalizeAxisPass
 
+__all__ = ["NORMALIZE", "SortFoldSlicePass"]
+
 NORMALIZE: tuple[ModulePass, ...] = (
     SortFoldSlicePass(),
     SortDropUnusedPass(),

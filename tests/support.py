@@ -5,9 +5,9 @@ import numpy as np
 from sortir import api
 from sortir.api.arrays import element_name
 from sortir.api.frontends import read_module
+from sortir.api.judging import judge_run
 from sortir.api.programs import single_op
 from sortir.dialects import host, sort, source
-from sortir.interp.contract import judge
 from sortir.interp.memory import DTYPES
 
 SPECIALS = [np.inf, -np.inf, 0.0, -0.0, np.nan, -np.nan]
@@ -40,10 +40,10 @@ def program(op, shape, dtype="f32", plan=None, **settings):
 def check_text(text, target, *inputs, strategy="auto", seeds=(0,), audit=True):
     """Lower `text`; the result must meet the contract on `inputs` and audit clean."""
     kernel = api.compile(text, target=target, strategy=strategy)
-    function = host.entry_function(read_module(text, "<test>"))
+    module = read_module(text, "<test>")
     for seed in seeds:
         outputs = kernel(*inputs, seed=seed)
-        verdict = judge(function, inputs, outputs, target not in ("wormhole", "blackhole"))
+        verdict = judge_run(module, target, inputs, outputs)
         assert verdict.mismatch is None, f"{verdict.mismatch} (seed {seed}, {kernel.plans})"
         assert not verdict.unjudged
     if audit:

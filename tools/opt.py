@@ -15,7 +15,8 @@ from xdsl.xdsl_opt_main import xDSLOptMain
 from ..api.files import write_file
 from ..api.frontends import parse_text
 from ..dialects import source
-from ..dialects.diagnostics import DeviceFault, SortirError
+from ..dialects.diagnostics import SortirError
+from .exits import exit_status
 from .text_file import display_name, read_text
 
 _SPLIT = "// -----"
@@ -69,12 +70,12 @@ class SortirOpt(xDSLOptMain):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    try:
+    def run() -> int:
         tool = SortirOpt("Parse, transform and print sortir's IR.", arguments)
-        tool.run()
-    except SortirError as error:
-        print(error, file=sys.stderr)
-        return 1 if isinstance(error, DeviceFault) else 2
-    except ShrinkException:
-        return 0
-    return int(tool.args.shrink)
+        try:
+            tool.run()
+        except ShrinkException:
+            return 0
+        return int(tool.args.shrink)
+
+    return exit_status(run)

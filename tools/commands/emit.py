@@ -1,0 +1,13 @@
+"""`sortir emit`."""
+
+from __future__ import annotations
+
+import argparse
+
+from ..job import Job
+
+
+def main(arguments: argparse.Namespace) -> int:
+    for path in Job.of(arguments).kernel("emit").emit(arguments.output):
+        print(path)
+    return 0

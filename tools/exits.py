@@ -1,0 +1,27 @@
+"""Turns every expected failure into a message and an exit status."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+
+from ..dialects.diagnostics import DeviceFault, SortirError
+
+
+def exit_status(action: Callable[[], int]) -> int:
+    try:
+        status = action()
+        sys.stdout.flush()
+        return status
+    except SortirError as error:
+        print(error, file=sys.stderr)
+        return 1 if isinstance(error, DeviceFault) else 2
+    except MemoryError:
+        print("error: there is not enough memory for this input", file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,86 @@
+"""The command line of `sortir`. It imports nothing heavy, so `--help` and typos answer at once."""
+
+from __future__ import annotations
+
+import argparse
+from importlib.metadata import version
+from typing import Any
+
+_OPS = ("topk", "sort", "argsort", "argmax", "argmin", "route", "sample")
+_OFF: dict[str, Any] = {"action": "store_const", "const": False}
+_ON: dict[str, Any] = {"action": "store_const", "const": True}
+_SETTINGS: dict[str, tuple[str, dict[str, Any], str]] = {
+    "k": ("-k", {"type": int}, "how many to keep (topk, route, sample)"),
+    "dim": ("--dim", {"type": int}, "the axis; default: the last"),
+    "largest": ("--smallest", _OFF, "topk: keep the smallest"),
+    "sorted": ("--unsorted", _OFF, "topk: in any order"),
+    "descending": ("--descending", _ON, "sort, argsort: largest first"),
+    "stable": ("--stable", _ON, "the lower index wins a tie"),
+    "nnan": ("--nnan", _ON, "promise that the input holds no NaN"),
+    "scoring": ("--scoring", {}, "route: softmax or sigmoid"),
+    "normalize": ("--no-normalize", _OFF, "route: do not divide by the sum of the k scores"),
+    "p": ("-p", {"type": float}, "sample: the nucleus; default: 1"),
+    "temperature": ("--temperature", {"type": float, "metavar": "T"}, "sample; default: 1"),
+}
+SETTINGS = {name: flag for name, (flag, _, _) in _SETTINGS.items()}
+"""The flag for each setting of an op."""
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="sortir",
+        description="Compile top-k, sort, argmax, routing and sampling for accelerators.",
+        epilog="Exit status: 0 fine; 1 a mismatch, a device fault or an audit error; 2 bad input.",
+    )
+    top.add_argument("--version", action="version", version=f"sortir {version('sortir')}")
+    commands = top.add_subparsers(dest="command", required=True)
+
+    def command(name: str, summary: str, takes_program: bool = True) -> argparse.ArgumentParser:
+        each = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        targets = "wormhole, blackhole, trn2, trn3, a2a3, a5, pto-manual"
+        each.add_argument("--target", metavar="T", help=targets + ", or all" * (name != "emit"))
+        if takes_program:
+            _add_program(each)
+        if name != "emit":
+            each.add_argument("--json", action="store_true", help="print the report as JSON")
+        return each
+
+    run = command("run", "Run on the interpreter, and compare with the reference.")
+    run.add_argument("--output", metavar="F.npz", help="write result0, result1, … here")
+    run.add_argument("--seed", type=int, default=0, metavar="N", help="for inputs and schedule")
+    run.add_argument(
+        "--emulator",
+        action="store_true",
+        help="Tensix: merge and rebuild as full sorts, and tell if the hardware would differ",
+    )
+    emit = command("emit", "Write the vendor's source.")
+    emit.add_argument("-o", "--output", required=True, metavar="DIR", help="the folder to write to")
+    command("audit", "Look for races and deadlocks, for every input and schedule.")
+    cost = command("cost", "Estimate the time from the cost model.")
+    cost.add_argument("--trace", metavar="F.json", help="write a Perfetto trace")
+    cost.add_argument("--plot", metavar="F.svg", help="draw the timeline")
+    bench = command("bench", "Compare with the vendors' algorithms, by the cost model.", False)
+    bench.add_argument("--plot", metavar="F.svg", help="draw the ratios")
+    return top
+
+
+def _add_program(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "file", nargs="?", metavar="FILE", help="IR or StableHLO text; - is standard input"
+    )
+    command.add_argument(
+        "--strategy", default="auto", metavar="S", help="auto, vendor, or a strategy's name"
+    )
+    command.add_argument(
+        "--input",
+        action="append",
+        default=[],
+        metavar="F",
+        help="a .npy, .npz or .safetensors file, or FILE:NAME for one array of it; repeatable",
+    )
+    group = command.add_argument_group("one op, in place of FILE")
+    group.add_argument("--op", choices=_OPS)
+    group.add_argument("--shape", help="for example 32x128256; default: the input's")
+    group.add_argument("--dtype", help="f32, bf16 or f16; default: the input's, or f32")
+    for name, (flag, how, summary) in _SETTINGS.items():
+        group.add_argument(flag, dest=name, help=summary, **how)
