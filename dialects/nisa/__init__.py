@@ -23,7 +23,7 @@ from .memory import ApOp, CoreBarrierOp, DmaCopyOp, LaunchOp, NdarrayOp, Program
 from .selection import FindIndex8Op, GatherOp, MatchReplace8Op, Max8Op, TopkOp
 from .tensors import AluAttr, FunctionAttr, PrivateHbmAttr, SbufAttr
 
-Nisa = Dialect(
+NISA = Dialect(
     "nisa",
     [
         LaunchOp,

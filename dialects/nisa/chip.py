@@ -71,6 +71,12 @@ class Chip:
     """A guess: the page of `nki.isa.topk` says only that sorting costs slightly more."""
     barrier_ns: float = 1300
     """A guess: one more semaphore round trip, like a DMA's."""
+    most_copies: int = 3
+    """A guess: how many loop iterations NKI's allocator lets overlap, if SBUF has room."""
+
+    def copies(self, sbuf_bytes: int) -> int:
+        """How often each tile exists, in a kernel that needs this much of each partition."""
+        return max(1, min(self.most_copies, self.partition_bytes // max(1, sbuf_bytes)))
 
     def vector(self, cycles: float) -> Time:
         """A Vector instruction of this many of its own cycles."""

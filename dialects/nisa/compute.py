@@ -15,7 +15,6 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     MemRefType,
     f32,
-    i32,
     i64,
 )
 from xdsl.irdl import (
@@ -228,12 +227,6 @@ class TensorTensorOp(IRDLOperation):
     data2 = operand_def(MemRefType)
     op = prop_def(AluAttr)
     assembly_format = "$dst `,` $data1 `,` $data2 `,` $op attr-dict `:` type(operands)"
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether this is integer arithmetic on GpSimd."""
-        words = all(Tensor.of(operand).dtype in (i32, ui32) for operand in self.operands)
-        return words and not self.op.data.is_bitwise
 
     def verify_(self) -> None:
         found = equal_tiles(*self.operands)

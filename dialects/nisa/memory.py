@@ -1,7 +1,7 @@
 """Launches, tensors, access patterns and the ops that move data between memories."""
 
 from collections.abc import Iterable, Sequence
-from typing import Self
+from typing import Self, TypeVar
 
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
@@ -37,6 +37,7 @@ Index = int | SSAValue
 """A number that is known now, or only when NKI traces the kernel."""
 
 MAX_LEVELS = 4
+T = TypeVar("T")
 
 
 @irdl_op_definition
@@ -151,13 +152,12 @@ class ApOp(IRDLOperation):
     """A view of a tensor: `tensor.ap(pattern, offset, dtype)`.
 
     The pattern is a list of `[stride, count]` levels, outermost first. Strides and the offset
-    count elements of the flattened tensor. The result has one row for each step of the first
-    level, and the elements of the other levels along it.
+    count elements of the flattened tensor. The result lists the elements in the pattern's order.
 
     1. The operand is a whole tensor, not a view.
     2. There are 1 to 4 levels; strides and the offset are not negative; counts are positive.
-    3. The result has the pattern's shape, and the operand's memory space and element size.
-    4. In SBUF the first level steps from one partition to the next.
+    3. The result has as many elements as the pattern, and the operand's space and element size.
+    4. In SBUF the first level steps from one partition to the next, once for each of the result's.
 
     ```mlir
     %eight = nisa.ap %tile[%at] [[512, 128], [1, 8]] : memref<128x512xbf16, #nisa.sbuf> -> memref<128x8xbf16, #nisa.sbuf>
@@ -186,17 +186,18 @@ class ApOp(IRDLOperation):
             result_types=[result],
         )
 
-    def _numbers(self) -> list[Index]:
-        dynamic = iter(self.dynamic)
-        return [next(dynamic) if n == DYNAMIC_INDEX else n for n in self.static.get_values()]
+    def numbers(self, dynamic: Iterable[T]) -> list[int | T]:
+        """The offset, then each stride and count, with the dynamic ones filled in."""
+        given = iter(dynamic)
+        return [next(given) if n == DYNAMIC_INDEX else n for n in self.static.get_values()]
 
     @property
     def offset(self) -> Index:
-        return self._numbers()[0]
+        return self.numbers(self.dynamic)[0]
 
     @property
     def pattern(self) -> list[tuple[Index, Index]]:
-        numbers = self._numbers()
+        numbers = self.numbers(self.dynamic)
         return list(zip(numbers[1::2], numbers[2::2], strict=True))
 
     def verify_(self) -> None:
@@ -215,15 +216,14 @@ class ApOp(IRDLOperation):
             (tensor.space, tensor.itemsize) == (view.space, view.itemsize),
             f"a view keeps the memory space and the element size, got {self.result.type}",
         )
-        known = [None if n == DYNAMIC_INDEX else n for n in static]
-        fault = pattern_fault(tensor, view, known)
+        fault = pattern_fault(tensor, view, self.numbers(None for _ in self.dynamic))
         require(fault is None, fault or "")
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         def number() -> Index:
-            if (value := parser.parse_optional_operand()) is not None:
-                return value
+            if (value := parser.parse_optional_unresolved_operand()) is not None:
+                return parser.resolve_operand(value, IndexType())
             found = parser.parse_integer(allow_boolean=False)
             if abs(found) >= 2**62:
                 parser.raise_error(f"{found} is too large for an access pattern")
@@ -235,14 +235,13 @@ class ApOp(IRDLOperation):
                 parser.raise_error("expected [offset] [[stride, count], ...]")
             return found
 
-        tensor, (offset,) = parser.parse_operand(), numbers(1)
+        tensor, (offset,) = parser.parse_unresolved_operand(), numbers(1)
         levels = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, lambda: numbers(2))
         attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
-        if (stated := parser.parse_type()) != tensor.type:
-            parser.raise_error(f"the operand is {tensor.type}, not {stated}")
+        source = parser.resolve_operand(tensor, parser.parse_type())
         parser.parse_punctuation("->")
-        op = cls(tensor, offset, [(stride, count) for stride, count in levels], parser.parse_type())
+        op = cls(source, offset, [(stride, count) for stride, count in levels], parser.parse_type())
         op.attributes |= attributes
         return op
 
@@ -290,7 +289,7 @@ def pattern_fault(tensor: Tensor, view: Tensor, numbers: Sequence[int | None]) -
         if stride is None or count is None:
             return None
         size, reach = size * count, reach + stride * (count - 1)
-    if size != view.size or (counts[0] != view.partitions):
+    if size != view.size or (tensor.space == SBUF and counts[0] != view.partitions):
         return f"the pattern has the shape {list(counts)}, not {view.partitions}x{view.width}"
     start = offset or 0
     if start + reach >= tensor.size:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import auto
+from functools import lru_cache
 from math import prod
 
 from xdsl.dialects.builtin import (
@@ -114,7 +115,11 @@ class Tensor:
 
     @staticmethod
     def of(value: SSAValue) -> "Tensor":
-        found = value.type
+        return Tensor._of_type(value.type)
+
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def _of_type(found: Attribute) -> "Tensor":
         if not isa(found, MemRefType[Attribute]):
             raise VerifyException(f"expected a memref, got {found}")
         shape = found.get_shape() or (1,)

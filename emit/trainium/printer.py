@@ -1,0 +1,224 @@
+"""One call of `nki.isa` for each op, with its arguments by name."""
+
+from collections.abc import Iterable, Sequence
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import CallOp, FuncOp
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from ...dialects import host, nisa
+from ...dialects.diagnostics import op_error
+from ...dialects.nisa.memory import Index
+from ...dialects.nisa.tensors import DTYPES, SPACES, AluAttr, FunctionAttr, Tensor
+from ..printer import Binding, Expression, callees, infix
+from ..python import PythonPrinter
+
+VENDOR = "NKI of Neuron 2.32; `nisa.topk(sorted=True)` needs 2.33"
+_LINE = 100
+
+_PARAMETERS: dict[type[Operation], str] = {
+    nisa.DmaCopyOp: "dst src",
+    nisa.MemsetOp: "dst value",
+    nisa.TensorCopyOp: "dst src",
+    nisa.TensorCopyPredicatedOp: "dst src predicate",
+    nisa.TensorScalarOp: "dst data op0 operand0 op1 operand1",
+    nisa.TensorTensorOp: "dst data1 data2 op",
+    nisa.TensorReduceOp: "dst op data",
+    nisa.TensorTensorScanOp: "dst data0 data1 initial op0 op1",
+    nisa.ActivationOp: "dst op data",
+    nisa.ReciprocalOp: "dst data",
+    nisa.IotaOp: "dst offset",
+    nisa.TopkOp: "val_dst idx_dst src",
+    nisa.Max8Op: "dst src",
+    nisa.FindIndex8Op: "dst data vals",
+    nisa.MatchReplace8Op: "dst data vals imm dst_idx",
+    nisa.GatherOp: "dst data indices",
+    nisa.CoreBarrierOp: "data",
+}
+"""The operands and operators of each call, which ops and NKI name alike."""
+
+
+class NkiPrinter(PythonPrinter):
+    RESERVED = ("nki", "nisa", "nl")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._in_kernel = False
+        self._buffers: dict[SSAValue, str] = {}
+        """What holds each of the host's allocations, once a launch has returned it."""
+
+    def module(self, module: ModuleOp) -> None:
+        entry = host.entry_function(module)
+        kernels: dict[FuncOp, int] = {}
+        for op in (each for each in entry.walk() if isinstance(each, nisa.LaunchOp)):
+            if kernels.setdefault(op.callee, len(op.ins)) != len(op.ins):
+                raise op_error(op, "cannot be emitted: another launch has other outs of its kernel")
+        helpers = {helper: None for kernel in kernels for helper in callees(module, kernel)}
+        for function in (entry, *kernels, *helpers):
+            self.symbol(function.sym_name.data)
+
+        self.header(module, VENDOR)
+        self.line()
+        for name in ("nki", "nki.isa as nisa", "nki.language as nl"):
+            self.line(f"import {name}")
+        self._in_kernel = True
+        for helper in helpers:
+            self._gap()
+            self.function(helper)
+        for kernel, inputs in kernels.items():
+            self._gap()
+            self._kernel(kernel, inputs)
+        self._in_kernel = False
+        self._gap()
+        self._host(entry)
+
+    def _gap(self) -> None:
+        self.line()
+        self.line()
+
+    def _kernel(self, kernel: FuncOp, inputs: int) -> None:
+        self.line("@nki.jit")
+        with self.scope():
+            listed = ", ".join(self.declare(argument) for argument in kernel.args[:inputs])
+            with self.compound(f"def {self.symbol(kernel.sym_name.data)}({listed})"):
+                for result in kernel.args[inputs:]:
+                    self._allocate(result)
+                self.block(kernel.body.block)
+                self._return(self.each(kernel.args[inputs:]))
+
+    def _host(self, entry: FuncOp) -> None:
+        with self.scope():
+            listed = ", ".join(self.declare(argument) for argument in entry.args)
+            with self.compound(f"def {self.symbol(entry.sym_name.data)}({listed})"):
+                results = self.block(entry.body.block)
+                self._return([self._buffer(entry, result) for result in results])
+
+    def _return(self, results: Sequence[str]) -> None:
+        if results:
+            self.statement(f"return {', '.join(results)}")
+
+    def function_call(self, op: CallOp) -> None:
+        if not self._in_kernel:
+            raise op_error(op, "cannot be emitted on the host")
+        super().function_call(op)
+
+    def device_op(self, op: Operation) -> None:
+        if not self._in_kernel:
+            self._host_op(op)
+        elif isinstance(op, nisa.ProgramIdOp):
+            self.define(op.result, "nl.program_id(0)", "core")
+        elif isinstance(op, nisa.NdarrayOp):
+            self._allocate(op.result)
+        elif isinstance(op, nisa.ApOp):
+            self.bind(op.result, self._view(op))
+        elif type(op) in _PARAMETERS:
+            self._instruction(op)
+        else:
+            raise op_error(op, "cannot be emitted in a kernel")
+
+    def _host_op(self, op: Operation) -> None:
+        match op:
+            case host.AllocOp():
+                pass  # NKI kernels allocate their own results
+            case host.ViewOp():
+                if Tensor.of(op.source).dtype != Tensor.of(op.result).dtype:
+                    raise op_error(op, "cannot be emitted: NKI's host keeps a tensor's type")
+            case host.AssumeNNaNOp():
+                self.comment(f"{self._buffer(op, op.buffer)} must hold no NaN.")
+            case nisa.LaunchOp() if isinstance(op.parent_op(), FuncOp):
+                arguments = ", ".join(self._buffer(op, each) for each in op.ins)
+                call = (
+                    f"{self.symbol(op.kernel.string_value())}[{op.cores.value.data}]({arguments})"
+                )
+                if not all(isinstance(each.owner, host.AllocOp) for each in op.outs):
+                    raise op_error(op, "cannot be emitted: each of its outs must be a host.alloc")
+                names = {each: self.fresh(each.name_hint or "result") for each in op.outs}
+                if len(names) < len(op.outs) or names.keys() & set(op.ins):
+                    raise op_error(op, "cannot be emitted: it names one of its outs twice")
+                self._buffers |= names
+                self.statement(f"{', '.join(names.values())} = {call}" if names else call)
+            case _:
+                raise op_error(op, "cannot be emitted here on the host")
+
+    def _buffer(self, user: Operation, value: SSAValue) -> str:
+        if isinstance(value.owner, host.ViewOp):
+            return f"{self._buffer(user, value.owner.source)}.reshape({_shape(value)})"
+        if isinstance(value.owner, host.AllocOp) and value not in self._buffers:
+            raise op_error(user, "cannot be emitted: it uses a buffer that no launch has written")
+        return self._buffers.get(value) or self.of(value)
+
+    def _allocate(self, value: SSAValue) -> None:
+        type = Tensor.of(value)
+        settings = f"dtype={_dtype(type.dtype)}, buffer=nl.{SPACES[type.space]}"
+        self.define(value, f"nl.ndarray({_shape(value)}, {settings})", "tile")
+
+    def _instruction(self, op: Operation) -> None:
+        arguments: dict[str, str] = {}
+        for name in _PARAMETERS[type(op)].split():
+            if isinstance(given := getattr(op, name), AluAttr | FunctionAttr):
+                arguments[name] = f"nl.{given.data}"
+            elif given is not None:
+                arguments[name] = self.of(given)
+        match op:
+            case nisa.IotaOp():
+                arguments["pattern"] = _pattern(op.levels)
+                if multiplier := op.channel_multiplier.value.data:
+                    arguments["channel_multiplier"] = str(multiplier)
+            case nisa.TensorReduceOp():
+                arguments["axis"] = str(_rank(op.data) - 1)
+            case nisa.TopkOp():
+                arguments["n"] = str(op.n.value.data)
+                if op.sorted.value.data:
+                    arguments["sorted"] = "True"
+            case nisa.CoreBarrierOp():
+                arguments["cores"] = "(0, 1)"
+            case _:
+                pass
+        self._wrapped(op.name, [f"{name}={text}" for name, text in arguments.items()])
+
+    def _wrapped(self, function: str, arguments: Sequence[str]) -> None:
+        if 4 * self._depth + len(function) + sum(len(each) + 2 for each in arguments) <= _LINE:
+            self.call(function, *arguments)
+            return
+        self.line(f"{function}(")
+        with self.indented():
+            for argument in arguments:
+                self.line(f"{argument},")
+        self.line(")")
+
+    def _view(self, op: nisa.ApOp) -> str:
+        """A slice, where the pattern takes some columns of every row; else `.ap`."""
+        tensor, view, name = Tensor.of(op.tensor), Tensor.of(op.result), self.of(op.tensor)
+        start, same_type = self._index(op.offset), tensor.dtype == view.dtype
+        rows = [(tensor.width, tensor.partitions), (1, view.width)]
+        if op.pattern == rows and _rank(op.tensor) == 2:
+            if view.width < tensor.width:
+                if isinstance(op.offset, int):
+                    end = Expression(str(op.offset + view.width))
+                else:
+                    end = infix(start, "+", Expression(str(view.width)))
+                name += f"[:, {start.within(Binding.SUM)}:{end.text}]"
+            return name if same_type else f"{name}.view({_dtype(view.dtype)})"
+        levels = ([self._index(number).text for number in level] for level in op.pattern)
+        retyped = "" if same_type else f", dtype={_dtype(view.dtype)}"
+        return f"{name}.ap(pattern={_pattern(levels)}, offset={start.text}{retyped})"
+
+    def _index(self, number: Index) -> Expression:
+        return Expression(str(number)) if isinstance(number, int) else self.expression(number)
+
+
+def _rank(value: SSAValue) -> int:
+    owner = value.owner
+    return len(owner.pattern if isinstance(owner, nisa.ApOp) else _shape(value))
+
+
+def _shape(value: SSAValue) -> tuple[int, ...]:
+    return host.buffer_type(value).get_shape()
+
+
+def _dtype(element: Attribute) -> str:
+    return f"nl.{DTYPES[element][0]}"
+
+
+def _pattern(levels: Iterable[Sequence[int | str]]) -> str:
+    return "[" + ", ".join(f"[{stride}, {count}]" for stride, count in levels) + "]"

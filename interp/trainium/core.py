@@ -1,0 +1,61 @@
+"""A NeuronCore as a thread, and what the cores of one launch share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from xdsl.ir import Operation
+
+from ...dialects.nisa.chip import Chip, Time
+from ..events import Counter, Engine, Site, Thread, Work
+from ..machine import Machine
+from ..memory import Fault, Memory
+from .views import View
+
+
+@dataclass
+class Grid:
+    """One launch."""
+
+    machine: Machine
+    chip: Chip
+    live_bytes: dict[Operation, int]
+    cores: list["Core"] = field(default_factory=list["Core"])
+    shared: dict[Operation, View] = field(default_factory=dict[Operation, View])
+
+    def __post_init__(self) -> None:
+        self.sbuf_bytes = max(self.live_bytes.values(), default=0)
+
+
+class Core(Thread):
+    """Ops take effect in program order, and are timed by their data dependences."""
+
+    def __init__(self, grid: Grid, number: int) -> None:
+        name = f"core {number}"
+        super().__init__(name, "kernel", dataflow=True)
+        self.grid, self.number, self.chip = grid, number, grid.chip
+        self.rng = grid.machine.rng
+        self.engines = {each: Engine(each, name) for each in ("dma", "vector", "scalar", "gpsimd")}
+        self.arrivals = Counter(f"the barriers of {name}")
+        self.barriers: list[tuple[Memory, Site]] = []
+        self.tiles: dict[Operation, list[View]] = {}
+        """The copies of each `nisa.ndarray`, of which the first is the next to be reused."""
+
+    def work(
+        self, time: Time, writes: Sequence[View], reads: Sequence[View], apply: Callable[[], None]
+    ) -> Work:
+        if time.engine != "dma":
+            for view in (*writes, *reads):
+                view.check_partitions()
+        return Work(
+            [view.region for view in reads],
+            [view.region for view in writes],
+            apply,
+            uses=[(self.engines[time.engine], time.busy)],
+            latency=time.latency,
+        )
+
+
+def core_of(thread: Thread) -> Core:
+    if not isinstance(thread, Core):
+        raise Fault("runs in a kernel, not on the host")
+    return thread

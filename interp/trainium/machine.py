@@ -1,0 +1,79 @@
+"""Trainium2 and Trainium3: two NeuronCores that share HBM."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from ...dialects import nisa
+from ...dialects.nisa.chip import CHIPS, CLOCK_GHZ, CORES, PARTITIONS, Chip
+from ...dialects.nisa.tensors import Tensor
+from ..events import Events, Launch, Rule, Site, Thread, Violation, Work
+from ..executor import Semantics
+from ..machine import Machine, machine_of
+from ..memory import Buffer, Region
+from .core import Core, Grid
+from .instructions import INSTRUCTIONS
+from .sbuf import live_bytes
+from .transfers import TRANSFERS
+from .views import View
+
+CROSS_CORE = Rule(
+    "cross-core", "DATA-RACE", "put a nisa.core_barrier on the tensor between the two accesses"
+)
+
+_HOST = Semantics()
+
+
+@_HOST.of(nisa.LaunchOp)
+def launch(thread: Thread, op: nisa.LaunchOp, *buffers: Buffer) -> Events:
+    machine = machine_of(thread)
+    assert isinstance(machine, TrainiumMachine)
+    kernel = op.callee
+    machine.executor.function(kernel.sym_name.data, "kernel")  # refuses recursion
+    grid = Grid(machine, machine.chip, live_bytes(kernel))
+    machine.on_chip_bytes = max(machine.on_chip_bytes, grid.sbuf_bytes * PARTITIONS)
+    arguments = [
+        View.whole(buffer.memory, buffer.dtype, Tensor.of(operand))
+        for buffer, operand in zip(buffers, op.operands, strict=True)
+    ]
+    outs = [view.region for view in arguments[len(op.ins) :]]
+
+    def renew() -> None:
+        for region in outs:
+            region.undefine()
+
+    yield Work(writes=outs, apply=renew)
+    grid.cores += (Core(grid, number) for number in range(op.cores.value.data))
+    for core in grid.cores:
+        machine.executor.start(core, kernel.sym_name.data, arguments)
+    yield Launch(grid.cores)
+    for view in (*arguments[len(op.ins) :], *grid.shared.values()):
+        machine.shared[view.memory.name] = f"shared HBM, written by @{kernel.sym_name.data}"
+
+
+class TrainiumMachine(Machine):
+    semantics = Semantics(_HOST, TRANSFERS, INSTRUCTIONS)
+
+    @cached_property
+    def chip(self) -> Chip:
+        return CHIPS[self.target]
+
+    @cached_property
+    def shared(self) -> dict[str, str]:
+        """The tensors that both cores can write, each with a description."""
+        return {}
+
+    @property
+    def clock_mhz(self) -> float:
+        return 1000 * CLOCK_GHZ
+
+    @property
+    def bytes_per_cycle(self) -> float:
+        return CORES * self.chip.dma_engines * self.chip.dma_bytes_per_ns / CLOCK_GHZ
+
+    def subjects(self) -> Iterable[tuple[str, str]]:
+        return self.shared.items()
+
+    def race(self, region: Region, earlier: Site, later: Site, kinds: str) -> Violation:
+        violation = super().race(region, earlier, later, kinds)
+        violation.rule = CROSS_CORE
+        return violation

@@ -1,0 +1,87 @@
+"""The meaning of the ops that make tensors, move them, and let the cores meet."""
+
+from ...dialects import nisa
+from ...dialects.nisa.memory import pattern_fault
+from ...dialects.nisa.tensors import SBUF, SHARED_HBM, Tensor
+from ..events import Events, Rule, Signal, Thread, Violation, Wait
+from ..executor import Semantics
+from ..memory import Fault, Memory, dtype_of
+from .core import core_of
+from .engines import cast
+from .views import View
+
+TRANSFERS = Semantics()
+
+LONE_BARRIER = Rule("core-barrier", "DEADLOCK", "launch the kernel on two cores")
+CROSSED_BARRIERS = Rule(
+    "core-barrier", "DATA-RACE", "let both cores pass the same barriers in the same order"
+)
+
+
+@TRANSFERS.of(nisa.ProgramIdOp)
+def program_id(thread: Thread, op: nisa.ProgramIdOp) -> int:
+    return core_of(thread).number
+
+
+def _new_tensor(op: nisa.NdarrayOp) -> View:
+    type = Tensor.of(op.result)
+    memory = Memory(f"%{op.result.name_hint or 'tile'}", type.size * type.itemsize)
+    return View.whole(memory, dtype_of(type.dtype), type)
+
+
+@TRANSFERS.of(nisa.NdarrayOp)
+def ndarray(thread: Thread, op: nisa.NdarrayOp) -> View:
+    core, space = core_of(thread), Tensor.of(op.result).space
+    grid, chip = core.grid, core.chip
+    if space == SHARED_HBM:
+        return grid.shared.setdefault(op, _new_tensor(op))
+    if (needed := grid.live_bytes.get(op, 0)) > chip.partition_bytes:
+        raise Fault(
+            f"overflows SBUF: {needed} bytes of each partition are in use, "
+            f"and {chip.name} has {chip.partition_bytes}"
+        )
+    if grid.machine.has_data or space != SBUF:
+        return _new_tensor(op)
+    # For timing, a tile waits for the readers of the copy whose place it takes.
+    copies = core.tiles.setdefault(op, [])
+    copies.append(copies.pop(0) if len(copies) == chip.copies(grid.sbuf_bytes) else _new_tensor(op))
+    return copies[-1]
+
+
+@TRANSFERS.of(nisa.ApOp)
+def ap(thread: Thread, op: nisa.ApOp, tensor: View, *dynamic: int) -> View:
+    core_of(thread)
+    if not tensor.is_whole:
+        raise Fault("takes a whole tensor, not a view")
+    type, numbers = Tensor.of(op.result), op.numbers(dynamic)
+    if fault := pattern_fault(tensor.type, type, numbers):
+        raise Fault(f"is out of bounds: {fault}")
+    offset, pattern = numbers[0], tuple(zip(numbers[1::2], numbers[2::2], strict=True))
+    partition = offset // tensor.type.width if tensor.on_chip else 0
+    return View(tensor.memory, dtype_of(type.dtype), type, offset, pattern, partition)
+
+
+@TRANSFERS.of(nisa.DmaCopyOp)
+def dma_copy(thread: Thread, op: nisa.DmaCopyOp, dst: View, src: View) -> Events:
+    core = core_of(thread)
+    partitions = min((side.type.partitions for side in (dst, src) if side.on_chip), default=None)
+    run, size = min(dst.run, src.run), max(dst.dtype.itemsize, src.dtype.itemsize)
+    time = core.chip.dma(partitions, dst.type.size // run, run * size)
+    yield core.work(time, [dst], [src], lambda: dst.write(cast(src.read(), dst.dtype)))
+
+
+@TRANSFERS.of(nisa.CoreBarrierOp)
+def core_barrier(thread: Thread, op: nisa.CoreBarrierOp, data: View) -> Events:
+    core, name = core_of(thread), data.memory.name
+    if len(core.grid.cores) == 1:
+        yield Violation(LONE_BARRIER, "waits for a second core, and the launch has one", name)
+        return
+    other = core.grid.cores[1 - core.number]
+    core.barriers.append((data.memory, core.site))
+    passed = len(core.barriers)
+    yield Signal(core.arrivals, latency=core.chip.barrier_cycles)
+    yield Wait(other.arrivals, passed)
+    for theirs, site in other.barriers[passed - 1 : passed]:
+        if theirs is not data.memory:
+            message = f"is for {name}, but meets the barrier for {theirs.name}"
+            yield Violation(CROSSED_BARRIERS, message, name, site)

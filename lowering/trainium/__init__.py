@@ -1,0 +1,1 @@
+"""Lowers the `sort` dialect to NKI kernels for AWS Trainium."""

@@ -1,0 +1,309 @@
+"""Closed-form estimates of each level's cycles and SBUF, for planning.
+
+They follow the builders instruction by instruction where it matters, and round the rest off.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import f32
+
+from ...dialects.nisa.chip import (
+    GROUP,
+    GROUPS,
+    LANES,
+    MAX_SCAN,
+    MAX_SORTED_K,
+    MAX_TOPK_K,
+    MAX_TOPK_N,
+    MIN_TOPK_N,
+    PARTITIONS,
+    Chip,
+    Time,
+)
+from ..chunks import ceil_div, next_power_of_two, round_up
+from ..planning import Problem
+from .gpsimd_topk import has_full_tiles, sorts_in_halves
+from .levels import Level, Method
+from .order import Task
+from .snake import stores_directly
+from .tiling import tile_size
+
+
+class _Bill:
+    """The instructions of one tile: how long they take one after the other, and on each engine."""
+
+    def __init__(self, chip: Chip):
+        self.chip = chip
+        self.serial = 0.0
+        self.busy: dict[str, float] = defaultdict(float)
+
+    def add(self, time: Time, count: float = 1, waits: float | None = None) -> None:
+        """`count` instructions, whose latency is felt `waits` times: by default, each time."""
+        self.busy[time.engine] += count * time.busy
+        self.serial += count * time.busy + (count if waits is None else waits) * time.latency
+
+    def vector(self, cycles: float, count: float = 1) -> None:
+        self.add(self.chip.vector(cycles), count)
+
+    def gpsimd(self, cycles: float, count: float = 1) -> None:
+        self.add(self.chip.gpsimd(cycles), count)
+
+    def dma(self, partitions: int, run_bytes: int, count: int = 1, runs: int = 1) -> None:
+        """`count` DMAs side by side, of `runs` runs for each partition."""
+        self.add(self.chip.dma(partitions, partitions * runs, run_bytes), count, waits=1)
+
+    def repeat(self, inner: "_Bill", count: int) -> None:
+        """`count` independent copies of `inner`, which overlap."""
+        self.serial += inner.pipelined(count)
+        for engine, busy in inner.busy.items():
+            self.busy[engine] += count * busy
+
+    def pipelined(self, count: int, sbuf_bytes: int = 1) -> float:
+        overlap = self.serial / self.chip.copies(sbuf_bytes)
+        return self.serial + (count - 1) * max(overlap, *self.busy.values())
+
+
+@dataclass(frozen=True)
+class Estimator:
+    chip: Chip
+    team: int
+    """The cores that share the rows of a task."""
+    problem: Problem
+
+    @property
+    def least_cycles(self) -> float:
+        """No level is quicker: a load and a store."""
+        return 2 * self.chip.dma(1, 1, 1).total
+
+    def level(self, task: Task, level: Level, carried: bool) -> float | None:
+        """The cycles of a level, or None if it cannot run. `carried`: its input has indices."""
+        if level.chunk_width(task) < level.kept(task):
+            return None
+        if level.method == Method.SNAKE:
+            cycles = self._snake(task, level, carried)
+        elif level.method == Method.TWO_PHASE:
+            cycles = self._two_phase(task)
+        elif level.method == Method.NETWORK:
+            cycles = self._network(task, level)
+        else:
+            cycles = self._partitionwise(task, level, carried)
+        if cycles is None:
+            return None
+        if level.chunks > 1:
+            return cycles + self._barrier
+        if self.problem.op in ("route", "sample"):
+            return cycles + self._epilogue(task, level)
+        return cycles
+
+    def _epilogue(self, task: Task, level: Level) -> float:
+        size, count = self._tiles(task.rows)
+        tile = _Bill(self.chip)
+        tile.vector(task.k, 8 if self.problem.op == "route" else 16)
+        if level.hands_over_on_chip(task):
+            return tile.serial + (count - 1) * tile.busy["vector"]
+        tile.dma(size, 3 * task.k, 2)
+        tile.dma(size, 4 * task.k, 2)
+        return self._barrier + tile.pipelined(count)
+
+    @property
+    def _barrier(self) -> float:
+        """Of two tensors, values and indices."""
+        return 2 * self.chip.barrier_cycles if self.team > 1 else 0
+
+    def _tiles(self, total: int, capacity: int = PARTITIONS, align: int = 1) -> tuple[int, int]:
+        """The size of a tile, and how many the busiest core takes."""
+        size = tile_size(total, self.team, capacity, align)
+        return size, ceil_div(ceil_div(total, size), self.team)
+
+    def _partitionwise(self, task: Task, level: Level, carried: bool) -> float | None:
+        width, k, batch = max(level.chunk_width(task), LANES), task.k, level.batch
+        row = _Bill(self.chip)
+        if level.method == Method.REDUCE:
+            working = _reduce(row, task, width)
+        elif level.block > 1:
+            working = _select_by_blocks(row, task, width, level.block)
+        else:
+            working = _select(row, task, width)
+        if working is None:
+            return None
+        outputs = batch * round_up(k, LANES) * 12
+        sbuf = max(batch * width * task.itemsize + working, 4 * width * carried) + outputs + 64
+        if sbuf > self.chip.partition_bytes:
+            return None
+
+        batches, rest = divmod(task.rows * level.chunks, batch)
+        size, count = self._tiles(batches, align=level.chunks)
+        tile = _Bill(self.chip)
+        tile.dma(size, batch * width * task.itemsize)
+        tile.repeat(row, batch)
+        if carried:
+            tile.gpsimd(k)
+        elif level.chunks > 1:
+            tile.vector(k)
+        runs = 1 if k % LANES == 0 else batch
+        tile.dma(size, 3 * k * batch // runs, 2, runs)
+        return tile.pipelined(count, sbuf) + (row.serial if rest else 0)
+
+    def _snake(self, task: Task, level: Level, carried: bool) -> float | None:
+        width, k = level.chunk_width(task), level.kept(task)
+        ordered, plain, guarded = level.is_ordered(task), level.plain, not task.order.nnan
+        most = MAX_SORTED_K if ordered or guarded else MAX_TOPK_K
+        if not MIN_TOPK_N <= width <= MAX_TOPK_N or k > most:
+            return None
+        columns, total = ceil_div(k, GROUP), task.rows * level.chunks
+        direct = stores_directly(k, ordered, carried) and not (plain and ordered)
+        unpacking = 0 if direct else (14 * columns * GROUP + 4 * width * carried)
+        sbuf = max((width // 8 + 6 * k) * (1 + 2 * guarded) + 24 * columns, unpacking) + 64
+        if sbuf > self.chip.partition_bytes:
+            return None
+
+        size, count = self._tiles(total, GROUPS if direct else PARTITIONS, level.chunks)
+        groups = tile_size(size, 1, GROUPS, level.chunks)
+        call = self._call(groups, width, k, ordered or guarded, plain)
+        if guarded:
+            call.add(self.chip.topk(width, k, True), waits=0)
+            call.vector(width * 0.6 / GROUP, 4)
+            call.vector(columns, 3)
+        call.vector(columns, 3 + (level.chunks > 1) + 2 * bool(width % GROUP))
+        if not task.order.largest:
+            call.vector(width / 64, 2)
+        scatter = columns if direct and ordered else 1
+        call.dma(groups * GROUP, 3 * columns // scatter, 2, scatter)
+        tile = _Bill(self.chip)
+        tile.repeat(call, ceil_div(size, groups))
+        if not direct:
+            tile.dma(size, 3 * k, 2)
+            tile.vector(k, columns > 1)
+            tile.gpsimd(k, carried)
+            tile.dma(size, 3 * k, 2)
+        return tile.pipelined(count, sbuf)
+
+    def _call(self, groups: int, width: int, k: int, ordered: bool, singly: bool) -> _Bill:
+        """Loads a snake and selects from it."""
+        call, (columns, head) = _Bill(self.chip), divmod(width, GROUP)
+        loads = groups if head and singly else 1
+        call.dma(groups * GROUP // loads, 2 * columns, loads)
+        if head:
+            call.add(self.chip.dma(GROUP, GROUP, 2), loads, waits=0)
+        call.add(self.chip.topk(width, k, ordered))
+        return call
+
+    def _network(self, task: Task, level: Level) -> float | None:
+        size, block = max(2, next_power_of_two(level.chunk_width(task))), level.block
+        sbuf = 24 * block
+        if not 2 <= block <= size or sbuf > self.chip.partition_bytes:
+            return None
+        blocks = task.rows * level.chunks * size // block
+        within, phases = block.bit_length() - 1, (size // block).bit_length() - 1
+
+        def one_pass(units: int, pairs: int, stages: int, transfers: int) -> float:
+            partitions, count = self._tiles(units)
+            tile = _Bill(self.chip)
+            tile.dma(partitions, 4 * block, transfers)
+            tile.gpsimd(2 * pairs, stages * (3 if task.order.stable else 1))
+            tile.vector(2 * pairs, stages * 5)
+            tile.vector(pairs, stages * 2 + 3)
+            tile.dma(partitions, 4 * block, transfers)
+            return tile.pipelined(count, sbuf) + self._barrier
+
+        cycles = one_pass(blocks, block // 2, within * (within + 1) // 2 + 2, 2)
+        if phases:
+            cycles += phases * (phases + 1) // 2 * one_pass(blocks // 2, block, 1, 4)
+            cycles += phases * one_pass(blocks, block // 2, within, 2)
+        return cycles + 2 * one_pass(blocks, block // 2, 0, 1)  # to pad, decode and extract
+
+    def _two_phase(self, task: Task) -> float | None:
+        rows, k, padded = task.rows, task.k, round_up(task.k, GROUP)
+        if padded * (26 if sorts_in_halves(k, rows) else 24) > self.chip.partition_bytes:
+            return None
+        fenced, groups = not has_full_tiles(rows), min(rows, GROUPS)
+        call = self._call(groups, task.width, k, ordered=False, singly=True)
+        call.dma(groups * GROUP, padded // 4, 2)
+
+        size, tile = min(rows, PARTITIONS), _Bill(self.chip)
+        tile.dma(size, 4 * padded, 2)
+        if not task.sorted:
+            tile.vector(k / GROUP, 2 * (GROUP - k % GROUP) if k % GROUP else 2)
+        elif sorts_in_halves(k, rows):
+            tile.vector(padded / 2, padded // LANES + 3)
+            tile.vector(padded, 4 * (padded.bit_length() - 1))
+            tile.gpsimd(padded / 2, 2)
+            for _ in range(1 + fenced + bool(k % GROUP)):
+                tile.dma(size, 2 * padded, 2)
+        else:
+            tile.vector(padded, 2 * ceil_div(k, LANES) + 1)
+            tile.vector(1, -k % GROUP / 2)
+            if fenced:
+                tile.dma(size, 4 * k)
+        tile.vector(k, 6)
+        tile.dma(size, 4 * k)
+        return call.pipelined(ceil_div(rows, GROUPS)) + tile.pipelined(ceil_div(rows, PARTITIONS))
+
+
+# Each of these adds the instructions for one chunk to the bill, and gives the bytes that it needs
+# beside the chunk, or None if it cannot take the chunk.
+
+
+def _scan(bill: _Bill, width: int, k: int, stable: bool) -> None:
+    rounds = ceil_div(k, LANES)
+    bill.vector(width, 2 * rounds)
+    if stable:
+        bill.add(bill.chip.vector(width), rounds - 1, waits=0)
+
+
+def _select(bill: _Bill, task: Task, width: int) -> int | None:
+    order, k, slots = task.order, task.k, round_up(task.k, LANES)
+    if width > MAX_SCAN:
+        return None
+    _scan(bill, width, k, order.stable)
+    one_round = order.nnan and k <= LANES
+    if one_round and order.largest:
+        return 0
+    bill.vector(width)
+    bill.gpsimd(k)
+    if one_round or (task.dtype != f32 and order.nnan):
+        return 4 * width + 4 * slots
+    if task.dtype != f32:
+        bill.vector(2 * width, 2)
+        return 10 * width + 4 * slots
+    head = max(k, LANES) if order.nnan else width
+    bill.vector(head, 3 if order.nnan else 11)
+    bill.add(bill.chip.vector(head), 2 * ceil_div(k, LANES), waits=0)
+    bill.vector(k, 10)
+    bill.gpsimd(k)
+    return 4 * width + (8 if order.nnan else 14) * head + 40 * slots
+
+
+def _select_by_blocks(bill: _Bill, task: Task, width: int, block: int) -> int | None:
+    (count, tail), k = divmod(width, block), task.k
+    finalists = k * block + tail
+    if count < max(k, LANES) or finalists < LANES:
+        return None
+    bill.vector(width)
+    if task.order.nan_wins:
+        bill.vector(width * (1 + task.itemsize / 2))
+        bill.vector(2 * count)
+    first, second = _select(bill, task, count), _select(bill, task, finalists)
+    if first is None or second is None:
+        return None
+    if task.order.stable:
+        _scan(bill, k, k, False)
+    bill.vector(k)
+    bill.vector(2 * finalists)
+    bill.gpsimd(finalists)
+    bill.gpsimd(k)
+    flags = 2 * width + 6 * count if task.order.nan_wins else 0
+    lists = 16 * round_up(k, LANES) + 4 * block
+    return lists + max(4 * count + max(flags, first), 8 * finalists + second)
+
+
+def _reduce(bill: _Bill, task: Task, width: int) -> int | None:
+    if width > MAX_SCAN:
+        return None
+    bill.vector(width, 2)
+    if task.order.nnan:
+        return 0
+    bill.vector(width * (1 + task.itemsize / 2))
+    bill.vector(1, 3)
+    return 2 * width + 128

@@ -1,0 +1,65 @@
+"""The passes that lower to Trainium."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.ir import SSAValue
+from xdsl.passes import ModulePass
+
+from ...dialects.elements import BF16, F16, F32
+from ...dialects.host import buffer_type
+from ...dialects.nisa.chip import CHIPS, CORES
+from ..host import HostBuilder
+from ..pipeline import ConvertPass, PipelinePass, PlanPass
+from ..planning import Backend, Problem
+from .kernel import Kernel
+from .strategies import OURS, VENDORS, baselines
+from .transpose import build_transpose
+
+
+class TrainiumBackend(Backend):
+    targets = tuple(CHIPS)
+    formats = (F32, BF16, F16)
+    strategies = (*OURS, *VENDORS)
+
+    def vendor_strategies(self, problem: Problem) -> Sequence[str]:
+        return baselines(problem)
+
+    def transpose(self, host: HostBuilder, source: SSAValue) -> SSAValue:
+        type = buffer_type(source)
+        batch, rows, columns = shape = type.get_shape()
+        result = host.alloc("transposed", type.element_type, (batch, columns, rows))
+        nki = Kernel("transpose", CORES, [source], [result])
+        build_transpose(nki, nki.inputs[0], nki.outputs[0], shape)
+        nki.launch(host)
+        return result
+
+
+TRAINIUM = TrainiumBackend()
+
+
+@dataclass(frozen=True)
+class TrainiumPlanPass(PlanPass):
+    """Put the cheapest legal Trainium plan on each op, keeping what its `plan` already says."""
+
+    name = "trainium-plan"
+    backend = TRAINIUM
+
+
+@dataclass(frozen=True)
+class ConvertSortToNISAPass(ConvertPass):
+    """Build each op as one NKI kernel, as its plan says, and a host function that launches them."""
+
+    name = "convert-sort-to-nisa"
+    backend = TRAINIUM
+
+
+@dataclass(frozen=True)
+class LowerToGpsimdPass(PipelinePass):
+    """Lower to `trn2` or `trn3`: normalise, `trainium-plan`, then `convert-sort-to-nisa`."""
+
+    name = "lower-to-gpsimd"
+    backend = TRAINIUM
+
+    def stages(self, target: str) -> Sequence[ModulePass]:
+        return TrainiumPlanPass(target, self.strategy), ConvertSortToNISAPass(target)
