@@ -51,6 +51,14 @@ class Clocks:
             self._catch_up(thread, lane)
         return Moment(lane, self._ticks[lane], thread.site)
 
+    def including(self, thread: Thread, moment: Moment) -> Clock:
+        """A new clock that knows what the thread does, and `moment` too."""
+        known = self._clocks[thread]
+        long_enough = moment.lane < len(known)
+        clock = known.copy() if long_enough else join(known, np.zeros(moment.lane + 1, np.int32))
+        clock[moment.lane] = moment.tick
+        return clock
+
     def drain(self, thread: Thread, queue: Queue) -> None:
         self._catch_up(thread, self._lane(queue))
 

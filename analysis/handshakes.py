@@ -71,8 +71,8 @@ class Handshake:
         self._report(Violation(rule, message, self.counter.name, other, site))
 
     def signal(self, thread: Thread, signal: Signal) -> None:
-        now = self.clocks.tick(thread)
-        clock = self.clocks.of(thread).copy()
+        now = self.clocks.tick(thread, signal.queue)
+        clock = self.clocks.including(thread, now)
         last = self._history.marks[-1]
         rivals = last.senders.values() if signal.assign else filter(None, [self._assignment])
         for rival in rivals:

@@ -153,6 +153,8 @@ class Signal:
     amount: int = 1
     assign: bool = False
     latency: float = 0.0
+    queue: Queue | None = None
+    """With a queue, its thread knows that it has arrived only after a `Drain`."""
 
 
 @dataclass(slots=True)

@@ -150,7 +150,14 @@ class SettingsOp(IRDLOperation):
 
     @staticmethod
     def parse_operands(parser: Parser) -> Sequence[SSAValue]:
-        return parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_operand)
+        def parse_operand() -> SSAValue:
+            operand = parser.parse_unresolved_operand()
+            values = parser.ssa_values.get(operand.operand_name, ())
+            if operand.index >= len(values):
+                parser.raise_error(f"%{operand.operand_name} is not defined here", operand.span)
+            return values[operand.index]
+
+        return parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_operand)
 
     @classmethod
     def parse_settings(cls, parser: Parser) -> tuple[dict[str, Attribute], dict[str, Attribute]]:

@@ -46,7 +46,9 @@ LAUNCH_CYCLES = 2000
 NOC_ISSUE_CYCLES = 40
 CREDIT_CYCLES = 15
 SCALAR_ACCESS_CYCLES = 8
-"""One load or store of L1, with its share of the arithmetic and branching around it."""
+"""One load or store of L1."""
+SCALAR_OP_CYCLES = 1
+"""One `arith` op or loop iteration, on any of the five processors."""
 
 L1_BYTES_PER_CYCLE = 64
 """Of an unpacker or the packer: tt-isa-documentation, UNPACR_Regular.md and L1.md."""

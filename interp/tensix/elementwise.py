@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...dialects.ttkernel import DataFormat, SfpuOp
-from .formats import HIGH_HALF, Words, flush_subnormals, rank, uint16_of_word, word_of_uint16
+from .formats import Words, flush_subnormals, rank, to_dst, uint16_of_word, word_of_uint16
 
 Kernel = Callable[[Sequence[Words]], Words]
 """Takes each tile that the call reads, and its `param` as an array of one word."""
@@ -97,8 +97,7 @@ def _on_floats(function: _Function, flush: bool, wide: bool) -> Kernel:
         x, y, *_ = *(map(flush_subnormals, operands) if flush else operands), _ZERO
         with np.errstate(all="ignore"):
             result = function(x.view(np.float32), y.view(np.float32))
-        words = flush_subnormals(result.astype(np.float32).view(np.uint32))
-        return words if wide else words & HIGH_HALF
+        return to_dst(result, wide)
 
     return run
 

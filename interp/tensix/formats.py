@@ -91,3 +91,9 @@ def pack(tile: Words, target: DataFormat, wide: bool) -> Bytes:
             words = np.where(words & EXPONENT == EXPONENT, words, words + 0x8000)
         return _PACKED_BF16.take(words >> 16).view(np.uint8)
     return (words if wide else _tidy(words)).view(np.uint8)
+
+
+def to_dst(values: NDArray[Any], wide: bool) -> Words:
+    """Floats as the words that DST keeps of them."""
+    words = flush_subnormals(values.astype(np.float32).view(np.uint32))
+    return words if wide else words & HIGH_HALF

@@ -56,6 +56,7 @@ class Network:
 
     def __init__(self, layers: Sequence[Layer], held: int = 1) -> None:
         self._held = held
+        self.mixes_tiles = any((c.first ^ c.second) & ROWS // 2 for each in layers for c in each)
         self._steps: list[_Step] = []
         place = np.arange(ROWS)
         for layer in layers:
@@ -173,6 +174,8 @@ class FullSort:
 
     def __init__(self, idir: int, run: int) -> None:
         self._sign, self._run = (1 if idir else -1), run
+        self.mixes_tiles = False
+        """Unlike a network, it treats a tile that was never loaded as whatever DST last held."""
 
     def run(self, values: Words, indices: Words | None, ties: Ties) -> None:
         keys = _join(values, indices, ties).reshape(ROWS // self._run, self._run, -1)
