@@ -9,7 +9,7 @@ from xdsl.ir import Dialect
 
 from . import arithmetic, kernel, movement, pointers, sorts, sync, types
 
-Pto = Dialect(
+PTO = Dialect(
     "pto",
     [
         kernel.LaunchOp,
@@ -32,6 +32,7 @@ Pto = Dialect(
         arithmetic.TAbsOp,
         arithmetic.TExpOp,
         arithmetic.TAddOp,
+        arithmetic.TMulOp,
         arithmetic.TDivOp,
         arithmetic.TMaxOp,
         arithmetic.TAddsOp,
@@ -54,6 +55,7 @@ Pto = Dialect(
         pointers.AddPtrOp,
         pointers.VBitSortOp,
         pointers.VMrgSort4Op,
+        pointers.GetVms4SrOp,
         pointers.CopyUbufToUbufOp,
     ],
     [types.TileType, types.PtrType, types.TensorViewType, types.PartitionType, sync.PipeAttr],

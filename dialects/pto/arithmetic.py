@@ -78,6 +78,16 @@ class TAddOp(BinaryOp):
 
 
 @irdl_op_definition
+class TMulOp(BinaryOp):
+    """Multiply two tiles of f32, f16 or i32: `TMUL`.
+
+    pto.tmul ins(%a, %b : !tile, !tile) outs(%c : !tile)
+    """
+
+    name = "pto.tmul"
+
+
+@irdl_op_definition
 class TDivOp(BinaryOp):
     """Divide two tiles of f32 or f16. Division by zero is unspecified: `TDIV`.
 
@@ -224,9 +234,9 @@ class TSelsOp(SelectOp):
     FORMS: ClassVar = ("mask src tmp scalar",)
 
 
-def reduces_in_place(src: Tile) -> bool:
+def reduces_in_place(cols: int, element: Element) -> bool:
     """Whether a row fits one repeat, so that its reduction leaves `tmp` alone."""
-    return src.cols * src.element.size <= REPEAT_BYTES
+    return cols * element.size <= REPEAT_BYTES
 
 
 class RowReduceOp(VectorOp):
@@ -240,7 +250,7 @@ class RowReduceOp(VectorOp):
         holds("tmp", tmp, [src.element])
         has_valid("dst", dst, src.valid_rows, 1)
         shaped = tmp.rows >= src.rows and tmp.cols >= src.cols
-        require(shaped or reduces_in_place(src), "tmp must be as large as src")
+        require(shaped or reduces_in_place(src.cols, src.element), "tmp must be as large as src")
         apart(dst, src=src, tmp=tmp)
         apart(tmp, src=src)
 

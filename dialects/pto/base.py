@@ -56,7 +56,7 @@ def has_room(name: str, tile: Tile, needed: int) -> None:
     require(tile.bytes >= needed, f"{name} needs {needed} bytes, and has {tile.bytes}")
 
 
-def apart(dst: Tile, **others: Tile) -> None:
+def apart(dst: Tile, /, **others: Tile) -> None:
     for name, other in others.items():
         if DYNAMIC not in (dst.address, other.address):
             before = dst.address + dst.bytes <= other.address

@@ -20,6 +20,8 @@ SORT_PER_RECORD = 1.27
 """Fitted, for the block sort and for each merge alike. The published peak is 0.5."""
 SORT_START = 20
 """Vendor, for the merge."""
+SCALAR = 1.0
+"""A guess, for each integer op and each turn of a loop. The scalar pipe runs ahead of the rest."""
 
 LOAD_BYTES_PER_CYCLE = 58.6
 """Vendor: 100.9 GiB/s for one core."""
@@ -27,7 +29,7 @@ STORE_BYTES_PER_CYCLE = 109.4
 """Vendor: 188.46 GiB/s for one core."""
 MEMORY_BYTES_PER_CYCLE = 865.0
 """A guess: 1.6 TB/s, shared by all cores."""
-TRANSFER_START = 500
+TRANSFER_LATENCY = 500
 """A guess, which gives the vendor's top-k about its published share of store time."""
 TRANSFER_ROW = 4
 """A guess: the least that each row of a transfer takes."""
@@ -49,6 +51,7 @@ _LINEAR: dict[type[VectorOp], tuple[int, int]] = {
     arithmetic.TAbsOp: (29, 1),
     arithmetic.TExpOp: (31, 2),
     arithmetic.TAddOp: _BINARY,
+    arithmetic.TMulOp: _BINARY,
     arithmetic.TMaxOp: _BINARY,
     arithmetic.TDivOp: (30, 4),
     arithmetic.TAddsOp: (31, 1),
@@ -85,7 +88,8 @@ def copy_cycles(size: int) -> float:
 
 
 def transfer_cycles(rows: int, row_bytes: int, bytes_per_cycle: float) -> float:
-    return TRANSFER_START + rows * max(TRANSFER_ROW, row_bytes / bytes_per_cycle)
+    """How long a load or a store holds its pipe. It lands `TRANSFER_LATENCY` after that."""
+    return rows * max(TRANSFER_ROW, row_bytes / bytes_per_cycle)
 
 
 def vector_cycles(op: type[VectorOp], dst: Tile, tiles: Sequence[Tile]) -> float:

@@ -140,7 +140,7 @@ class TColExpandOp(VectorOp):
 class TFillPadInplaceOp(VectorOp):
     """Fill all of a tile beyond the valid corner of `src` with `dst`'s pad: `TFILLPAD_INPLACE`.
 
-    1. The tiles are the same bytes, as row-major floats of the same type and shape.
+    1. The tiles are the same bytes, row-major, with one shape and one type of 16 or 32 bits.
     2. `dst` is wholly valid, and has a pad that `src` has not.
 
         pto.tfillpad_inplace ins(%part : !part) outs(%t : !pto.tile_buf<vec, 1x64xf32, pad=3>)
@@ -152,7 +152,7 @@ class TFillPadInplaceOp(VectorOp):
     def check(self, dst: Tile, tiles: Sequence[Tile]) -> None:
         (src,) = tiles
         row_major(dst=dst, src=src)
-        holds("dst", dst, (Element.F32, Element.F16, Element.BF16))
+        holds("dst", dst, WORDS)
         same = src[:3] == dst[:3] and agree(src.address, dst.address)
         require(same, "src and dst must have one element type, shape and address")
         has_valid("dst", dst, dst.rows, dst.cols)

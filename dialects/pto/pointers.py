@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import IndexType, i64
+from xdsl.dialects.builtin import IndexType, i16, i64
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
@@ -280,6 +280,27 @@ class VMrgSort4Op(IRDLOperation):
             count, config = constant_of(self.count), constant_of(self.config)
             merge = None if count is None or config is None else Merge.decode(count, config)
             self.check([address_of(pointer) for pointer in self.pointers], merge)
+
+
+@irdl_op_definition
+class GetVms4SrOp(IRDLOperation):
+    """How many records each list gave to the last merge that stopped early: `get_vms4_sr`.
+
+    The scalar pipe reads the status, so a flag from `PIPE_V` to `PIPE_S` must come between.
+
+        %a, %b, %c, %d = pto.get_vms4_sr : i16, i16, i16, i16
+    """
+
+    name = "pto.get_vms4_sr"
+
+    list0 = result_def(i16)
+    list1 = result_def(i16)
+    list2 = result_def(i16)
+    list3 = result_def(i16)
+
+    assembly_format = (
+        "attr-dict `:` type($list0) `,` type($list1) `,` type($list2) `,` type($list3)"
+    )
 
 
 @irdl_op_definition

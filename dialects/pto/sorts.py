@@ -65,10 +65,10 @@ class TMrgSortOp(VectorOp):
     form, `ins(src0, src1, ..., tmp)`, merges two to four tiles wholly into `tmp`, then copies as
     much as `dst` is valid in: a narrow `dst` saves no merge work.
 
-    1. Every tile is one row of the same type, f32 or f16, and `dst` has a static valid width.
+    1. Every tile is one row of the same type, f32 or f16.
     2. A run has from 1 to 4,095 records.
     3. Block form: `blockLen` is a constant multiple of 64. `src` is 1 to 255 times four runs
-       wide, and `dst` is as wide and lies apart.
+       wide, statically, and `dst` is as wide and lies apart.
     4. List form: `tmp` has room for all records, and lies apart from the other tiles. `dst` takes
        no more records than there are.
 
@@ -99,7 +99,6 @@ class TMrgSortOp(VectorOp):
         holds("dst", dst, FLOATS)
         for name, tile in named.items():
             holds(name, tile, [dst.element])
-        require(dst.valid_cols != DYNAMIC, "dst must have a static valid width")
         if self.block_len is not None:
             lengths = [self.block_len]
             groups, rest = divmod(tiles[0].valid_cols, MERGE_WAYS * self.block_len)

@@ -1,6 +1,7 @@
 """The types of the `pto` dialect, and `Tile`, the plain value that a tile has when it runs."""
 
 from enum import auto
+from functools import cached_property
 from typing import NamedTuple
 
 from xdsl.dialects import arith
@@ -27,8 +28,8 @@ from .chips import BLOCK_BYTES, MAX_TILE_ROWS
 
 DYNAMIC = -1
 """A size or an address that is known only when the kernel runs."""
-PAD_MIN = 3
-"""`PadValue::Min`: -inf. The others are 0 (none), 1 (zero) and 2 (+inf)."""
+PAD_ZERO, PAD_MAX, PAD_MIN = 1, 2, 3
+"""The values of `PadValue`: for floats 0, +inf and -inf."""
 
 
 class Element(StrEnum):
@@ -41,7 +42,7 @@ class Element(StrEnum):
     UI32 = auto()
     UI8 = auto()
 
-    @property
+    @cached_property
     def size(self) -> int:
         return _ELEMENTS[self][1]
 
@@ -127,7 +128,8 @@ class TileType(ParametrizedAttribute, TypeAttribute):
     """A tile of the unified buffer: `Tile<TileType::Vec, ...>`.
 
     `valid` is the corner that ops touch, with `?` for a size that `pto.alloc_tile` supplies.
-    `pad` is what `pto.tfillpad_inplace` writes beyond it: 1 zero, 2 +inf, 3 -inf.
+    `pad` is what `pto.tfillpad_inplace` writes beyond it: 1 zero, 2 +inf, 3 -inf; for integers,
+    the greatest and the least.
 
     1. A row is a multiple of 32 bytes, and there are at most 4,095 rows.
     2. A `col_major` tile is one column, a multiple of 32 bytes long: a value for each row.

@@ -1,0 +1,1 @@
+"""The machine model of Ascend's vector cores."""

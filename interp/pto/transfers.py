@@ -1,0 +1,100 @@
+"""Tiles, views of global memory, and the copies between them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ...dialects.pto import costs
+from ...dialects.pto.base import has_valid
+from ...dialects.pto.kernel import AllocTileOp, MakeTensorViewOp, PartitionViewOp
+from ...dialects.pto.movement import TLoadOp, TStoreOp
+from ...dialects.pto.sync import Pipe
+from ...dialects.pto.types import DYNAMIC, Tile
+from ..events import Events, Issue, Work
+from ..executor import Semantics
+from ..memory import Buffer, Fault, Region
+from .core import IN_KERNEL, Core, checked
+
+TRANSFERS = Semantics()
+
+
+class TensorView(NamedTuple):
+    buffer: Buffer
+    rows: int
+    cols: int
+    stride: int
+
+
+class Partition(NamedTuple):
+    region: Region
+    rows: int
+    cols: int
+
+
+@TRANSFERS.of(AllocTileOp, on=IN_KERNEL)
+def alloc_tile(core: Core, op: AllocTileOp, address: int, *given: int) -> Tile:
+    def place() -> Tile:
+        tile, sizes = op.result.type.tile, iter(given)
+        rows, cols = (next(sizes) if size == DYNAMIC else size for size in tile.valid)
+        if not (0 < rows <= tile.rows and 0 < cols <= tile.cols):
+            raise Fault(f"cannot make {rows}x{cols} valid in a tile of {tile.rows}x{tile.cols}")
+        tile = tile._replace(address=address, valid_rows=rows, valid_cols=cols)
+        checked(op.check, tile, core.machine.chip)
+        core.whole(tile)
+        return tile
+
+    return core.machine.once((op, address, given), place)
+
+
+@TRANSFERS.of(MakeTensorViewOp, on=IN_KERNEL)
+def make_tensor_view(
+    core: Core, op: MakeTensorViewOp, buffer: Buffer, rows: int, cols: int, stride: int, _: int
+) -> TensorView:
+    if rows < 1 or not 1 <= cols <= stride:
+        raise Fault(f"cannot see {rows}x{cols} elements in rows that are {stride} apart")
+    size = buffer.dtype.itemsize
+    Region(buffer.memory, 0, cols * size, ((stride * size, rows),))
+    return TensorView(buffer, rows, cols, stride)
+
+
+@TRANSFERS.of(PartitionViewOp, on=IN_KERNEL)
+def partition_view(
+    core: Core, op: PartitionViewOp, view: TensorView, row: int, col: int, rows: int, cols: int
+) -> Partition:
+    if not (0 <= row < row + rows <= view.rows and 0 <= col < col + cols <= view.cols):
+        raise Fault(
+            f"is out of bounds: {rows}x{cols} at [{row}, {col}] of a {view.rows}x{view.cols} view"
+        )
+    size = view.buffer.dtype.itemsize
+    start, steps = (row * view.stride + col) * size, ((view.stride * size, rows),)
+    return Partition(Region(view.buffer.memory, start, cols * size, steps), rows, cols)
+
+
+def _transfer(core: Core, pipe: Pipe, far: Partition, tile: Tile, rate: float, work: Work) -> Issue:
+    checked(has_valid, "the tile", tile, far.rows, far.cols)
+    work.uses = (
+        (core.movers[pipe], costs.transfer_cycles(far.rows, far.region.size, rate)),
+        (core.machine.memory_bus, far.region.bytes / costs.MEMORY_BYTES_PER_CYCLE),
+    )
+    work.latency, work.queue = costs.TRANSFER_LATENCY, core.in_flight[pipe]
+    return Issue(core.pipes[pipe], work)
+
+
+@TRANSFERS.of(TLoadOp, on=IN_KERNEL)
+def tload(core: Core, op: TLoadOp, source: Partition, tile: Tile) -> Events:
+    written = core.blocks(tile)
+
+    def load() -> None:
+        written.undefine()
+        core.corner(tile).write(source.region.read("u1"))
+
+    work = Work([source.region], [written], load)
+    yield _transfer(core, Pipe.MTE2, source, tile, costs.LOAD_BYTES_PER_CYCLE, work)
+
+
+@TRANSFERS.of(TStoreOp, on=IN_KERNEL)
+def tstore(core: Core, op: TStoreOp, tile: Tile, target: Partition) -> Events:
+    source = core.corner(tile)
+    core.machine.covered[target.region.memory.name] = "global memory: one core at a time"
+    work = Work([source], [target.region], lambda: target.region.write(source.read("u1")))
+    yield _transfer(core, Pipe.MTE3, target, tile, costs.STORE_BYTES_PER_CYCLE, work)

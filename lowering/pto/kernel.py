@@ -1,0 +1,238 @@
+"""The layer in which PTO kernels are written.
+
+A kernel is written once, against `Kernel`, and run twice: by `Sketch`, which adds up its cycles
+and bytes for the planner, and by `Writer`, which builds its IR.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+
+from ...dialects.pto import arithmetic, movement
+from ...dialects.pto.base import VectorOp
+from ...dialects.pto.chips import BLOCK_BYTES, REPEAT_BYTES, Chip
+from ...dialects.pto.sync import FlagOp, Pipe, SetFlagOp, WaitFlagOp
+from ...dialects.pto.types import PAD_MAX, PAD_MIN, PAD_ZERO, Element
+from ..builder import Scalar
+from .storage import View, Window, ramp, whole_blocks
+
+INF = float("inf")
+_PADS = {0.0: PAD_ZERO, INF: PAD_MAX, -INF: PAD_MIN}
+
+Operand = View | Scalar | float
+
+
+class Misfit(Exception):
+    """A plan asks for what the chip cannot do."""
+
+
+class Kernel(ABC):
+    """What one core does in one phase of a program."""
+
+    def __init__(self, chip: Chip, cores: int, core: Scalar) -> None:
+        self.chip = chip
+        self.cores = cores
+        self.core = core
+        self._top = 0
+        self._events: dict[Pipe, int] = {}
+        self._closing: list[Callable[[], None]] = []
+
+    # What `Sketch` and `Writer` do differently.
+
+    @abstractmethod
+    def loop(self, count: Scalar, name: str) -> AbstractContextManager[Scalar]:
+        """The body, for each index from 0 to `count`."""
+
+    @abstractmethod
+    def when_less(self, lhs: Scalar, rhs: Scalar, share: float) -> AbstractContextManager[None]:
+        """The body, if `lhs < rhs`. For estimates, that holds `share` of the time."""
+
+    @abstractmethod
+    def portion(self, total: Scalar, parts: int, part: Scalar) -> tuple[Scalar, Scalar]:
+        """The start and length of one of `parts` even shares of `total`."""
+
+    @abstractmethod
+    def minimum(self, lhs: Scalar, rhs: Scalar) -> Scalar: ...
+
+    @abstractmethod
+    def vector(self, op: type[VectorOp], dst: View, *ins: Operand, mode: str | None = None) -> None:
+        """One op of the vector pipe, ordered after the one before."""
+
+    @abstractmethod
+    def load(self, dst: View, src: Window) -> None: ...
+
+    @abstractmethod
+    def store(self, dst: Window, src: View) -> None: ...
+
+    @abstractmethod
+    def flag(self, op: type[FlagOp], source: Pipe, sink: Pipe, event: Scalar) -> None: ...
+
+    @abstractmethod
+    def barrier(self, pipe: Pipe) -> None: ...
+
+    # Work and memory.
+
+    @contextmanager
+    def share(self, items: int, batch: int = 1) -> Generator[tuple[Scalar, Scalar]]:
+        """Loop over this core's items, `batch` at a time; yield the step and its first item.
+
+        The last step goes back over items already done rather than run short, so that every
+        tile is full.
+        """
+        if batch > items // self.cores:
+            raise Misfit(f"a batch of {batch} is more than a core's {items // self.cores} rows")
+        first, count = self.portion(items, self.cores, self.core)
+        with self.loop((count + (batch - 1)) // batch, "step") as step:
+            done = step if batch == 1 else self.minimum(step * batch, count - batch)
+            yield step, first + done
+
+    def alloc(self, name: str, element: Element, rows: int, cols: int) -> View:
+        view = View.at(name, element, self._top, rows, cols)
+        self.reserve(view.bytes)
+        return view
+
+    def alloc_like(self, name: str, tile: View, element: Element | None = None) -> View:
+        if tile.col_major:
+            return self.alloc_like(name, tile.flat, element).column
+        fresh = self.alloc(name, element or tile.element, tile.rows, tile.cols)
+        return fresh.valid(tile.valid_cols, tile.valid_rows)
+
+    def reserve(self, size: int) -> None:
+        self._top += size
+        if self._top > self.chip.usable_bytes:
+            raise Misfit(f"it needs more than the {self.chip.usable_bytes} bytes of UB")
+
+    @contextmanager
+    def scope(self) -> Generator[None]:
+        """Free what the body allocates. Only the vector pipe may use such tiles."""
+        top = self._top
+        yield
+        self._top = top
+
+    # Flags.
+
+    def handshake(self, source: Pipe, sink: Pipe, event: Scalar) -> None:
+        """Let `sink` go on only when `source` has done all that it was given."""
+        self.flag(SetFlagOp, source, sink, event)
+        self.flag(WaitFlagOp, source, sink, event)
+
+    def credits(self, source: Pipe, sink: Pipe, count: int) -> int:
+        """The first of `count` new flags, which start raised and are lowered by `close`."""
+        first = self._new_events(sink if source == Pipe.V else source, count)
+        for event in range(first, first + count):
+            self.flag(SetFlagOp, source, sink, event)
+            self._closing.append(lambda event=event: self.flag(WaitFlagOp, source, sink, event))
+        return first
+
+    def _new_events(self, pipe: Pipe, count: int) -> int:
+        """Event ids for both directions between `pipe` and the vector pipe."""
+        first = self._events.get(pipe, 0)
+        self._events[pipe] = first + count
+        return first
+
+    def close(self) -> None:
+        for step in self._closing:
+            step()
+
+    def next_phase(self) -> None:
+        """Let all pipes finish, and start afresh with all of UB and every flag."""
+        self.close()
+        self.barrier(Pipe.ALL)
+        self._top, self._events, self._closing = 0, {}, []
+
+    # Arithmetic. A method that returns nothing works in place.
+
+    def update(self, op: type[VectorOp], tile: View, *others: Operand) -> None:
+        self.vector(op, tile.flat, tile.flat, *map(_flat, others))
+
+    def derive(self, name: str, op: type[VectorOp], tile: View, *others: Operand) -> View:
+        result = self.alloc_like(name, tile)
+        self.vector(op, result.flat, tile.flat, *map(_flat, others))
+        return result
+
+    def copy(self, dst: View, src: View) -> None:
+        """Copy a tile, converting its elements if the types differ."""
+        op = movement.TMovOp if dst.element == src.element else movement.TCvtOp
+        if dst.col_major or (dst.is_full and src.is_full):
+            dst, src = dst.flat, src.flat
+        self.vector(op, dst, src)
+
+    def converted(self, name: str, tile: View, element: Element) -> View:
+        result = self.alloc_like(name, tile, element)
+        self.copy(result, tile)
+        return result
+
+    def fill(self, tile: View, value: float) -> None:
+        self.vector(movement.TExpandsOp, tile.flat, value)
+
+    def pad(self, tile: View, cols: Scalar, value: float) -> None:
+        """Fill each row beyond its first `cols` elements with 0 or an infinity."""
+        whole = tile.valid(tile.cols)
+        if not tile.valid(cols).is_full:
+            padded = replace(whole, pad=_PADS[value])
+            self.vector(movement.TFillPadInplaceOp, padded, whole.valid(cols))
+
+    def compare(self, name: str, tile: View, predicate: str, other: View | float) -> View:
+        mask = self.alloc(name, Element.UI8, 1, arithmetic.mask_bytes(tile.flat.cols))
+        op = arithmetic.TCmpOp if isinstance(other, View) else arithmetic.TCmpsOp
+        self.vector(op, mask, tile.flat, _flat(other), mode=predicate)
+        return mask
+
+    def keep(self, mask: View, tile: View, otherwise: View | float) -> None:
+        """Replace the elements of `tile` where `mask` is clear."""
+        with self.scope():
+            tmp = self.alloc("tmp", tile.element, 1, whole_blocks(1, tile.element))
+            if isinstance(otherwise, View):
+                self.vector(arithmetic.TSelOp, tile.flat, mask, tile.flat, otherwise.flat, tmp)
+            else:
+                self.vector(arithmetic.TSelsOp, tile.flat, mask, tile.flat, tmp, otherwise)
+
+    def keep_if(self, tile: View, predicate: str, bound: float, otherwise: float) -> None:
+        with self.scope():
+            self.keep(self.compare("mask", tile, predicate, bound), tile, otherwise)
+
+    def column(self, name: str, rows: int) -> View:
+        return self.alloc(name, Element.F32, 1, rows).column
+
+    def reduce(
+        self, name: str, op: type[arithmetic.RowReduceOp], tile: View, dst: View | None = None
+    ) -> View:
+        """A column with the maximum or the sum of each row."""
+        result = dst or self.column(name, tile.rows)
+        with self.scope():
+            lanes = REPEAT_BYTES // tile.element.size
+            if tile.rows == 1 and tile.is_full and tile.cols % lanes == 0 and tile.cols > 4 * lanes:
+                # One long row takes an instruction for each repeat; many short rows share one.
+                tile = self.reduce(name, op, tile.shaped(tile.cols // lanes, lanes)).flat
+            small = arithmetic.reduces_in_place(tile.cols, tile.element)
+            tmp = self.alloc_like("tmp", tile.shaped(1, lanes) if small else tile)
+            self.vector(op, result, tile, tmp)
+        return result
+
+    def broadcast(
+        self, op: type[arithmetic.RowExpandOp], tile: View, column: View, dst: View | None = None
+    ) -> None:
+        """Combine each row with its value in `column`."""
+        with self.scope():
+            tmp = self.alloc("tmp", tile.element, 1, column.rows * BLOCK_BYTES // tile.element.size)
+            self.vector(op, dst or tile, tile, column, tmp)
+
+    def gather(self, dst: View, tile: View, indices: View) -> None:
+        with self.scope():
+            tmp = self.alloc_like("tmp", indices)
+            self.vector(movement.TGatherOp, dst.flat, tile.flat, indices.flat, tmp.flat)
+
+    def ramp(self, name: str, rows: int, cols: int) -> View:
+        """A tile in which every row counts 0, 1, 2, ..."""
+        tile = self.alloc(name, Element.I32, rows, cols)
+        first = tile.shaped(1, cols)
+        self.load(first, Window(ramp(cols), 0, 0))
+        self.handshake(Pipe.MTE2, Pipe.V, self._new_events(Pipe.MTE2, 1))
+        if rows > 1:
+            self.vector(movement.TColExpandOp, tile.shaped(rows - 1, cols, tile.cols), first)
+        return tile
+
+
+def _flat(operand: Operand) -> Operand:
+    return operand.flat if isinstance(operand, View) else operand

@@ -1,0 +1,61 @@
+"""Each op of the `sort` dialect as a selection, with its guards and its epilogue."""
+
+from typing import NamedTuple
+
+from ...dialects.pto.types import Element
+from ..planning import Problem
+from .keys import Guard, Keys
+from .program import Phase
+from .selection import Selection, Selector
+from .serving import route_phase, sample_phase
+from .specials import select_twice
+from .storage import Matrix
+
+ARG_EXTREMES = ("argmax", "argmin")
+SELECTIONS = ("topk", "sort", "route", "sample")
+
+
+class Program(NamedTuple):
+    operands: list[Matrix]
+    results: list[Matrix | None]
+    """None for one that nothing reads."""
+    phases: list[Phase]
+
+
+def input_of(problem: Problem) -> Matrix:
+    return Matrix("x", Element(problem.format.name), problem.rows, problem.width)
+
+
+def keys_of(problem: Problem) -> Keys:
+    guard = Guard.NONE if problem.nnan else Guard.SPARE if problem.format.bits == 16 else Guard.TIED
+    return Keys(guard, problem.largest, problem.stable, nan_wins=problem.op in ARG_EXTREMES)
+
+
+def around_selection(problem: Problem, selector: Selector) -> Program:
+    x, keys, rows, k = input_of(problem), keys_of(problem), problem.rows, problem.k
+    indices = Matrix("indices", Element.I32, rows, k)
+    logits = Matrix("logits", Element.F32, rows, k)
+
+    def select(values: Matrix | None, indices: Matrix | None) -> list[Phase]:
+        selection = Selection(x, k, values, indices, keys, problem.sorted)
+        return (
+            select_twice(selection, selector) if keys.guard == Guard.TIED else selector(selection)
+        )
+
+    if problem.op in ARG_EXTREMES:
+        return Program([x], [indices], select(None, indices))
+    if problem.op == "sample":
+        draws, tokens = (
+            Matrix("draws", Element.F32, 1, rows),
+            Matrix("tokens", Element.I32, 1, rows),
+        )
+        epilogue = sample_phase(problem, logits, indices, draws, tokens)
+        return Program([x, draws], [tokens], [*select(logits, indices), epilogue])
+    first, second = problem.used if any(problem.used) else (True, True)
+    wanted = indices if second else None
+    if problem.op == "route" and first:
+        weights = Matrix("weights", Element.F32, rows, k)
+        epilogue = route_phase(problem, x, logits, weights)
+        return Program([x], [weights, wanted], [*select(logits, wanted), epilogue])
+    values = Matrix("values", x.element, rows, k) if first else None
+    return Program([x], [values, wanted], select(values, wanted))

@@ -1,0 +1,79 @@
+"""The passes that lower the `sort` dialect to PTO."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.ir import SSAValue
+from xdsl.passes import ModulePass
+
+from ...dialects.elements import BF16, F16, F32
+from ...dialects.host import buffer_type
+from ...dialects.pto.chips import CHIPS
+from ...dialects.pto.types import Element
+from ..host import HostBuilder
+from ..pipeline import ConvertPass, PipelinePass, PlanPass
+from ..planning import Backend, Problem
+from . import strategies
+from .expand_sorts import PTOExpandSortsPass
+from .storage import Matrix
+from .transpose import transpose_phase
+from .writer import write_program
+
+
+class PTOBackend(Backend):
+    targets = tuple(CHIPS)
+    formats = (F32, BF16, F16)
+    strategies = (
+        strategies.MergeStrategy(),
+        strategies.PruneStrategy(),
+        strategies.NetworkStrategy(),
+        strategies.CopyStrategy(),
+        strategies.ReduceStrategy(),
+        strategies.MaskStrategy(),
+        strategies.IsaTopKStrategy(),
+    )
+
+    def vendor_strategies(self, problem: Problem) -> Sequence[str]:
+        return ["mask" if problem.op == "expert_weight" else "isa_topk"]
+
+    def transpose(self, host: HostBuilder, source: SSAValue) -> SSAValue:
+        type = buffer_type(source)
+        (planes, rows, cols), element = type.get_shape(), Element.of(type.element_type)
+        x = Matrix("x", element, planes * rows, cols)
+        result = Matrix("transposed", element, planes * cols, rows)
+        buffers = {x: source, result: host.alloc(result.name, element.type, (planes, cols, rows))}
+        write_program(host, CHIPS[host.target], [transpose_phase(x, result, planes)], buffers)
+        return buffers[result]
+
+
+BACKEND = PTOBackend()
+
+
+@dataclass(frozen=True)
+class PTOPlanPass(PlanPass):
+    """Put the cheapest plan for A2/A3 or A5 on each op, keeping what its `plan` already says."""
+
+    name = "pto-plan"
+    backend = BACKEND
+
+
+@dataclass(frozen=True)
+class ConvertSortToPTOPass(ConvertPass):
+    """Build each op's plan as kernels of tile ops, and a host function that launches them."""
+
+    name = "convert-sort-to-pto"
+    backend = BACKEND
+
+
+@dataclass(frozen=True)
+class LowerToPTOPass(PipelinePass):
+    """Normalise, then `pto-plan`, `convert-sort-to-pto` and `pto-expand-sorts`."""
+
+    name = "lower-to-pto"
+    backend = BACKEND
+
+    def stages(self, target: str) -> Sequence[ModulePass]:
+        plan, convert = PTOPlanPass(target, self.strategy), ConvertSortToPTOPass(target)
+        return plan, convert, PTOExpandSortsPass()

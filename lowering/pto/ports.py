@@ -1,0 +1,115 @@
+"""The tiles through which data enters and leaves a core, with the flags that guard them.
+
+An inbox is free again as soon as the vector pipe has copied or converted it, so one slot already
+lets the next load overlap a sort. The vendor's kernel alternates two.
+"""
+
+from collections.abc import Generator
+from contextlib import contextmanager
+
+from ...dialects.pto.sync import Pipe, SetFlagOp, WaitFlagOp
+from ...dialects.pto.types import Element
+from ..builder import Scalar
+from .kernel import Kernel
+from .storage import Matrix, View, Window
+
+
+class _Port:
+    """Slots that one pipe fills and another empties."""
+
+    def __init__(self, k: Kernel, filler: Pipe, emptier: Pipe, size: int, slots: int) -> None:
+        self.k = k
+        self._pipes = filler, emptier
+        self._size, self._slots = size, slots
+        k.reserve(size * (slots - 1))
+        self._first = k.credits(emptier, filler, slots)
+
+    @contextmanager
+    def _slot(self, turn: Scalar) -> Generator[tuple[Scalar, Scalar]]:
+        """Hold a free slot; yield its offset and its event."""
+        filler, emptier = self._pipes
+        slot = turn % self._slots if self._slots > 1 else 0
+        event = slot + self._first
+        self.k.flag(WaitFlagOp, emptier, filler, event)
+        yield slot * self._size, event
+        self.k.flag(SetFlagOp, emptier, filler, event)
+
+
+class Inbox(_Port):
+    """Reads a matrix in tiles of `rows` × `cols`."""
+
+    def __init__(self, k: Kernel, matrix: Matrix, rows: int, cols: int, slots: int = 1) -> None:
+        self.matrix = matrix
+        self.cols = cols
+        self.tile = k.alloc(f"{matrix.name}_in", matrix.element, rows, cols)
+        super().__init__(k, Pipe.MTE2, Pipe.V, self.tile.bytes, slots)
+
+    def available(self, col: Scalar) -> Scalar:
+        """How many columns of the tile at `col` the matrix has."""
+        return columns_at(self.k, self.matrix, col, self.cols)
+
+    @contextmanager
+    def receive(
+        self,
+        row: Scalar,
+        col: Scalar,
+        pad: float | None = None,
+        turn: Scalar = 0,
+        rows: Scalar | None = None,
+    ) -> Generator[View]:
+        """The tile at `row` and `col`, filled up with `pad` where the matrix ends."""
+        with self._slot(turn) as (offset, event):
+            tile = self.tile.moved(offset)
+            loaded = tile.valid(self.available(col), rows)
+            self.k.load(loaded, Window(self.matrix, row, col))
+            self.k.handshake(Pipe.MTE2, Pipe.V, event)
+            if pad is not None:
+                self.k.pad(tile, loaded.valid_cols, pad)
+            yield loaded if pad is None else tile.valid(tile.cols)
+
+    def floats(self, row: Scalar, col: Scalar, pad: float) -> View:
+        """The same tile as a new one of f32, so that the next load may begin."""
+        with self.receive(row, col, pad) as tile:
+            return self.k.converted(self.matrix.name, tile, Element.F32)
+
+
+class Outbox(_Port):
+    """Writes matrices of one shape in tiles of `rows` × `cols`, cut where the matrices end."""
+
+    def __init__(
+        self, k: Kernel, matrices: list[Matrix], rows: int, cols: int, slots: int = 1
+    ) -> None:
+        self.matrices = matrices
+        self.cols = cols
+        self.tiles = [k.alloc(f"{m.name}_out", m.element, rows, cols) for m in matrices]
+        super().__init__(k, Pipe.V, Pipe.MTE3, sum(tile.bytes for tile in self.tiles), slots)
+
+    @contextmanager
+    def send(
+        self,
+        row: Scalar,
+        col: Scalar,
+        turn: Scalar = 0,
+        rows: Scalar | None = None,
+        cols: Scalar | None = None,
+    ) -> Generator[list[View]]:
+        """Yield a tile for each matrix, and store them once the body has filled them."""
+        with self._slot(turn) as (offset, event):
+            tiles = [tile.moved(offset) for tile in self.tiles]
+            yield tiles
+            self.k.handshake(Pipe.V, Pipe.MTE3, event)
+            for matrix, tile in zip(self.matrices, tiles, strict=True):
+                count = columns_at(self.k, matrix, col, self.cols) if cols is None else cols
+                self.k.store(Window(matrix, row, col), tile.valid(count, rows))
+
+    def put_column(self, col: Scalar, column: View) -> None:
+        """Store a value for each row of a batch, side by side in a matrix of one row."""
+        with self.send(0, col, cols=self.cols) as (tile,):
+            self.k.copy(tile, column.flat)
+
+
+def columns_at(k: Kernel, matrix: Matrix, col: Scalar, cols: int) -> Scalar:
+    """The columns of a tile of `cols` that lie in the matrix, where `col` is a multiple of it."""
+    if matrix.cols <= cols or matrix.cols % cols == 0:
+        return min(matrix.cols, cols)
+    return k.minimum(matrix.cols - col, cols)

@@ -1,0 +1,112 @@
+"""Estimates for the planner: a kernel's code is walked once, and each loop multiplies its body."""
+
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
+
+from ...dialects.pto import costs
+from ...dialects.pto.base import VectorOp
+from ...dialects.pto.chips import RECORD_BYTES, Chip
+from ...dialects.pto.sorts import TMrgSortOp, TSort32Op
+from ...dialects.pto.sync import FlagOp, Pipe
+from ...dialects.pto.types import Tile
+from ..builder import Scalar
+from ..chunks import ceil_div
+from .kernel import Kernel, Operand
+from .program import Phase, launches
+from .storage import View, Window
+
+
+def estimate(phases: Sequence[Phase], chip: Chip) -> float:
+    """The cycles of a program. Raises `Misfit` if the chip cannot run it."""
+    cycles = 0.0
+    for phase in phases:
+        # Launches of one phase differ only in how many items they have, which comes first.
+        known: dict[tuple[int, ...], float] = {}
+        for call in phase.calls:
+            if (key := tuple(call[:1])) not in known:
+                sketch = Sketch(chip, phase.cores(chip))
+                phase.body(sketch, *call)
+                known[key] = sketch.cycles
+            cycles += known[key]
+    return cycles + costs.LAUNCH * sum(len(group[0].calls) for group in launches(phases))
+
+
+def _known(value: Scalar) -> int:
+    assert isinstance(value, int)
+    return value
+
+
+def _tile(view: View) -> Tile:
+    valid = _known(view.valid_rows), _known(view.valid_cols)
+    return Tile(view.element, view.rows, view.cols, *valid)
+
+
+class Sketch(Kernel):
+    """Follows the busiest core through the middle turn of each loop. All its scalars are ints."""
+
+    def __init__(self, chip: Chip, cores: int) -> None:
+        super().__init__(chip, cores, 0)
+        self._weight = 1.0
+        self._busy = dict.fromkeys((Pipe.V, Pipe.MTE2, Pipe.MTE3), 0.0)
+        self._exposed = 0.0
+
+    @property
+    def cycles(self) -> float:
+        """Transfers hide behind the busiest pipe, but for one of each, at the start or the end."""
+        return max(self._busy.values()) + self._exposed
+
+    @contextmanager
+    def _scaled(self, factor: float) -> Generator[None]:
+        weight = self._weight
+        self._weight *= factor
+        yield
+        self._weight = weight
+
+    @contextmanager
+    def loop(self, count: Scalar, name: str) -> Generator[Scalar]:
+        with self._scaled(_known(count)):
+            yield (count - 1) // 2
+
+    @contextmanager
+    def when_less(self, lhs: Scalar, rhs: Scalar, share: float) -> Generator[None]:
+        with self._scaled(share):
+            yield
+
+    def portion(self, total: Scalar, parts: int, part: Scalar) -> tuple[Scalar, Scalar]:
+        return 0, ceil_div(_known(total), parts)
+
+    def minimum(self, lhs: Scalar, rhs: Scalar) -> Scalar:
+        return min(_known(lhs), _known(rhs))
+
+    def vector(self, op: type[VectorOp], dst: View, *ins: Operand, mode: str | None = None) -> None:
+        written, tiles = _tile(dst), [_tile(view) for view in ins if isinstance(view, View)]
+        size = written.element.size
+        if op is TMrgSortOp and len(tiles) > 1:
+            merged = sum(tile.valid_cols for tile in tiles[:-1]) * size // RECORD_BYTES
+            cycles = costs.sort_cycles(merged) + costs.copy_cycles(written.valid_cols * size)
+        elif op in (TMrgSortOp, TSort32Op):
+            cycles = costs.sort_cycles(written.bytes // RECORD_BYTES)
+        else:
+            cycles = costs.vector_cycles(op, written, tiles)
+        self._busy[Pipe.V] += self._weight * cycles
+
+    def _transfer(self, pipe: Pipe, view: View, bytes_per_cycle: float) -> None:
+        tile = _tile(view)
+        rate = min(bytes_per_cycle, costs.MEMORY_BYTES_PER_CYCLE / self.cores)
+        cycles = costs.transfer_cycles(tile.valid_rows, tile.valid_cols * tile.element.size, rate)
+        cycles += costs.TRANSFER_LATENCY
+        self._busy[pipe] += (self._weight - 1) * cycles
+        self._exposed += cycles
+
+    def load(self, dst: View, src: Window) -> None:
+        self._transfer(Pipe.MTE2, dst, costs.LOAD_BYTES_PER_CYCLE)
+
+    def store(self, dst: Window, src: View) -> None:
+        self._transfer(Pipe.MTE3, src, costs.STORE_BYTES_PER_CYCLE)
+
+    def flag(self, op: type[FlagOp], source: Pipe, sink: Pipe, event: Scalar) -> None:
+        """Flags take no time of their own."""
+
+    def barrier(self, pipe: Pipe) -> None:
+        self._exposed = self.cycles
+        self._busy = dict.fromkeys(self._busy, 0.0)

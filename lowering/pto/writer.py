@@ -1,0 +1,159 @@
+"""Builds the IR of a program: a kernel for each launch, and the host's calls."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import i32
+from xdsl.ir import Attribute, SSAValue
+
+from ...dialects.pto.base import VectorOp
+from ...dialects.pto.chips import Chip
+from ...dialects.pto.kernel import (
+    AllocTileOp,
+    GetBlockIdxOp,
+    LaunchOp,
+    MakeTensorViewOp,
+    PartitionViewOp,
+)
+from ...dialects.pto.movement import TLoadOp, TStoreOp
+from ...dialects.pto.sync import BarrierOp, FlagOp, Pipe
+from ...dialects.pto.types import DYNAMIC, PtrType, Tile, TileType
+from ..builder import INDEX, Builder, Int, Scalar, minimum, named
+from ..chunks import share
+from ..host import HostBuilder
+from .kernel import Kernel, Operand
+from .program import Phase, launches
+from .storage import Matrix, View, Window
+
+
+def write_program(
+    host: HostBuilder, chip: Chip, phases: Sequence[Phase], buffers: dict[Matrix, SSAValue]
+) -> None:
+    """Launch the phases. Any matrix that `buffers` lacks is allocated, and added to it."""
+    ramps: dict[int, SSAValue] = {}
+    for group in launches(phases):
+        first = group[0]
+        b = KernelBuilder(first.name, first.parameters)
+        writer = Writer(b, chip, first.cores(chip))
+        for phase in group:
+            if phase is not first:
+                writer.next_phase()
+            phase.body(writer, *b.scalars)
+        writer.close()
+        for matrix in b.matrices:
+            if matrix.is_ramp:
+                ramps[matrix.cols] = ramps.get(matrix.cols) or host.ramp([matrix.cols], [1])
+                buffers[matrix] = ramps[matrix.cols]
+            elif matrix not in buffers:
+                shape = matrix.rows, matrix.cols
+                buffers[matrix] = host.alloc(matrix.name, matrix.element.type, shape)
+        name, pointers = host.kernel(b.finish()), [buffers[matrix] for matrix in b.matrices]
+        for call in first.calls:
+            host.add(LaunchOp(name, writer.cores, [*pointers, *map(host.value, call)]))
+
+
+class KernelBuilder(Builder):
+    """A kernel takes a pointer for each matrix that it uses, and then its scalars."""
+
+    def __init__(self, name: str, scalars: Sequence[str]) -> None:
+        super().__init__(name, [(scalar, INDEX) for scalar in scalars])
+        self.scalars = [self.wrap(argument) for argument in self.arguments]
+        self.matrices: dict[Matrix, SSAValue] = {}
+        self._block_idx = self.add(GetBlockIdxOp(), "core")
+        self.core = self.wrap(self._block_idx.result)
+        self._tile_types: dict[Tile, TileType] = {}
+
+    def finish(self, *results: SSAValue) -> func.FuncOp:
+        function = super().finish(*results)
+        if self._block_idx.result.first_use is None:
+            function.body.block.erase_op(self._block_idx)
+        return function
+
+    def tile(self, view: View) -> SSAValue:
+        sizes = view.valid_rows, view.valid_cols
+        rows, cols = (size if isinstance(size, int) else DYNAMIC for size in sizes)
+        tile = Tile(view.element, view.rows, view.cols, rows, cols, view.pad, view.col_major)
+        address = self.value(view.address)
+        row, col = (size.value if isinstance(size, Int) else None for size in sizes)
+
+        def make() -> AllocTileOp:
+            if tile not in self._tile_types:
+                self._tile_types[tile] = TileType.of(tile)
+            op = AllocTileOp(self._tile_types[tile], address, row, col)
+            op.result.name_hint = view.name
+            return op
+
+        return self.pure((view.name, tile, address, row, col), make).value
+
+    def window(self, window: Window, tile: View) -> SSAValue:
+        matrix = window.matrix
+        place = map(self.value, (window.row, window.col, tile.valid_rows, tile.valid_cols))
+        op = PartitionViewOp(matrix.element.type, self._matrix(matrix), *place)
+        return self.add(op, f"{matrix.name}_part").result
+
+    def _matrix(self, matrix: Matrix) -> SSAValue:
+        if matrix not in self.matrices:
+            element, entry = matrix.element.type, self.function.body.block
+            pointer = entry.insert_arg(PtrType.of(element, "gm"), len(self.matrices))
+            sizes = map(self.value, (matrix.rows, matrix.cols, matrix.cols, 1))
+            op = MakeTensorViewOp(element, pointer, *sizes)
+            pointer.name_hint, op.result.name_hint = matrix.name, f"{matrix.name}_view"
+            entry.insert_op_before(op, self._block_idx)
+            self.matrices[matrix] = op.result
+        return self.matrices[matrix]
+
+
+class Writer(Kernel):
+    """Where the vector pipe does not order its own ops, a barrier follows each."""
+
+    def __init__(self, builder: KernelBuilder, chip: Chip, cores: int) -> None:
+        super().__init__(chip, cores, builder.core if cores > 1 else 0)
+        self.b = builder
+
+    def loop(self, count: Scalar, name: str) -> AbstractContextManager[Scalar]:
+        return self.b.loop(0, count, name=name)
+
+    @contextmanager
+    def when_less(self, lhs: Scalar, rhs: Scalar, share: float) -> Generator[None]:
+        with self.b.when(lhs < rhs):
+            yield
+
+    def portion(self, total: Scalar, parts: int, part: Scalar) -> tuple[Scalar, Scalar]:
+        if isinstance(total, Int):
+            first, end = part * total // parts, (part + 1) * total // parts
+        elif total % parts == 0:
+            return named("first", part * (total // parts)), total // parts
+        else:
+            first, end = share(total, parts, part)
+        return named("first", first), named("count", end - first)
+
+    def minimum(self, lhs: Scalar, rhs: Scalar) -> Scalar:
+        return minimum(lhs, rhs)
+
+    def vector(self, op: type[VectorOp], dst: View, *ins: Operand, mode: str | None = None) -> None:
+        self.b.add(op(self.b.tile(dst), *map(self._operand, ins), mode=mode))
+        if not self.chip.orders_vector_ops:
+            self.barrier(Pipe.V)
+
+    def _operand(self, operand: Operand) -> SSAValue:
+        if isinstance(operand, View):
+            return self.b.tile(operand)
+        if isinstance(operand, float):
+            return self.b.real(operand)
+        type: Attribute = INDEX if isinstance(operand, Int) else i32
+        return self.b.value(operand, type)
+
+    def load(self, dst: View, src: Window) -> None:
+        self.b.add(TLoadOp(self.b.tile(dst), self.b.window(src, dst)))
+
+    def store(self, dst: Window, src: View) -> None:
+        self.b.add(TStoreOp(self.b.window(dst, src), self.b.tile(src)))
+
+    def flag(self, op: type[FlagOp], source: Pipe, sink: Pipe, event: Scalar) -> None:
+        self.b.add(op(source, sink, event.value if isinstance(event, Int) else event))
+
+    def barrier(self, pipe: Pipe) -> None:
+        self.b.add(BarrierOp(pipe))
