@@ -1,0 +1,220 @@
+"""The C++ of one reader, writer or compute kernel."""
+
+from collections.abc import Mapping, Sequence
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from ...dialects import ttkernel as tt
+from ...dialects.diagnostics import op_error
+from ..cpp import CppPrinter
+from ..printer import callees
+
+VENDOR = "ttnn 0.81.1"
+
+_COLUMNS, _ROWS = "worker_logical_col_to_virtual_col", "worker_logical_row_to_virtual_row"
+"""The firmware's tables from logical to NoC coordinates."""
+
+_TYPES: Mapping[Attribute, str] = {
+    tt.CB: "uint32_t",
+    tt.SEMAPHORE: "uint32_t",
+    tt.NOC_ADDR: "uint64_t",
+}
+_ENUMS = {
+    "data_format": "DataFormat",
+    "pool_type": "PoolType",
+    "reduce_type": "PoolType",
+    "reduce_dim": "ReduceDim",
+    "tie_order": "TopkTieOrder",
+}
+_NETWORK_TEMPLATE = {
+    "stable_sort": "false",
+    "is_fp32_dest_acc_en": "DST_ACCUM_MODE",
+    "fused": "false",
+    "rank_stamped": "false",
+    "tie_order": "TopkTieOrder::Unset",
+}
+"""The template parameters of the top-k networks and their defaults. A merge has `idir` first."""
+
+
+def is_resource(value: SSAValue) -> bool:
+    """Whether a kernel's argument is known when it is compiled."""
+    return value.type in (tt.CB, tt.SEMAPHORE)
+
+
+def is_tensor(value: SSAValue) -> bool:
+    return isinstance(value.type, MemRefType)
+
+
+class KernelPrinter(CppPrinter):
+    """Buffers and semaphores are the first compile-time arguments, and the tensors' layouts follow.
+
+    Addresses of tensors and `index` values are common runtime arguments, in the kernel's order.
+    """
+
+    RESERVED = frozenset(
+        (
+            *(
+                op.name.rsplit(".", 1)[1]
+                for op in tt.TTKernel.operations
+                if issubclass(op, tt.CallOp)
+            ),
+            *_ENUMS.values(),
+            *(_COLUMNS, _ROWS, "kernel_main", "kernels", "tt_l1_ptr", "tt_reg_ptr", "uintptr_t"),
+            *("get_compile_time_arg_val", "get_common_arg_val"),
+            *("TensorAccessor", "TensorAccessorArgs"),
+        )
+    )
+
+    def __init__(self, module: ModuleOp, kernel: tt.KernelOp) -> None:
+        super().__init__()
+        self._module, self._kernel = module, kernel
+
+    def print(self) -> None:
+        function = self._kernel.function
+        self.header(self._module, VENDOR)
+        self._includes()
+        if helpers := callees(self._module, function):
+            self.line("namespace kernels {")
+            for helper in helpers:
+                self.line()
+                self._helper(helper)
+            self.line()
+            self.line("}  // namespace kernels")
+            self.line()
+        with self.compound("void kernel_main()"):
+            self._arguments(function.args)
+            self.block(function.body.block)
+
+    def _includes(self) -> None:
+        if isinstance(self._kernel, tt.ComputeOp):
+            first = "api/compute/common.h"
+            headers = [first, *sorted({call.HEADER for call in self._kernel.calls()} - {first})]
+        else:
+            headers = [tt.DataflowOp.HEADER]
+        for group in (("<algorithm>", "<cstdint>"), [f'"{header}"' for header in headers]):
+            self.line()
+            for name in group:
+                self.line(f"#include {name}")
+        self.line()
+
+    def _helper(self, function: func.FuncOp) -> None:
+        """An accessor's type depends on its tensor, so each is a template parameter."""
+        tensors = [argument for argument in function.args if is_tensor(argument)]
+        self.symbol(function.sym_name.data)
+        if len(results := function.function_type.outputs.data) > 1:
+            raise op_error(function, "has several results, which cannot be emitted")
+        with self.scope():
+            accessors = {tensor: self.fresh("Accessor") for tensor in tensors}
+            if accessors:
+                self.line(f"template <{', '.join(f'typename {x}' for x in accessors.values())}>")
+            listed = ", ".join(
+                f"{f'const {accessors[x]}&' if x in accessors else self.type_name(x.type)} "
+                f"{self.declare(x)}"
+                for x in function.args
+            )
+            result = self.type_name(results[0]) if results else "void"
+            with self.compound(f"inline {result} {self.symbol(function.sym_name.data)}({listed})"):
+                for value in self.block(function.body.block):
+                    self.statement(f"return {self.of(value)}")
+
+    def function_call(self, op: func.CallOp) -> None:
+        callee = f"kernels::{self.symbol(op.callee.string_value())}"
+        self.call(callee, *self.each(op.operands), result=next(iter(op.results), None))
+
+    def _arguments(self, arguments: Sequence[SSAValue]) -> None:
+        resources = [argument for argument in arguments if is_resource(argument)]
+        for position, resource in enumerate(resources):
+            name = self.declare(resource)
+            self.statement(f"constexpr uint32_t {name} = get_compile_time_arg_val({position})")
+        offset = str(len(resources))
+        for position, argument in enumerate(x for x in arguments if not is_resource(x)):
+            word = f"get_common_arg_val<uint32_t>({position})"
+            if not is_tensor(argument):
+                self.define(argument, word)
+            elif isinstance(self._kernel, tt.ComputeOp):
+                raise op_error(self._kernel, "takes a tensor, which only readers and writers can")
+            else:
+                layout = self.fresh(f"{argument.name_hint or 'tensor'}_layout")
+                self.statement(f"constexpr auto {layout} = TensorAccessorArgs<{offset}>()")
+                self.define(argument, f"TensorAccessor({layout}, {word})", "tensor")
+                offset = f"{layout}.next_compile_time_args_offset()"
+        if arguments:
+            self.line()
+
+    def type_name(self, type: Attribute) -> str:
+        return _TYPES.get(type) or super().type_name(type)
+
+    def device_op(self, op: Operation) -> None:
+        if not isinstance(op, tt.CallOp):
+            raise op_error(op, "cannot be emitted in a Tensix kernel")
+        name, arguments = op.name.rsplit(".", 1)[1], self.each(op.operands)
+        match op:
+            case tt.LoadFromL1Op():
+                self.define(op.result, self._element(op), "word")
+                return
+            case tt.StoreToL1Op():
+                self.statement(f"{self._element(op)} = {self.of(op.value)}")
+                return
+            case tt.GetCBTilesReceivedPtrOp() | tt.GetCBTilesAckedPtrOp():
+                self.define(op.result, f"reinterpret_cast<uintptr_t>({name}({arguments[0]}))")
+                return
+            case tt.TensorAccessorGetNocAddrOp():
+                name = f"{arguments.pop(0)}.{name}"
+            case tt.GetNocAddrOp():
+                arguments[:2] = _on_noc(*arguments[:2])
+            case tt.GetNocMulticastAddrOp():
+                first, last = _on_noc(*arguments[:2]), _on_noc(*arguments[2:4])
+                # A writer's NoC runs the other way, so its rectangles start at the far corner.
+                arguments[:4] = (
+                    last + first if isinstance(self._kernel, tt.WriterOp) else first + last
+                )
+            case tt.NocSemaphoreSetOp() | tt.NocSemaphoreWaitOp() | tt.NocSemaphoreWaitMinOp():
+                arguments[0] = _pointer(arguments[0], 32)
+            case _:
+                name += _template(op)
+        if op.results:
+            self.define(op.results[0], f"{name}({', '.join(arguments)})", _result_hint(op))
+        else:
+            self.call(name, *arguments)
+
+    def _element(self, op: tt.LoadFromL1Op | tt.StoreToL1Op) -> str:
+        return f"{_pointer(self.of(op.address), op.bits.value.data)}[{self.of(op.offset)}]"
+
+
+def _pointer(address: str, bits: int) -> str:
+    return f"reinterpret_cast<volatile tt_l1_ptr uint{bits}_t*>({address})"
+
+
+def _on_noc(x: str, y: str) -> list[str]:
+    return [f"{_COLUMNS}[{x}]", f"{_ROWS}[{y}]"]
+
+
+def _result_hint(op: tt.CallOp) -> str:
+    match op:
+        case tt.GetAbsoluteLogicalXOp() | tt.GetAbsoluteLogicalYOp():
+            return op.name[-1]
+        case tt.RegReadOp():
+            return "word"
+        case _:
+            return "remote" if op.results[0].type == tt.NOC_ADDR else "address"
+
+
+def _template(op: tt.CallOp) -> str:
+    """The template arguments, without those at the end that have their default."""
+    given = {
+        key: f"{_ENUMS[key]}::{value}" if key in _ENUMS else str(value).lower()
+        for key, value in op.settings.items()
+    }
+    properties = op.get_irdl_definition().properties
+    defaults = {key: "false" for key in given if properties[key].default_value is not None}
+    if isinstance(op, tt.NetworkOp):
+        direction = {"idir": "false"} if "idir" in given else {}
+        defaults = direction | _NETWORK_TEMPLATE
+        given = defaults | given
+    entries = list(given.items())
+    while entries and entries[-1] in defaults.items():
+        entries.pop()
+    spelt = (f"/*{key}=*/{text}" if text in ("true", "false") else text for key, text in entries)
+    return f"<{', '.join(spelt)}>" if entries else ""
