@@ -407,6 +407,7 @@ class ExpertWeightOp(PlannedOp):
     name = "sort.expert_weight"
     SETTINGS: ClassVar = {"expert": int, "nnan": False}
 
+    input = operand_def()  # again, because xDSL puts inherited operands last
     indices = operand_def()
     expert = opt_prop_def(Attribute)
     weight = result_def()
@@ -444,6 +445,7 @@ class SampleOp(PlannedOp):
     name = "sort.sample"
     SETTINGS: ClassVar = {"k": int, "p": 1.0, "temperature": 1.0, "nnan": False}
 
+    input = operand_def()  # again, because xDSL puts inherited operands last
     draws = operand_def()
     k = opt_prop_def(Attribute)
     p = opt_prop_def(Attribute)
