@@ -1,14 +1,16 @@
 """A NeuronCore as a thread, and what the cores of one launch share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from xdsl.ir import Operation
 
 from ...dialects.nisa.chip import Chip, Time
-from ..events import Counter, Engine, Site, Thread, Work
+from ...dialects.nisa.tensors import SHARED_HBM
+from ..events import Counter, Engine, Site, Thread, Violation, Work
 from ..machine import Machine
 from ..memory import Fault, Memory
+from .sharing import Accesses
 from .views import View
 
 
@@ -21,6 +23,7 @@ class Grid:
     live_bytes: dict[Operation, int]
     cores: list["Core"] = field(default_factory=list["Core"])
     shared: dict[Operation, View] = field(default_factory=dict[Operation, View])
+    accesses: dict[Memory, Accesses] = field(default_factory=dict[Memory, Accesses])
 
     def __post_init__(self) -> None:
         self.sbuf_bytes = max(self.live_bytes.values(), default=0)
@@ -47,12 +50,20 @@ class Core(Thread):
             for view in (*writes, *reads):
                 view.check_partitions()
         return Work(
-            [view.region for view in reads],
-            [view.region for view in writes],
+            [view.footprint for view in reads],
+            [view.footprint for view in writes],
             apply,
             uses=[(self.engines[time.engine], time.busy)],
             latency=time.latency,
         )
+
+    def share(self, view: View, writes: bool) -> Iterator[Violation]:
+        """Notes an access that the other core may conflict with."""
+        memory, accesses = view.memory, self.grid.accesses
+        if len(self.grid.cores) > 1 and view.type.space == SHARED_HBM and not memory.read_only:
+            if memory not in accesses:
+                accesses[memory] = Accesses(memory)
+            yield from accesses[memory].record(self.number, writes, view, self.site)
 
 
 def core_of(thread: Thread) -> Core:

@@ -6,19 +6,16 @@ from functools import cached_property
 from ...dialects import nisa
 from ...dialects.nisa.chip import CHIPS, CLOCK_GHZ, CORES, PARTITIONS, Chip
 from ...dialects.nisa.tensors import Tensor
-from ..events import Events, Launch, Rule, Site, Thread, Violation, Work
+from ..events import Events, Launch, Site, Thread, Violation, Work
 from ..executor import Semantics
 from ..machine import Machine, machine_of
-from ..memory import Buffer, Region
+from ..memory import Buffer, Fault, Region
 from .core import Core, Grid
 from .instructions import INSTRUCTIONS
 from .sbuf import live_bytes
+from .sharing import CROSS_CORE
 from .transfers import TRANSFERS
 from .views import View
-
-CROSS_CORE = Rule(
-    "cross-core", "DATA-RACE", "put a nisa.core_barrier on the tensor between the two accesses"
-)
 
 _HOST = Semantics()
 
@@ -37,11 +34,15 @@ def launch(thread: Thread, op: nisa.LaunchOp, *buffers: Buffer) -> Events:
     ]
     outs = [view.region for view in arguments[len(op.ins) :]]
 
+    for region in outs:
+        if region.memory.read_only:
+            raise Fault(f"has {region.memory.name} among its outs, which is read-only")
+
     def renew() -> None:
         for region in outs:
             region.undefine()
 
-    yield Work(writes=outs, apply=renew)
+    yield Work(apply=renew)
     grid.cores += (Core(grid, number) for number in range(op.cores.value.data))
     for core in grid.cores:
         machine.executor.start(core, kernel.sym_name.data, arguments)

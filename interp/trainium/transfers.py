@@ -67,6 +67,8 @@ def dma_copy(thread: Thread, op: nisa.DmaCopyOp, dst: View, src: View) -> Events
     partitions = min((side.type.partitions for side in (dst, src) if side.on_chip), default=None)
     run, size = min(dst.run, src.run), max(dst.dtype.itemsize, src.dtype.itemsize)
     time = core.chip.dma(partitions, dst.type.size // run, run * size)
+    yield from core.share(src, writes=False)
+    yield from core.share(dst, writes=True)
     yield core.work(time, [dst], [src], lambda: dst.write(cast(src.read(), dst.dtype)))
 
 
@@ -79,6 +81,8 @@ def core_barrier(thread: Thread, op: nisa.CoreBarrierOp, data: View) -> Events:
     other = core.grid.cores[1 - core.number]
     core.barriers.append((data.memory, core.site))
     passed = len(core.barriers)
+    if [memory for memory, _ in other.barriers[passed - 1 :]] == [data.memory]:
+        core.grid.accesses.pop(data.memory, None)
     yield Signal(core.arrivals, latency=core.chip.barrier_cycles)
     yield Wait(other.arrivals, passed)
     for theirs, site in other.barriers[passed - 1 : passed]:

@@ -5,10 +5,21 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ...dialects.nisa.chip import PARTITIONS
+from ...dialects.nisa.chip import GROUP, PARTITIONS
 from ...dialects.nisa.tensors import SBUF, Tensor
 from ..memory import Array, Fault, Memory, Region
+
+Pattern = tuple[tuple[int, int], ...]
+
+
+def _split_runs(pattern: Pattern) -> tuple[int, Pattern]:
+    """The length of a contiguous run, and the levels around it."""
+    run, outer = 1, [level for level in pattern if level[1] > 1]
+    while outer and outer[-1][0] == run:
+        run *= outer.pop()[1]
+    return run, tuple(outer)
 
 
 @dataclass(frozen=True)
@@ -17,7 +28,7 @@ class View:
     dtype: np.dtype[Any]
     type: Tensor
     offset: int
-    pattern: tuple[tuple[int, int], ...]
+    pattern: Pattern
     partition: int = 0
     """The first partition, in SBUF."""
     is_whole: bool = False
@@ -32,12 +43,8 @@ class View:
         return self.type.space == SBUF
 
     @cached_property
-    def _runs(self) -> tuple[int, tuple[tuple[int, int], ...]]:
-        """The length of a contiguous run, and the levels around it."""
-        run, outer = 1, [level for level in self.pattern if level[1] > 1]
-        while outer and outer[-1][0] == run:
-            run *= outer.pop()[1]
-        return run, tuple(outer)
+    def _runs(self) -> tuple[int, Pattern]:
+        return _split_runs(self.pattern)
 
     @property
     def run(self) -> int:
@@ -50,6 +57,20 @@ class View:
         steps = tuple((stride * size, count) for stride, count in outer)
         return Region(self.memory, self.offset * size, run * size, steps)
 
+    @cached_property
+    def footprint(self) -> Region:
+        """The region that orders and times an access.
+
+        In SBUF, which only one thread sees, it is scaled down to one byte for each element of each
+        group of partitions. That tells the same accesses apart, in a fraction of the time.
+        """
+        if not self.on_chip:
+            return self.region
+        (width, partitions), *inner = self.pattern
+        group, last = self.partition // GROUP, (self.partition + partitions - 1) // GROUP
+        run, outer = _split_runs(((width, last - group + 1), *(x for x in inner if x[0])))
+        return Region(self.memory, self.offset - (self.partition - group) * width, run, outer)
+
     def check_partitions(self) -> None:
         """The engines' rule for where an operand may start."""
         count = self.type.partitions
@@ -60,12 +81,12 @@ class View:
                 f"{self.partition}, not at a multiple of {step}"
             )
 
-    def cells(self, flat: Array) -> Array:
+    def cells(self, flat: Array, dtype: DTypeLike | None = None) -> Array:
         """The view's elements of the memory's data, or of its flags, in place and as words."""
         size = self.dtype.itemsize
         strides = [stride * size for stride, _ in self.pattern]
         counts = [count for _, count in self.pattern]
-        return np.ndarray(counts, f"u{size}", flat, self.offset * size, strides)
+        return np.ndarray(counts, dtype or f"u{size}", flat, self.offset * size, strides)
 
     def peek(self) -> Array:
         """The elements, one row for each partition, written or not. It may not be a copy."""

@@ -21,10 +21,11 @@ from ...dialects.nisa.chip import (
     Chip,
     Time,
 )
-from ..chunks import ceil_div, next_power_of_two, round_up
+from ..chunks import ceil_div, ceil_log2, round_up
 from ..planning import Problem
 from .gpsimd_topk import has_full_tiles, sorts_in_halves
 from .levels import Level, Method
+from .network import network_size, packs, skipped_stages
 from .order import Task
 from .snake import stores_directly
 from .tiling import tile_size
@@ -85,7 +86,7 @@ class Estimator:
         elif level.method == Method.TWO_PHASE:
             cycles = self._two_phase(task)
         elif level.method == Method.NETWORK:
-            cycles = self._network(task, level)
+            cycles = self._network(task, level, carried)
         else:
             cycles = self._partitionwise(task, level, carried)
         if cycles is None:
@@ -189,29 +190,32 @@ class Estimator:
         call.add(self.chip.topk(width, k, ordered))
         return call
 
-    def _network(self, task: Task, level: Level) -> float | None:
-        size, block = max(2, next_power_of_two(level.chunk_width(task))), level.block
-        sbuf = 24 * block
+    def _network(self, task: Task, level: Level, carried: bool) -> float | None:
+        size, block = network_size(level.chunk_width(task)), level.block
+        sbuf, parts = 24 * block + 64, 1 if packs(task.dtype, size, carried) else 2
         if not 2 <= block <= size or sbuf > self.chip.partition_bytes:
             return None
         blocks = task.rows * level.chunks * size // block
-        within, phases = block.bit_length() - 1, (size // block).bit_length() - 1
+        within, phases = ceil_log2(block), ceil_log2(size // block)
+        skipped = skipped_stages(task.k, block, level.is_ordered(task))
 
-        def one_pass(units: int, pairs: int, stages: int, transfers: int) -> float:
+        def one_pass(units: int, pairs: int, stages: float, transfers: int, more: float) -> float:
             partitions, count = self._tiles(units)
             tile = _Bill(self.chip)
             tile.dma(partitions, 4 * block, transfers)
-            tile.gpsimd(2 * pairs, stages * (3 if task.order.stable else 1))
-            tile.vector(2 * pairs, stages * 5)
-            tile.vector(pairs, stages * 2 + 3)
+            tile.gpsimd(2 * pairs, stages * (2 if parts == 1 else 5 if task.order.stable else 3))
+            tile.vector(pairs, stages * parts)
+            tile.vector(block, more)
             tile.dma(partitions, 4 * block, transfers)
-            return tile.pipelined(count, sbuf) + self._barrier
+            return tile.pipelined(count, sbuf) + (self._barrier * parts / 2 if phases else 0)
 
-        cycles = one_pass(blocks, block // 2, within * (within + 1) // 2 + 2, 2)
+        stages = within * (within + 1) / 2 - (0 if phases else skipped)
+        cycles = one_pass(blocks, block // 2, stages, parts, 14 + 1.5 * within)
         if phases:
-            cycles += phases * (phases + 1) // 2 * one_pass(blocks // 2, block, 1, 4)
-            cycles += phases * one_pass(blocks, block // 2, within, 2)
-        return cycles + 2 * one_pass(blocks, block // 2, 0, 1)  # to pad, decode and extract
+            cycles += phases * (phases + 1) // 2 * one_pass(blocks // 2, block, 1, 2 * parts, 0)
+            cycles += phases * one_pass(blocks, block // 2, within - skipped / phases, parts, 3)
+            cycles += one_pass(blocks, 0, 0, 2, 8) + one_pass(blocks, 0, 0, 1, 0)
+        return cycles
 
     def _two_phase(self, task: Task) -> float | None:
         rows, k, padded = task.rows, task.k, round_up(task.k, GROUP)

@@ -1,143 +1,130 @@
 """The `network` level: a bitonic sort of whole chunks, for any width, k and order.
 
-Values become unsigned keys, which GpSimd compares exactly, and travel with their indices. Each
-chunk is padded to a power of two with the key 0, below every real one, and lies in HBM as blocks.
-A partition runs the stages within a block; each stage between blocks is a pass of its own.
+Each chunk is padded to a power of two and cut into blocks, one for each partition. A partition runs
+the stages within a block; each stage between blocks is a pass through HBM. Every stage puts the
+larger key first: a run that has to ascend holds its keys' complements meanwhile.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
 
-from xdsl.dialects.builtin import f32, i32
+from xdsl.dialects.builtin import i32
+from xdsl.ir import Attribute
 
 from ...dialects.nisa.tensors import Alu, ui16, ui32
-from ..builder import Scalar, minimum
-from ..chunks import next_power_of_two
+from ..builder import Scalar, equal, minimum, select
+from ..chunks import ceil_log2, next_power_of_two
 from .kernel import Kernel, View
+from .keys import ALL, PADDING, decode, encode, spare_bits
 from .levels import Cut
 from .order import Order
-from .scan import is_nan
 from .tiling import Chunks, Matrix, tiles
 
-SIGN, ALL = 0x8000_0000, 0xFFFF_FFFF
-NAN_ABOVE, NAN_BELOW = 0xFFC0_0000, 0x003F_FFFF
-"""The keys of a positive and a negative NaN, which lie beyond the infinities'."""
+Records = Sequence[View]
+"""Keys, then indices unless they are packed into the keys."""
 
 
-class Records(NamedTuple):
-    keys: View
-    indices: View
+def network_size(width: int) -> int:
+    return max(2, next_power_of_two(width))
+
+
+def packs(dtype: Attribute, size: int, carried: bool) -> bool:
+    """Whether positions fit into the keys. That halves the data, and breaks ties for nothing."""
+    return not carried and size <= 1 << spare_bits(dtype)
+
+
+def skipped_stages(k: int, block: int, ordered: bool) -> int:
+    """The last stages of the last merge only move the first k among themselves."""
+    return 0 if ordered else ceil_log2(min(k & -k, block))
 
 
 def build_network(nki: Kernel, cut: Cut, order: Order, block: int, ordered: bool) -> None:
-    chunks, size = cut.values, max(2, next_power_of_two(cut.values.width))
-    blocks = chunks.total * size // block
-    keys = Matrix.scratch(nki, "sort_keys", blocks, block, ui32)
-    indices = Matrix.scratch(nki, "sort_indices", blocks, block, ui32)
-    values = Matrix.scratch(nki, "sorted_values", blocks, block, chunks.matrix.data.dtype)
-    network = _Network(nki, order, size, block, keys, indices)
-
-    network.sort_blocks(cut)
-    if size > block:
-        with nki.loop(_log2(block) + 1, _log2(size) + 1, name="phase") as phase:
-            with nki.loop(_log2(block), phase, name="stage") as stage:
-                network.exchange_blocks(1 << phase, 1 << (phase - stage - 1))
-            network.merge_blocks(1 << phase)
-    network.decode(values)
-
-    for first, count in tiles(nki, chunks.total, "chunk", align=chunks.count):
-        for best, data in (
-            (cut.best_values, values.data),
-            (cut.best_indices, indices.data.view(i32)),
-        ):
-            nki.dma(best.tile(first, count), data.at(first * size, (size, count), (1, cut.k)))
-
-
-def _log2(power: int) -> int:
-    return power.bit_length() - 1
+    size = network_size(cut.values.width)
+    network = _Network(nki, cut, order, size, block, skipped_stages(cut.k, block, ordered))
+    if size == block:
+        network.sort_on_chip()
+    else:
+        network.sort_through_hbm()
 
 
 @dataclass(frozen=True)
 class _Network:
     nki: Kernel
+    cut: Cut
     order: Order
     size: int
     """The padded width of a chunk."""
     block: int
-    keys: Matrix
-    indices: Matrix
+    skipped: int
 
-    def sort_blocks(self, cut: Cut) -> None:
-        nki, chunks = self.nki, cut.values
-        values, known = self._padded(chunks), cut.indices and self._padded(cut.indices)
-        for first, count in tiles(nki, self.keys.rows, "block"):
-            x = nki.sbuf("x", count, self.block, values.data.dtype)
-            nki.dma(x, values.block(first, count))
-            keys, indices = self._encode(x), nki.like(x, "indices", ui32)
-            nki.iota(indices, [(1, self.block)], first * self.block, per_partition=self.block)
-            nki.tensor_scalar(indices, indices, (Alu.BITWISE_AND, self.size - 1))
-            if chunks.width < self.size:
-                real = nki.like(keys, "real")
-                nki.tensor_scalar(real, indices, (Alu.LESS, chunks.width))
-                nki.tensor_tensor(keys, keys, Alu.MULTIPLY, real)
-            if known:
-                nki.dma(indices.view(i32), known.block(first, count))
-            elif chunks.count > 1:
-                starts = chunks.starts(nki, first, count, self.size // self.block)
-                nki.tensor_scalar(indices, indices, (Alu.ADD, starts))
-            with nki.loop(1, _log2(self.block) + 1, name="phase") as phase:
-                self._merge(Records(keys, indices), first, 1 << phase, phase)
-            self._store(Records(keys, indices), first, count)
-        self._publish()
+    @cached_property
+    def _dtype(self) -> Attribute:
+        return self.cut.values.matrix.data.dtype
 
-    def exchange_blocks(self, run: Scalar, distance: Scalar) -> None:
-        """One stage of the merge of runs of `run` keys, between blocks `distance` apart."""
-        nki, block, pairs = self.nki, self.block, self.size // self.block // 2
-        for first, count in tiles(nki, self.keys.rows // 2, "pair", align=pairs):
-            adjacent = minimum(distance, count)
-            levels = ((2 * distance * block, count // adjacent), (block, adjacent), (1, block))
-            low = first + first // distance * distance
-            stored = [
-                Records(*(m.data.at(at * block, *levels, shape=(count, block)) for m in self._all))
-                for at in (low, low + distance)
-            ]
-            first_half, second_half = (self._load(records) for records in stored)
-            self._exchange(first_half, second_half, self._ascending(first, count, block, run))
-            for records, loaded in zip(stored, (first_half, second_half), strict=True):
-                for destination, tile in zip(records, loaded, strict=True):
-                    nki.dma(destination, tile)
-        self._publish()
+    @cached_property
+    def _packed(self) -> bool:
+        return packs(self._dtype, self.size, self.cut.indices is not None)
 
-    def merge_blocks(self, run: Scalar) -> None:
-        """The stages that are left of the merge of runs of `run` keys: those within a block."""
-        for first, count in tiles(self.nki, self.keys.rows, "block"):
-            records = self._load(Records(*(m.block(first, count) for m in self._all)))
-            self._merge(records, first, run, _log2(self.block))
-            self._store(records, first, count)
-        self._publish()
+    def sort_on_chip(self) -> None:
+        nki, cut = self.nki, self.cut
+        for first, count in tiles(nki, cut.values.total, "chunk", align=cut.values.count):
+            loaded: list[View] = []
+            for chunks in filter(None, (cut.values, cut.indices)):
+                loaded.append(nki.sbuf("tile", count, self.size, chunks.matrix.data.dtype))
+                if chunks.width < self.size:
+                    nki.memset(loaded[-1].columns(chunks.width, self.size - chunks.width), 0)
+                nki.dma(loaded[-1].columns(0, chunks.width), chunks.tile(first, count))
+            best = [tile.columns(0, cut.k) for tile in self._sorted_blocks(first, *loaded)]
+            results = self._results(first, best)
+            for chunks, tile in zip((cut.best_values, cut.best_indices), results, strict=True):
+                nki.dma(chunks.tile(first, count), tile)
 
-    def decode(self, values: Matrix) -> None:
-        nki = self.nki
-        for first, count in tiles(nki, self.keys.rows, "block"):
-            keys = nki.sbuf("keys", count, self.block, ui32)
-            nki.dma(keys, self.keys.block(first, count))
-            positive = nki.like(keys, "positive")
-            nki.tensor_scalar(positive, keys, (Alu.BITWISE_AND, SIGN))
-            signed = self._flip(keys, ALL, SIGN, positive).view(f32)
-            x = nki.like(keys, "x", values.data.dtype)
-            nki.tensor_scalar(x, signed, (Alu.MULTIPLY, self.order.sign), (Alu.ADD, 0))
-            nki.dma(values.block(first, count), x)
-        nki.publish(values.data)
+    def sort_through_hbm(self) -> None:
+        nki, cut, block = self.nki, self.cut, self.block
+        blocks = cut.values.total * self.size // block
+        names = ["sort_keys"] if self._packed else ["sort_keys", "sort_indices"]
+        stored = [Matrix.scratch(nki, name, blocks, block, ui32) for name in names]
 
-    @property
-    def _all(self) -> tuple[Matrix, Matrix]:
-        return self.keys, self.indices
+        def load(matrices: Sequence[Matrix], first: Scalar, count: int) -> Records:
+            return [nki.load("tile", matrix.block(first, count)) for matrix in matrices]
 
-    def _publish(self) -> None:
-        self.nki.publish(self.keys.data, self.indices.data)
+        def store(matrices: Sequence[Matrix], first: Scalar, records: Records) -> None:
+            for matrix, tile in zip(matrices, records, strict=True):
+                nki.dma(matrix.block(first, tile.partitions), tile)
 
-    def _padded(self, chunks: Chunks) -> Matrix:
-        """The chunks as blocks. A chunk's own start serves as filler, for which keys get 0."""
+        sources = [self._padded(chunks, blocks) for chunks in (cut.values, cut.indices) if chunks]
+        for first, count in tiles(nki, blocks, "block"):
+            records = self._sorted_blocks(first, *load(sources, first, count))
+            self._turn_blocks(records, first, 2 * block)
+            store(stored, first, records)
+        nki.publish(*(matrix.data for matrix in stored))
+
+        within, last = ceil_log2(block), ceil_log2(self.size)
+        with nki.loop(within + 1, last + 1, name="phase") as phase:
+            with nki.loop(within, phase, name="stage") as stage:
+                self._exchange_blocks(stored, 1 << (phase - stage - 1))
+            for first, count in tiles(nki, blocks, "block"):
+                records = load(stored, first, count)
+                self._merge(records, within, phase)
+                self._turn_blocks(records, first, (1 << phase), 2 << phase)
+                store(stored, first, records)
+            nki.publish(*(matrix.data for matrix in stored))
+
+        ranked = [
+            Matrix.scratch(nki, "ranked_values", blocks, block, self._dtype),
+            Matrix.scratch(nki, "ranked_indices", blocks, block, i32),
+        ]
+        for first, count in tiles(nki, blocks, "block"):
+            store(ranked, first, self._results(first, load(stored, first, count)))
+        nki.publish(*(matrix.data for matrix in ranked))
+        for first, count in tiles(nki, cut.values.total, "chunk", align=cut.values.count):
+            for chunks, matrix in zip((cut.best_values, cut.best_indices), ranked, strict=True):
+                best = matrix.data.at(first * self.size, (self.size, count), (1, cut.k))
+                nki.dma(chunks.tile(first, count), best)
+
+    def _padded(self, chunks: Chunks, blocks: int) -> Matrix:
+        """The chunks as blocks. A chunk's own start serves as filler, whose keys are replaced."""
         nki, data = self.nki, chunks.matrix.data
         if chunks.matrix.width != chunks.count * self.size:
             padded = Matrix.scratch(nki, "padded", chunks.total, self.size, data.dtype)
@@ -147,69 +134,111 @@ class _Network:
                         source = chunks.tile(first, count, (1, width))
                         nki.dma(padded.block(first, count, start, width), source)
             nki.publish(data := padded.data)
-        return Matrix(data, self.keys.rows, self.block)
+        return Matrix(data, blocks, self.block)
 
-    def _encode(self, x: View) -> View:
+    def _records(self, first: Scalar, x: View, known: View | None) -> Records:
+        nki, width = self.nki, self.cut.values.width
+        keys, positions = encode(nki, x, self.order), nki.like(x, "positions", ui32)
+        nki.iota(positions, [(1, self.block)], first * self.block, per_partition=self.block)
+        nki.tensor_scalar(positions, positions, (Alu.BITWISE_AND, self.size - 1))
+        if self._packed:
+            nki.tensor_scalar(keys, keys, (Alu.BITWISE_OR, self.size - 1))
+            nki.tensor_tensor(keys, keys, Alu.BITWISE_XOR, positions)
+        if width < self.size:
+            beyond = nki.map("beyond", positions, (Alu.GREATER_EQUAL, width), dtype=ui16)
+            nki.fill_where(keys, PADDING, beyond)
+        return [keys] if self._packed else [keys, known.view(ui32) if known else positions]
+
+    def _results(self, first: Scalar, records: Records) -> tuple[View, View]:
+        nki, chunks, indices, mask = self.nki, self.cut.values, records[-1], self.size - 1
+        if self._packed:
+            indices = nki.map("ids", indices, (Alu.BITWISE_AND, mask), (Alu.BITWISE_XOR, mask))
+        if chunks.count > 1 and not self.cut.indices:
+            starts = chunks.starts(nki, first, indices.partitions, self.size // self.block)
+            nki.tensor_scalar(indices, indices, (Alu.ADD, starts))
+        return decode(nki, records[0], self.order, self._dtype), indices.view(i32)
+
+    def _sorted_blocks(self, first: Scalar, x: View, known: View | None = None) -> Records:
+        """Sorts each block; if a chunk has several, the odd ones ascend."""
+        nki, block, records = self.nki, self.block, self._records(first, x, known)
+        within = ceil_log2(block)
+
+        def turn_odd_runs(run: Scalar) -> None:
+            for tile in self._compared(records):
+                odd = tile.levels(
+                    (2 * run, block // 2 // run), (1, run), skip=run, width=block // 2
+                )
+                nki.tensor_scalar(odd, odd, (Alu.BITWISE_XOR, ALL))
+
+        with nki.loop(1, within, name="phase") as phase:
+            turn_odd_runs(1 << phase)
+            self._merge(records, phase)
+            turn_odd_runs(1 << phase)
+        self._turn_blocks(records, first, block)
+        self._merge(records, within, within)
+        self._turn_blocks(records, first, block)
+        return records
+
+    def _turn_blocks(self, records: Records, first: Scalar, *runs: Scalar) -> None:
+        """Complements the blocks in odd runs of keys, once for each given length of run."""
         nki = self.nki
-        signed, negative = nki.like(x, "signed", f32), nki.like(x, "negative", ui16)
-        # Adding 0 turns −0 into +0, so that the two tie.
-        nki.tensor_scalar(signed, x, (Alu.MULTIPLY, self.order.sign), (Alu.ADD, 0))
-        nki.tensor_scalar(negative, signed, (Alu.LESS, 0))
-        keys = self._flip(signed.view(ui32), SIGN, ALL, negative)
-        if not self.order.nnan:
-            nki.fill_where(keys, NAN_ABOVE if self.order.nan_first else NAN_BELOW, is_nan(nki, x))
-        return keys
+        for run in runs if self.size > self.block else ():
+            odd = nki.like(records[0], "odd", width=1)
+            nki.iota(odd, [(0, 1)], first, per_partition=1)
+            nki.tensor_scalar(odd, odd, (Alu.BITWISE_AND, run % self.size // self.block))
+            mask = nki.map("mask", odd, (Alu.GREATER, 0), (Alu.MULTIPLY, -1), dtype=i32)
+            for tile in self._compared(records):
+                nki.tensor_scalar(tile, tile, (Alu.BITWISE_XOR, mask.view(ui32)))
 
-    def _flip(self, words: View, bits: int, other_bits: int, where_other: View) -> View:
-        nki = self.nki
-        flipped, other = nki.like(words, "flipped"), nki.like(words, "other")
-        nki.tensor_scalar(flipped, words, (Alu.BITWISE_XOR, bits))
-        nki.tensor_scalar(other, words, (Alu.BITWISE_XOR, other_bits))
-        nki.copy_where(flipped, other, where_other)
-        return flipped
+    def _compared(self, records: Records) -> Records:
+        return records if self.order.stable else records[:1]
 
-    def _load(self, stored: Records) -> Records:
-        nki, count = self.nki, stored.keys.partitions
-        loaded = Records(*(nki.sbuf(name, count, self.block, ui32) for name in Records._fields))
-        for tile, source in zip(loaded, stored, strict=True):
-            nki.dma(tile, source)
-        return loaded
+    def _exchange_blocks(self, stored: Sequence[Matrix], distance: Scalar) -> None:
+        """One stage, between blocks that lie `distance` apart."""
+        nki, block, pairs = self.nki, self.block, self.size // self.block // 2
+        for first, count in tiles(nki, stored[0].rows // 2, "pair", align=pairs):
+            adjacent = minimum(distance, count)
+            levels = ((2 * distance * block, count // adjacent), (block, adjacent), (1, block))
+            low = first + first // distance * distance
+            places = [
+                matrix.data.at(at * block, *levels, shape=(count, block))
+                for at in (low, low + distance)
+                for matrix in stored
+            ]
+            loaded = [nki.load("tile", place) for place in places]
+            self._exchange(loaded[: len(stored)], loaded[len(stored) :])
+            for place, tile in zip(places, loaded, strict=True):
+                nki.dma(place, tile)
+        nki.publish(*(matrix.data for matrix in stored))
 
-    def _store(self, records: Records, first: Scalar, count: int) -> None:
-        for matrix, tile in zip(self._all, records, strict=True):
-            self.nki.dma(matrix.block(first, count), tile)
-
-    def _ascending(self, first: Scalar, count: int, pairs: int, run: Scalar) -> View:
-        """1 for each pair in an odd run, which the next phase needs ascending; else 0."""
-        nki = self.nki
-        ascending = nki.sbuf("ascending", count, pairs, ui32)
-        nki.iota(ascending, [(1, pairs)], first * pairs, per_partition=pairs)
-        nki.tensor_scalar(ascending, ascending, (Alu.BITWISE_AND, run % self.size // 2))
-        nki.tensor_scalar(ascending, ascending, (Alu.GREATER, 0))
-        return ascending
-
-    def _merge(self, records: Records, first: Scalar, run: Scalar, stages: Scalar) -> None:
-        nki, pairs = self.nki, self.block // 2
-        ascending = self._ascending(first, records.keys.partitions, pairs, run)
-        with nki.loop(0, stages, name="stage") as stage:
+    def _merge(self, records: Records, stages: Scalar, phase: Scalar = 0) -> None:
+        """The last `stages` stages of a phase."""
+        pairs, skipped = (
+            self.block // 2,
+            select(equal(phase, ceil_log2(self.size)), self.skipped, 0),
+        )
+        with self.nki.loop(0, stages - skipped, name="stage") as stage:
             distance = 1 << (stages - stage - 1)
             levels = ((2 * distance, pairs // distance), (1, distance))
-            first_half, second_half = (
-                Records(*(tile.levels(*levels, skip=skip, width=pairs) for tile in records))
+            first, second = (
+                [tile.levels(*levels, skip=skip, width=pairs) for tile in records]
                 for skip in (0, distance)
             )
-            self._exchange(first_half, second_half, ascending)
+            self._exchange(first, second)
 
-    def _exchange(self, first: Records, second: Records, ascending: View) -> None:
-        """Puts the better of each pair first, or second where `ascending`."""
+    def _exchange(self, first: Records, second: Records) -> None:
+        """Puts the better of each pair first."""
         nki = self.nki
-        swap, held = nki.like(ascending, "swap"), nki.like(ascending, "held")
-        if self.order.stable:  # a lower index counts as one more on the key
-            nki.tensor_tensor(swap, second.indices, Alu.LESS, first.indices)
-            nki.tensor_tensor(swap, swap, Alu.ADD, second.keys)
-        nki.tensor_tensor(swap, swap if self.order.stable else second.keys, Alu.GREATER, first.keys)
-        nki.tensor_tensor(swap, swap, Alu.BITWISE_XOR, ascending)
-        for one, other in zip(first, second, strict=True):
-            nki.tensor_copy(held, one)
-            nki.copy_where(one, other, swap)
-            nki.copy_where(other, held, swap)
+        if not self._packed:
+            swap, held, rival = nki.like(first[0], "swap"), nki.like(first[1], "held"), second[0]
+            if self.order.stable:  # a lower index counts as one more on the key
+                nki.tensor_tensor(swap, second[1], Alu.LESS, first[1])
+                nki.tensor_tensor(rival := swap, swap, Alu.ADD, second[0])
+            nki.tensor_tensor(swap, rival, Alu.GREATER, first[0])
+            nki.tensor_copy(held, first[1])
+            nki.copy_where(first[1], second[1], swap)
+            nki.copy_where(second[1], held, swap)
+        larger = nki.like(first[0], "larger")
+        nki.tensor_tensor(larger, first[0], Alu.MAXIMUM, second[0])
+        nki.tensor_tensor(second[0], first[0], Alu.MINIMUM, second[0])
+        nki.tensor_copy(first[0], larger)

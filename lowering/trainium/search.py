@@ -11,6 +11,7 @@ from ..chunks import ceil_div, next_power_of_two
 from ..planning import Problem
 from .estimates import Estimator
 from .levels import Level, Method, Schedule
+from .network import network_size
 from .order import Task
 
 _BLOCKS = (1, 4, 8, 16, 32, 64, 128)
@@ -92,7 +93,7 @@ class Search:
             yield from self._cuts(task, Method.SNAKE, MAX_TOPK_N, GROUPS)
         yield from self._partitionwise(task, Method.SCAN, first)
         for level in self._cuts(task, Method.NETWORK, 8 * max(task.k, 256), 1):
-            size = max(2, next_power_of_two(level.chunk_width(task)))
+            size = network_size(level.chunk_width(task))
             filling = next_power_of_two(ceil_div(task.rows * level.chunks * size, PARTITIONS))
             blocks = {min(size, filling >> shift, _NETWORK_BLOCKS) for shift in (0, 1)}
             for block in sorted({max(2, each) for each in (*blocks, min(size, 2048))}):

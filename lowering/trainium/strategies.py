@@ -236,9 +236,10 @@ class Scanning(_Scheduled):
     def _levels(search: Search) -> tuple[list[Level], bool]:
         """The fewest chunks that fit, again and again; and whether the rows fit as they are."""
         task, levels = search.task, list[Level]()
+        method = Method.REDUCE if search.problem.op in _EXTREMES else Method.SCAN
         while not levels or levels[-1].chunks > 1:
             counts = (1 << power for power in range(task.width.bit_length()))
-            for level in (Level(Method.SCAN, count) for count in counts):
+            for level in (Level(method, count) for count in counts):
                 narrows = level.chunks == 1 or 4 * level.after(task).width <= 3 * task.width
                 if narrows and search.estimator.level(task, level, bool(levels)) is not None:
                     break
