@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .functions import argmax, argmin, argsort, route, sample, sort, topk
     from .kernel import Kernel, compile
     from .registry import TARGETS
+    from .stablehlo import from_jax
 
 __all__ = [
     "TARGETS",
@@ -20,6 +21,7 @@ __all__ = [
     "argmin",
     "argsort",
     "compile",
+    "from_jax",
     "route",
     "sample",
     "sort",
@@ -33,6 +35,7 @@ _HOMES = {
     ".functions": ("argmax", "argmin", "argsort", "route", "sample", "sort", "topk"),
     ".kernel": ("Kernel", "compile"),
     ".registry": ("TARGETS",),
+    ".stablehlo": ("from_jax",),
 }
 
 
