@@ -154,8 +154,6 @@ class TensorOp(IRDLOperation):
     def checked_result_types(self) -> Sequence[Attribute]:
         known = self.get_irdl_definition().properties
         for name in (*self.properties, *self.attributes):
-            if name in self.attributes and name in known:
-                raise VerifyException(f"'{name}' is a property: in generic form, write <{{…}}>")
             if name not in known and "." not in name:
                 close = difflib.get_close_matches(name, known, 1)
                 hint = f"did you mean '{close[0]}'?" if close else f"it has {sorted(known)}"

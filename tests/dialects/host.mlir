@@ -1,0 +1,13 @@
+// RUN: ROUNDTRIP
+
+func.func @main() {
+  // CHECK: %x = host.alloc : memref<2x32xbf16>
+  %x = host.alloc : memref<2x32xbf16>
+  // CHECK: host.view %x : memref<2x32xbf16> -> memref<32xi32>
+  %v = host.view %x : memref<2x32xbf16> -> memref<32xi32>
+  // CHECK: host.ramp 7 steps [0, 1] : memref<2x32xi32>
+  %r = host.ramp 7 steps [0, 1] : memref<2x32xi32>
+  // CHECK: host.assume_nnan %x : memref<2x32xbf16>
+  host.assume_nnan %x : memref<2x32xbf16>
+  func.return
+}
