@@ -77,6 +77,11 @@ class UnpackerOp(InstructionOp):
     src = prop_def(StringAttr)
     USUAL_THREAD: ClassVar = Thread.UNPACK
 
+    @property
+    def publishes(self) -> bool:
+        """Whether it then hands bank U to the matrix unit."""
+        return True
+
 
 class MatrixOp(InstructionOp):
     """An instruction of the matrix unit. They run in order, through one pipeline."""
@@ -135,6 +140,10 @@ class UnpacrOp(UnpackerOp):
     flip = flag_def()
     transpose = flag_def()
 
+    @property
+    def publishes(self) -> bool:
+        return bool(self.flip)
+
 
 @irdl_op_definition
 class UnpackToDestOp(InstructionOp):
@@ -175,6 +184,10 @@ class ZerosrcOp(UnpackerOp):
     both_banks = flag_def()
     set_dvalid = flag_def()
     packed = flag_def()
+
+    @property
+    def publishes(self) -> bool:
+        return bool(self.set_dvalid)
 
     def verify_(self) -> None:
         super().verify_()

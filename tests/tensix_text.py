@@ -107,3 +107,35 @@ def stores(tensor, buffer, count):
 def errors(text):
     """The rules that the audit finds broken."""
     return {finding.rule for finding in api.compile(text).audit() if finding.is_error}
+
+
+def exchange(old="", new=""):
+    """Core 1 sends four tiles to core 0, which stores them. The sender has `new` for `old`."""
+    sender = """
+        %may_send = get_semaphore(%free); %counter = get_semaphore(%sent)
+        %full = get_noc_addr(0, 0, %counter)
+        %inbox_at = get_write_ptr(%inbox); %there = get_noc_addr(0, 0, %inbox_at)
+        for %tile in 4 {
+          %round = arith.addi %tile, 1 : index
+          cb_wait_front(%in, 1); noc_semaphore_wait_min(%may_send, %round)
+          %from = get_read_ptr(%in); noc_async_write(%from, %there, 2048)
+          noc_async_write_barrier(); cb_pop_front(%in, 1)
+          noc_semaphore_inc(%full, 1); noc_async_atomic_barrier()
+        }"""
+    receiver = """
+        %arrived = get_semaphore(%sent); %counter = get_semaphore(%free)
+        %room = get_noc_addr(1, 0, %counter)
+        for %tile in 4 {
+          cb_reserve_back(%inbox, 1); noc_semaphore_inc(%room, 1); noc_async_atomic_barrier()
+          %round = arith.addi %tile, 1 : index
+          noc_semaphore_wait_min(%arrived, %round); cb_push_back(%inbox, 1)
+        }"""
+    assert old in sender
+    sender = sender.replace(old, new)
+    return program(
+        {"in": 2, "inbox": 1},
+        semaphores=("free", "sent"),
+        cores=2,
+        reader=f"on core 0 {{; {receiver}; }} else {{; {loads('x', 'in', 4)}; }}",
+        writer=f"on core 0 {{; {stores('y', 'inbox', 4)}; }} else {{; {sender}; }}",
+    )

@@ -2,11 +2,12 @@ from . import Family
 
 TENSIX = Family(
     targets=("wormhole", "blackhole"),
-    dialects={"ttkernel": "dialects.ttkernel:TTKernel"},
+    dialects={"ttkernel": "dialects.ttkernel:TTKernel", "llk": "dialects.llk:LLK"},
     passes={
         "tensix-plan": "lowering.tensix.pipeline:TensixPlanPass",
         "convert-sort-to-ttkernel": "lowering.tensix.pipeline:ConvertSortToTTKernelPass",
         "lower-to-tensix": "lowering.tensix.pipeline:LowerToTensixPass",
+        "convert-ttkernel-to-llk": "lowering.llk.convert_ttkernel_to_llk:ConvertTTKernelToLLKPass",
     },
     pipeline="lower-to-tensix",
     machine="interp.tensix.machine:TensixMachine",

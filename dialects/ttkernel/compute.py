@@ -233,7 +233,8 @@ class ReduceInitOp(CallOp):
 class ReduceTileOp(UnpackMathOp):
     """Reduces each row into column 0 of a DST tile, or each column into row 0.
 
-    Elements are first multiplied by element 0 of the scaler tile. Calls on one DST tile accumulate.
+    Each face is first multiplied by element 0 of the same face of the scaler tile. Calls on one DST
+    tile accumulate.
 
     1. The last init was `reduce_init` with the same settings.
     2. Both tiles were waited for, and DST is acquired.

@@ -100,6 +100,9 @@ _CALLS = {
     },
 }
 
+LLK_INSTRUCTION_CYCLES = 8
+"""One `llk` op, which counts as one instruction: a face at L1's rate. A guess."""
+
 CALL_CYCLES = 8
 """What a compute call takes beyond one cycle an instruction. A guess."""
 

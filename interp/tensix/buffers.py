@@ -100,6 +100,9 @@ class CircularBuffer(Memory):
                 return self.broken(rules.REMOTE_OVERWRITE, message, self.producer)
         return None
 
+    def is_spent(self, page: int) -> bool:
+        return self._contents.get(page) is _Page.SPENT
+
     def unfilled(self, page: int) -> Violation | None:
         """Why looking at `page` shows nothing that was meant for its reader, if so."""
         match self._contents.get(page, _Page.BLANK):
@@ -197,6 +200,8 @@ class Port:
         for page in pages:
             if not self.holds(page):
                 return self.buffer.stray(self.unheld(page, writes), self.thread.site)
+            if self.buffer.is_spent(page):
+                return self.buffer.unfilled(page)
         return None
 
     def straddles(self, first: int, count: int) -> Violation | None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...dialects import ttkernel as tt
+from ...dialects.ttkernel.chips import FACE
 from ..events import Events, Signal, Violation, Wait, Work
 from ..executor import Semantics
 from . import formats, rules
@@ -211,7 +212,7 @@ def reduce_tile(
     def reduce() -> None:
         values, scales = (words.view(np.float32) for words in operands)
         join, axis = np.maximum if mode[0] == "MAX" else np.add, int(mode[1] == "REDUCE_ROW")
-        result = join.reduce(values * scales[0, 0], axis)
+        result = join.reduce(values * scales[::FACE, ::FACE].repeat(FACE, 0).repeat(FACE, 1), axis)
         line = np.moveaxis(section.tiles[tile], axis, 0)[0]
         result = result if fresh else join(result, line.view(np.float32))
         section.tiles[tile] = 0

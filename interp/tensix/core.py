@@ -21,7 +21,7 @@ MOVERS = (READER, WRITER)
 COMPUTERS = (UNPACK, MATH, PACK)
 
 _T = TypeVar("_T")
-_OpT = TypeVar("_OpT", bound=tt.CallOp)
+_OpT = TypeVar("_OpT", bound=tt.SettingsOp)
 
 _COUNTERS = 0xFFB4_0000
 """A buffer's counters are stream registers, outside L1. Only their order here is made up."""
@@ -57,7 +57,9 @@ class Grid:
         self.program, self.chip, self.dram, self.options = program, program.chip, dram, options
         self.fabric = costs.fabric(self.chip)
         self.cores = [Core(self, number) for number in range(program.cores)]
-        self._decoded: dict[tt.CallOp, Any] = {}
+        self.proved: dict[str, str] = {}
+        """Each subject that an audit covers, with what holds for it if nothing was found."""
+        self._decoded: dict[tt.SettingsOp, Any] = {}
 
     def decoded(self, op: _OpT, decode: Callable[[_OpT], _T]) -> _T:
         """`decode(op)`, worked out once for all cores."""

@@ -63,6 +63,8 @@ class TensixEngine:
         self.taken = Counter("the count of tiles that the math thread has taken")
         self.sources = deque[Any]()
         """What the unpackers have produced, and the math thread has not taken."""
+        self.sfpu_registers: Sequence[Region] = ()
+        """What every SFPU call overwrites, if a second thread could be using it."""
 
     def needs_wide(self, what: str) -> None:
         if not self.wide:

@@ -16,7 +16,7 @@ Words = NDArray[np.integer[Any]]
 
 SIGN, EXPONENT, HIGH_HALF = 0x8000_0000, 0x7F80_0000, 0xFFFF_0000
 _TF32 = 0xFFFF_E000
-_STALE = 0xA5A5_0000
+STALE = 0xA5A5_0000
 """Stands for whatever the other half of a word held before a 16-bit write."""
 
 PLACE = np.arange(TILE_ELEMENTS).reshape(2, 2, FACE, FACE).swapaxes(1, 2).reshape(TILE, TILE)
@@ -54,13 +54,13 @@ def flush_subnormals(words: Words) -> Words:
     return np.where(words & EXPONENT, words, words & SIGN)
 
 
-def _tidy(words: Words) -> Words:
+def tidy(words: Words) -> Words:
     """NaN becomes the infinity of its sign; −0 and subnormals become +0."""
     exponent = words & EXPONENT
     return np.where(exponent == EXPONENT, words & (SIGN | EXPONENT), words * (exponent != 0))
 
 
-_TIDY_WORD_OF_BF16 = _tidy(_HALVES << 16)
+_TIDY_WORD_OF_BF16 = tidy(_HALVES << 16)
 _PACKED_BF16 = (_TIDY_WORD_OF_BF16 >> 16).astype(np.uint16)
 
 
@@ -74,10 +74,10 @@ def unpack(page: Bytes, source: DataFormat, wide: bool, direct: bool, transpose:
         words = page.view(np.uint32).take(place)
         if direct:
             return words
-        return _tidy(words & _TF32) if wide else flush_subnormals(words) & HIGH_HALF
+        return tidy(words & _TF32) if wide else flush_subnormals(words) & HIGH_HALF
     halves = page.view(np.uint16).take(place)
     if source == DataFormat.UINT16:
-        return halves | np.uint32(_STALE) if wide else _WORD_OF_UINT16.take(halves)
+        return halves | np.uint32(STALE) if wide else _WORD_OF_UINT16.take(halves)
     return _TIDY_WORD_OF_BF16.take(halves) if wide else halves.astype(np.uint32) << 16
 
 
@@ -90,7 +90,7 @@ def pack(tile: Words, target: DataFormat, wide: bool) -> Bytes:
         if wide:
             words = np.where(words & EXPONENT == EXPONENT, words, words + 0x8000)
         return _PACKED_BF16.take(words >> 16).view(np.uint8)
-    return (words if wide else _tidy(words)).view(np.uint8)
+    return (words if wide else tidy(words)).view(np.uint8)
 
 
 def to_dst(values: NDArray[Any], wide: bool) -> Words:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
+from ...dialects import llk
 from ...dialects import ttkernel as tt
 from ...dialects.ttkernel import costs
 from ...dialects.ttkernel.chips import L1_FIRST_BUFFER
@@ -17,6 +18,8 @@ from ..executor import HOST_ROLE, Semantics
 from ..machine import Machine, machine_of
 from ..memory import Array, Buffer, Region
 from . import rules, tensors
+from .banks import instructions as banks
+from .banks import rules as bank_rules
 from .buffers import BufferLayout, CircularBuffer
 from .compute import COMPUTE
 from .core import (
@@ -49,7 +52,9 @@ def generic_op(thread: Thread, op: tt.GenericOp, *operands: Any) -> Events:
 class TensixMachine(Machine):
     """Wormhole or Blackhole. Each core runs five threads, and nothing in L1 outlives a launch."""
 
-    semantics: ClassVar = Semantics(_LAUNCHES, CREDITS, NOC, SCALARS, COMPUTE, SFPU_CALLS)
+    semantics: ClassVar = Semantics(
+        _LAUNCHES, CREDITS, NOC, SCALARS, COMPUTE, SFPU_CALLS, banks.INSTRUCTIONS
+    )
     KEEPS_SUBNORMALS: ClassVar = False
     OPTIONS: ClassVar = (EMULATOR, TTSIM_TIES)
 
@@ -64,6 +69,12 @@ class TensixMachine(Machine):
         self.chip = tt.CHIPS[target]
         self._dram = Engine("dram")
         self._launch_ops = [op for op in module.walk() if isinstance(op, tt.GenericOp)]
+        self._with_instructions = {
+            kernel
+            for op in self._launch_ops
+            for kernel in op.kernels
+            if any(isinstance(call, llk.InstructionOp) for call in kernel.calls())
+        }
         self._subjects: dict[str, str] = {}
         self._grid: Grid | None = None
 
@@ -96,7 +107,7 @@ class TensixMachine(Machine):
         threads: list[KernelThread] = []
         for kernel in op.kernels:
             for core in kernel.core_range:
-                for thread in _threads(kernel, grid.cores[core]):
+                for thread in _threads(kernel, grid.cores[core], kernel in self._with_instructions):
                     values = shared | dict(zip(buffers, thread.ports, strict=True))
                     arguments = [values[argument] for argument in kernel.arguments]
                     self.executor.start(thread, kernel.callee.string_value(), arguments)
@@ -135,6 +146,7 @@ class TensixMachine(Machine):
         )
 
     def _describe(self, grid: Grid) -> None:
+        self._subjects |= grid.proved
         for copies in zip(*(core.buffers for core in grid.cores), strict=True):
             busiest = max(copies, key=lambda buffer: buffer.received.value)
             self._subjects[busiest.name] = busiest.description()
@@ -158,6 +170,10 @@ class TensixMachine(Machine):
                 )
             elif earlier.thread.role in COMPUTERS and later.thread.role in COMPUTERS:
                 violation.rule = rules.PACK_RACE
+        elif isinstance(region.memory, banks.Unit):
+            is_lreg = region.memory.name == banks.LREG
+            violation.rule = bank_rules.SHARED_REGISTER if is_lreg else bank_rules.CONTENTION
+            violation.message = f"uses {region.memory.name}, unordered with {earlier}"
         return violation
 
     def deadlock(self, site: Site, counter: Counter, message: str) -> Violation:
@@ -171,12 +187,13 @@ class TensixMachine(Machine):
         return super().deadlock(site, counter, message)
 
 
-def _threads(kernel: tt.KernelOp, core: Core) -> Iterator[KernelThread]:
-    if isinstance(kernel, tt.ComputeOp):
-        engine = TensixEngine(kernel)
-        yield from (ComputeThread(core, role, engine) for role in COMPUTERS)
-    else:
-        yield Mover(core, READER if isinstance(kernel, tt.ReaderOp) else WRITER)
+def _threads(kernel: tt.KernelOp, core: Core, has_instructions: bool) -> Sequence[KernelThread]:
+    if not isinstance(kernel, tt.ComputeOp):
+        return [Mover(core, READER if isinstance(kernel, tt.ReaderOp) else WRITER)]
+    if has_instructions:
+        return banks.threads(kernel, core)
+    engine = TensixEngine(kernel)
+    return [ComputeThread(core, role, engine) for role in COMPUTERS]
 
 
 def _to_the_end(thread: KernelThread, kernel: Events) -> Events:

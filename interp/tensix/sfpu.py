@@ -31,8 +31,10 @@ _SORT = "sort"
 _INIT_COSTS = {call.init: costs.elementwise_init(call.name) for call in tt.sfpu.SFPU_CALLS}
 
 
-def _work(cost: costs.Cost, apply: Callable[[], None] | None = None) -> Work:
-    return Work(apply=apply, cycles=cost.cycles, instructions=cost.instructions)
+def _work(thread: ComputeThread, cost: costs.Cost, apply: Callable[[], None] | None = None) -> Work:
+    return Work(
+        (), thread.engine.sfpu_registers, apply, cost.cycles, instructions=cost.instructions
+    )
 
 
 def _uninitialised(thread: ComputeThread, state: object, init: str) -> Violation | None:
@@ -52,7 +54,7 @@ def _within_limits(op: tt.CallOp, **operands: int) -> None:
 def init(thread: ComputeThread, op: tt.SfpuInitOp) -> Events:
     name = op.name.removeprefix("ttkernel.")
     thread.configure(SFPU, (name, *op.settings.values()) if op.properties else (name,))
-    yield _work(_INIT_COSTS[name])
+    yield _work(thread, _INIT_COSTS[name])
 
 
 class _Elementwise(NamedTuple):
@@ -100,7 +102,7 @@ def elementwise_call(thread: ComputeThread, op: tt.SfpuOp, *operands: int) -> Ev
             given.append(np.array([operands[-1] & 0xFFFF_FFFF], np.uint32))
         section.tiles[output] = decoded.kernels[engine.wide](given)
 
-    yield _work(decoded.cost, apply)
+    yield _work(thread, decoded.cost, apply)
 
 
 @SFPU_CALLS.of(tt.TopkTileInitOp, on=(MATH,))
@@ -142,7 +144,7 @@ def _run_network(
         else:
             network.run(values, None if fused else indices, ties)
 
-    yield _work(cost, apply)
+    yield _work(thread, cost, apply)
 
 
 @SFPU_CALLS.of(tt.TopkLocalSortOp, on=(MATH,))
@@ -226,7 +228,7 @@ def fuse(thread: ComputeThread, op: tt.TopkFuseTileOp, idst: int) -> Events:
         values, indices = section.tiles[:2], section.tiles[2:4]
         values[:] = values & HIGH_HALF | (indices & 0xFFFF) ^ _index_mask(values, bool(op.largest))
 
-    yield _work(costs.TOPK_FUSE, apply)
+    yield _work(thread, costs.TOPK_FUSE, apply)
 
 
 @SFPU_CALLS.of(tt.TopkDefuseTileOp, on=(MATH,))
@@ -243,7 +245,7 @@ def defuse(thread: ComputeThread, op: tt.TopkDefuseTileOp, idst: int, count: int
         section.tiles[2 : 2 + count] = formats.word_of_uint16(indices)
         words &= HIGH_HALF
 
-    yield _work(costs.topk_defuse(count), apply)
+    yield _work(thread, costs.topk_defuse(count), apply)
 
 
 @SFPU_CALLS.of(tt.TopkCanonicalizeNegzeroValuesOp, on=(MATH,))
@@ -258,7 +260,7 @@ def canonicalize(thread: ComputeThread, op: tt.CallOp, idst: int) -> Events:
         values = section.tiles[:2]
         values[values == SIGN] = 0
 
-    yield _work(costs.TOPK_CANONICALIZE, apply)
+    yield _work(thread, costs.TOPK_CANONICALIZE, apply)
 
 
 @SFPU_CALLS.of(tt.TopkUint16MoveDestTileToPackHalfOp, on=(MATH,))
@@ -270,4 +272,4 @@ def move_to_pack_half(thread: ComputeThread, op: tt.CallOp, tile: int) -> Events
     def apply() -> None:
         section.tiles[tile] = formats.word_of_uint16(section.tiles[tile])
 
-    yield _work(costs.TOPK_MOVE_TO_PACK_HALF, apply)
+    yield _work(thread, costs.TOPK_MOVE_TO_PACK_HALF, apply)

@@ -37,9 +37,6 @@ def slab_program(mode, calls, target):
     load = """
         reconfig_data_format_srca(%v); copy_init(%v); copy_tile(%v, 0, 0); copy_tile(%v, 1, 1)
         reconfig_data_format_srca(%i); copy_init(%i); copy_tile(%i, 0, 2); copy_tile(%i, 1, 3)"""
-    if any(fields.get("i_start_phase") for fields in calls):
-        # Such a call replays what an earlier sort cached, which ttsim kept from an earlier launch.
-        load = f"{load}; topk_local_sort(0, 0, 1); {load}"
     formats = {"v": value_format, "i": index_format, "ov": value_format, "oi": index_format}
     return program(
         {name: f"data_format = {format}, pages = 2" for name, format in formats.items()},
@@ -66,8 +63,13 @@ def slab(lanes, base, dtype):
     return np.tile(np.array([[int(w, base) for w in lane.split()] for lane in lanes], dtype).T, 4)
 
 
+def misuses_the_replay_buffer(calls):
+    rebuilt = {fields["k"] for fields in calls if fields["fn"] == "topk_rebuild"}
+    return len(rebuilt) > 1 or any(fields.get("i_start_phase") for fields in calls[:1])
+
+
 @pytest.mark.parametrize("mode", MODES)
-def test_every_recorded_call_is_reproduced_bit_for_bit(shared, mode):
+def test_every_legal_call_is_reproduced_bit_for_bit(shared, mode):
     vectors = json.loads((shared / "data" / "tensix_vectors.json").read_text())["modes"][mode]
     value, word = (DTYPES[name] for name in MODES[mode][:2])
     x = slab(vectors["input_values"], 16, word).view(value)
@@ -76,6 +78,11 @@ def test_every_recorded_call_is_reproduced_bit_for_bit(shared, mode):
     for case in vectors["cases"]:
         target = case["produced_by"][0].removeprefix("ttsim-")
         kernel = api.compile(slab_program(mode, case["calls"], target))
+        if misuses_the_replay_buffer(case["calls"]):
+            # What ttsim recorded is the work of stale code, some of it an earlier launch's.
+            with pytest.raises(api.SortirError, match="topk-replay-"):
+                kernel(x, positions)
+            continue
         values, indices = kernel(x, positions, options=["ttsim-ties"])
         assert np.array_equal(values.view(word), slab(case["values"], 16, word)), case["calls"]
         assert np.array_equal(indices, slab(case["indices"], 10, word)), case["calls"]

@@ -1,0 +1,1 @@
+"""From `ttkernel` copies, transposes and reductions down to the bank handshakes of `llk`."""
