@@ -29,7 +29,7 @@ __all__ = [
 ]
 
 # Loaded on first use: `sortir-opt` and `xdsl-opt` reach the registry through this package, and
-# NumPy with ml_dtypes would triple their start-up time.
+# need neither NumPy nor the interpreter.
 _HOMES = {
     "..dialects.diagnostics": ("DeviceFault", "SortirError"),
     ".functions": ("argmax", "argmin", "argsort", "route", "sample", "sort", "topk"),

@@ -51,10 +51,14 @@ def input_signatures(function: FuncOp) -> list[Signature]:
     return found
 
 
+def takes(inputs: Sequence[Signature]) -> str:
+    return f"the function takes {len(inputs)} input{'s' * (len(inputs) != 1)}"
+
+
 def checked_inputs(function: FuncOp, inputs: Sequence[Any]) -> list[Array]:
     wanted, where = input_signatures(function), location_of(function)
     if len(inputs) != len(wanted):
-        raise SortirError(f"the function takes {len(wanted)} inputs, not {len(inputs)}", where)
+        raise SortirError(f"{takes(wanted)}, not {len(inputs)}", where)
     arrays = [as_array(value) for value in inputs]
     for number, (array, signature) in enumerate(zip(arrays, wanted, strict=True)):
         if (array.shape, array.dtype) != signature:

@@ -67,7 +67,8 @@ def parse(
         raise
     except ParseError as error:
         _, line, column = error.span.get_location()
-        raise SortirError(error.msg, Location(name, line + first_line - 1, column)) from None
+        message = error.msg.replace("Could not parse entire input!", "expected an op here")
+        raise SortirError(message, Location(name, line + first_line - 1, column)) from None
     except Exception as error:
         # xDSL's constructors reject bad text with whichever exception comes to hand.
         cause = "brackets nest too deeply" if isinstance(error, RecursionError) else _gist(error)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from xdsl.dialects.func import FuncOp
 
-from ..api.arrays import Signature, input_signatures, spell
+from ..api.arrays import Signature, input_signatures, spell, takes
 from ..api.kernel import generator
 from ..dialects.diagnostics import SortirError, location_of, op_error
 from ..dialects.sort import MAX_ELEMENTS
@@ -16,42 +16,47 @@ from ..interp.memory import Array
 from .array_files import StoredArray, names
 
 
+def matched(
+    function: FuncOp, stored: Sequence[StoredArray], from_one_archive: bool
+) -> Sequence[StoredArray]:
+    """The arrays in the order of the arguments that they fit. Sampling's draws may be left out."""
+    wanted, where = input_signatures(function), location_of(function)
+    needed = len(wanted) - (len(wanted) > 0 and _is_draws(wanted[-1], wanted))
+    if len(stored) not in (needed, len(wanted)):
+        hint = "; pick each with --input FILE:NAME" * from_one_archive
+        raise SortirError(
+            f"{takes(wanted)}, and was given {len(stored)}: {names(stored)}{hint}", where
+        )
+    if from_one_archive:
+        stored = _in_argument_order(function, wanted, stored)
+    for number, (array, signature) in enumerate(zip(stored, wanted, strict=False)):
+        if array.signature != signature:
+            given = f"{array.path} holds {spell(*array.signature)}"
+            raise SortirError(f"input {number} is {spell(*signature)}, but {given}", where)
+    return stored
+
+
 def inputs_for(function: FuncOp, stored: Sequence[StoredArray], seed: int) -> list[Array]:
-    """The stored arrays, or drawn ones if there are none. Sampling's draws may be left out."""
+    """The stored arrays, and drawn ones for the arguments after them."""
     wanted, rng = input_signatures(function), generator(seed)
     for shape, dtype in wanted:
         if math.prod(shape) > MAX_ELEMENTS or min(shape, default=1) < 1:
             raise op_error(function, f"takes {spell(shape, dtype)}, not 1 to 2^28 elements")
-    needed = len(wanted) - (len(wanted) > 0 and _is_draws(wanted[-1], wanted))
-    if stored and len(stored) not in (needed, len(wanted)):
-        hint = "; pick each with --input FILE:NAME" * (len(stored) > len(wanted))
-        found = f"was given {len(stored)}: {names(stored)}{hint}"
-        raise SortirError(
-            f"the function takes {len(wanted)} inputs, and {found}", location_of(function)
-        )
-    ordered = _in_argument_order(function, wanted, stored)
-    for number, (array, signature) in enumerate(zip(ordered, wanted, strict=False)):
-        if array.signature != signature:
-            given = f"{array.path} holds {spell(*array.signature)}"
-            raise SortirError(
-                f"input {number} is {spell(*signature)}, but {given}", location_of(function)
-            )
     drawn = (_draw(signature, wanted, rng) for signature in wanted[len(stored) :])
-    return [*(array.load() for array in ordered), *drawn]
+    return [*(array.load() for array in stored), *drawn]
 
 
 def _in_argument_order(
     function: FuncOp, wanted: Sequence[Signature], stored: Sequence[StoredArray]
 ) -> Sequence[StoredArray]:
-    """Files count in the order given. The arrays of one archive go by name, or else by type."""
-    if len({array.path for array in stored}) == 1 and len(stored) == len(wanted):
-        by_name = {array.name: array for array in stored}
-        hints = [argument.name_hint or "" for argument in function.args]
-        if sorted(hints) == sorted(by_name):
-            return [by_name[hint] for hint in hints]
-        by_type = {array.signature: array for array in stored}
-        if len(by_type) == len(stored) and set(wanted) == set(by_type):
-            return [by_type[signature] for signature in wanted]
+    """By name, or else by type, or else as stored."""
+    by_name = {array.name: array for array in stored}
+    hints = [argument.name_hint or "" for argument in function.args]
+    if sorted(hints) == sorted(by_name):
+        return [by_name[hint] for hint in hints]
+    by_type = {array.signature: array for array in stored}
+    if len(by_type) == len(wanted) and set(wanted) == set(by_type):
+        return [by_type[signature] for signature in wanted]
     return stored
 
 

@@ -18,6 +18,7 @@ from ..dialects import host
 from ..dialects.diagnostics import SortirError
 from ..lowering.pipeline import is_high_level
 from .array_files import StoredArray, list_arrays, names
+from .inputs import matched
 from .options import SETTINGS
 from .text_file import display_name, read_text
 
@@ -35,12 +36,10 @@ class Job:
         if (arguments.file is None) == (arguments.op is None):
             raise SortirError("give either FILE or --op")
         stored = [array for path in arguments.input for array in list_arrays(path)]
-        if arguments.op:
-            return Job(arguments, _module_of_op(arguments, stored), stored)
-        for name, flag in {"shape": "--shape", "dtype": "--dtype", **SETTINGS}.items():
-            if getattr(arguments, name) is not None:
-                raise SortirError(f"{flag} goes with --op; FILE states its own")
-        module = read_module(read_text(arguments.file), display_name(arguments.file))
+        module = _module_of_op(arguments, stored) if arguments.op else _module_of_file(arguments)
+        if stored:
+            one_archive = len(arguments.input) == 1 < len(stored)
+            stored = [*matched(host.entry_function(module), stored, one_archive)]
         return Job(arguments, module, stored)
 
     @property
@@ -75,6 +74,13 @@ class Job:
 
     def status(self, failed: bool = False) -> int:
         return 1 if failed else 2 * self.refused
+
+
+def _module_of_file(arguments: argparse.Namespace) -> ModuleOp:
+    for name, flag in {"shape": "--shape", "dtype": "--dtype", **SETTINGS}.items():
+        if getattr(arguments, name) is not None:
+            raise SortirError(f"{flag} goes with --op; FILE states its own")
+    return read_module(read_text(arguments.file), display_name(arguments.file))
 
 
 def _module_of_op(arguments: argparse.Namespace, stored: list[StoredArray]) -> ModuleOp:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 
@@ -16,7 +17,7 @@ def counting(label: str, total: int | None = None) -> Generator[Callable[[int], 
     count = "{task.completed:,}" + f" of {total}" * bool(total)
     columns = TextColumn(label), BarColumn(), TextColumn(count), TimeElapsedColumn()
     with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
+        *columns, console=console, transient=True, disable=not sys.stderr.isatty()
     ) as progress:
         task = progress.add_task(label, total=total)
         yield lambda done: progress.update(task, completed=done)

@@ -107,8 +107,11 @@ def _report(report: Report, kernel: Kernel, outcome: Outcome, seed: int) -> None
     if outcome.failed:
         lines.append(f"  repeat it with --seed {seed}")
     for number, x in enumerate(outcome.results):
-        first = " ".join(f"{value:.8g}" for value in x.flat[:6].astype(np.float64))
-        lines.append(f"  result{number}: {spell(x.shape, x.dtype)} [{first}{' …' * (x.size > 6)}]")
+        row = np.atleast_1d(x)[(0,) * (x.ndim - 1)]
+        first = " ".join(f"{value:.8g}" for value in row[:6].astype(np.float64))
+        lines.append(
+            f"  result{number}: {spell(x.shape, x.dtype)} [{first}{' …' * (x.size > len(row[:6]))}]"
+        )
     if outcome.results:
         try:
             cost = kernel.cost()
