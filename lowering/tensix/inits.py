@@ -30,7 +30,7 @@ Known = dict[State, object]
 
 
 def place_inits(block: Block, needs: Mapping[Operation, Sequence[Init]], known: Known) -> Known:
-    """Gives each op the inits that it needs and that are not `known` to hold. Returns what holds."""
+    """Gives each op the inits that it needs and that are not `known`. Returns what then holds."""
 
     def establish(init: Init, before: Operation) -> None:
         if any(known.get(state) != init.key for state in init.states):

@@ -4,17 +4,18 @@ A `Program` declares buffers and semaphores and builds three kernels. A kernel r
 whichever of them, and of the host's tensors, it uses.
 """
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import i1, i32
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ...dialects import ttkernel as tt
 from ...dialects.ttkernel import DataFormat, Setting
+from ...dialects.ttkernel.chips import dst_tiles
 from ..builder import INDEX, Builder, Int, Scalar, named
 from ..host import HostBuilder
 from .inits import Init, State, place_inits
@@ -65,7 +66,8 @@ class Kernel(Builder):
             if isinstance(argument, SSAValue):
                 name, type = argument.name_hint, argument.type
             else:
-                name, type = argument.name, _TYPES[argument.__class__]
+                name = argument.name
+                type = next(t for kind, t in _TYPES.items() if isinstance(argument, kind))
             entry = self.function.body.block
             self.captured[argument] = entry.insert_arg(type, len(entry.args))
             self.captured[argument].name_hint = name
@@ -78,15 +80,12 @@ class Kernel(Builder):
         self, call: type[tt.CallOp], *operands: Scalar | Argument, **settings: Setting
     ) -> tt.CallOp:
         """One call, as it is given. An `SSAValue` is a value of this kernel."""
-        values = (
-            self.value(x)
-            if isinstance(x, Scalar)
-            else x
-            if isinstance(x, SSAValue)
-            else self.capture(x)
-            for x in operands
-        )
-        return self.add(call(*values, **settings))
+        return self.add(call(*map(self._operand, operands), **settings))
+
+    def _operand(self, given: Scalar | Argument) -> SSAValue:
+        if isinstance(given, SSAValue):
+            return given
+        return self.value(given) if isinstance(given, Scalar) else self.capture(given)
 
     def ask(self, call: type[tt.CallOp], *operands: Scalar | Argument) -> Int:
         return self.wrap(self.emit(call, *operands).results[0])
@@ -94,6 +93,15 @@ class Kernel(Builder):
     def core(self) -> Scalar:
         x, y = self.ask(tt.GetAbsoluteLogicalXOp), self.ask(tt.GetAbsoluteLogicalYOp)
         return named("core", named("y", y) * self.chip.grid_x + named("x", x))
+
+    @contextmanager
+    def strided(self, first: Scalar, end: int, step: int, *, name: str) -> Generator[Scalar]:
+        """A loop from a `first` that is below `step`, so it runs once if `step` reaches `end`."""
+        if step >= end:
+            yield named(name, first)
+            return
+        with self.loop(first, end, step, name=name) as item:
+            yield item
 
     def choose(self, condition: Scalar, if_true: Buffer, if_false: Buffer) -> Buffer:
         """One of two buffers of the same format, chosen at run time."""
@@ -192,10 +200,24 @@ class Compute(Kernel):
         self._needs: dict[Operation, list[Init]] = {}
         self._initial: dict[State, object] = {}
         self._packing = False
+        self._firsts: dict[State, Buffer] = {}
+        self.last_tile = 0
+        """The highest tile of DST that an elementwise call names as a constant."""
 
     def start(self, source: Buffer, target: Buffer) -> None:
         self.emit(tt.ComputeKernelHwStartupOp, source, target)
         self._initial = {State.SOURCE: source.format, State.TARGET: target.format}
+
+    def enclose(self, held: Sequence[Buffer]) -> None:
+        """Puts `start` before what is built so far, and holds the `held` buffers throughout."""
+        with self.inside(opening := Block()):
+            self.start(self._firsts[State.SOURCE], self._firsts[State.TARGET])
+            for buffer in held:
+                self.wait_front(buffer, buffer.pages)
+        first = next(op for op in self.block.ops if not isinstance(op, arith.ConstantOp))
+        self.block.insert_ops_before([opening.detach_op(op) for op in list(opening.ops)], first)
+        for buffer in held:
+            self.pop_front(buffer, buffer.pages)
 
     def place_inits(self) -> None:
         place_inits(self.function.body.block, self._needs, dict(self._initial))
@@ -236,6 +258,8 @@ class Compute(Kernel):
             self.value(operand, i32 if role == "param" else INDEX)
             for role, operand in zip(call.operands, operands, strict=True)
         ]
+        tiles = (x for role, x in zip(call.operands, operands, strict=True) if role != "param")
+        self.last_tile = max([self.last_tile, *(x for x in tiles if isinstance(x, int))])
         init, shared = tt.SFPU_INITS[call.init], settings if call.pools else {}
         self._needs[self.emit(op_type, *values, **settings)] = [
             Init((State.SFPU,), (init, *shared.values()), lambda: init(**shared))
@@ -247,7 +271,7 @@ class Compute(Kernel):
     def fuse(self) -> None:
         self._after_topk_init(self.emit(tt.TopkFuseTileOp, 0, largest=True), fused=True)
 
-    def move_to_pack_half(self, tile: int) -> None:
+    def move_to_pack_half(self, tile: Scalar) -> None:
         self.emit(tt.TopkUint16MoveDestTileToPackHalfOp, tile)
 
     def _after_topk_init(self, op: Operation, fused: bool) -> None:
@@ -271,6 +295,7 @@ class Compute(Kernel):
                 if isinstance(each, Buffer) and each.format == buffer.format
             )
         value = self.captured[buffer]
+        self._firsts.setdefault(states[0], buffer)
         return Init(states, buffer.format, lambda: call(value))
 
 
@@ -294,10 +319,16 @@ class Program:
 
     @contextmanager
     def compute(self, **settings: Setting) -> Generator[Compute]:
-        """The settings are those of `ttkernel.compute`, but DST has 32 bits by default."""
+        """The settings are those of `ttkernel.compute`, but DST has 32 bits by default.
+
+        A kernel that needs more than one section of DST gets all of it.
+        """
         yield (kernel := Compute(f"{self.name}_compute", self.chip))
         kernel.place_inits()
-        self._add(tt.ComputeOp, kernel, {"fp32_dest_acc_en": True, **settings})
+        settings = {"fp32_dest_acc_en": True, **settings}
+        if kernel.last_tile >= dst_tiles(bool(settings["fp32_dest_acc_en"]), False):
+            settings["dst_full_sync_en"] = True
+        self._add(tt.ComputeOp, kernel, settings)
 
     def _add(self, kind: type[tt.KernelOp], kernel: Kernel, settings: dict[str, Setting]) -> None:
         function = kernel.finish()

@@ -1,0 +1,169 @@
+"""A bitonic sort across the L1 of several cores."""
+
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import ClassVar
+
+from xdsl.ir import SSAValue
+
+from ..builder import Scalar, equal, named, select
+from ..chunks import ceil_div, ceil_log2, next_power_of_two
+from ..host import HostBuilder
+from ..planning import Plan
+from .estimates import Steps
+from .kernel import Buffer, Compute, Kernel, Mover
+from .links import Link
+from .networks import Blocks
+from .ports import Input, Output
+from .records import Records
+from .strategy import SelectionStrategy, fits
+from .tiles import build_program
+
+
+def _block_tiles(records: Records, split: int) -> int:
+    return next_power_of_two(records.selection.tiles()) // split
+
+
+def _groups(records: Records, split: int) -> int:
+    return min(records.selection.tile_rows, records.selection.chip.cores // split)
+
+
+class Exchange(SelectionStrategy):
+    """A bitonic sort of whole rows, which lie in the L1 of a hypercube of cores.
+
+    For a layer across cores, two cores swap half of their tiles, so that each makes half of the
+    comparisons. Tiles are not swapped back: the next swap starts from where they are, and in the end
+    core c holds the block whose number is c with its bits reversed.
+
+    Plan keys: `split`, the cores that share a row; `fold`, which is 1; `index_bits` and `ttsim`.
+    """
+
+    name: ClassVar = "exchange"
+    ops: ClassVar = ("topk", "sort", "route", "sample")
+    REFUSAL: ClassVar = "needs rows of over 64 elements that fit in the L1 of all cores"
+
+    def layouts(self, steps: Steps) -> Iterable[Plan]:
+        records = steps.records
+        for split in (2 << n for n in range(steps.chip.cores.bit_length() - 1)):
+            tiles = _block_tiles(records, split)
+            if records.fold == 1 and tiles >= 2 and fits(records, 4 * tiles):
+                yield Plan(_cycles(steps, split, tiles), {"split": split})
+
+    def select(
+        self, host: HostBuilder, x: SSAValue, plan: Plan, output: Output, results: dict[int, SSAValue]
+    ) -> None:
+        kernels = _Kernels(x, output, results, plan["split"])
+        program = build_program(host, self.name, kernels.read, kernels.compute, kernels.write)
+        program.launch(kernels.groups * kernels.split)
+
+
+def _cycles(steps: Steps, split: int, tiles: int) -> float:
+    selection, groups = steps.records.selection, _groups(steps.records, split)
+    stages, cores = ceil_log2(split), groups * split
+    swaps = stages * (stages + 3) // 2
+    written = min(tiles, selection.output_tiles)
+    writers = groups * ceil_div(selection.output_tiles, tiles)
+    row = (
+        max(steps.make_bitonic(tiles), tiles // 2 * steps.read_pair(cores))
+        + steps.sort_bitonic(tiles)
+        + swaps * (steps.hop(tiles // 2) + steps.layers(tiles, 1))
+        + stages * steps.sort_bitonic(tiles, max(ceil_log2(tiles) - 2, 0))
+        + written * max(steps.emit_tile, steps.write_tile(writers))
+    )
+    return steps.overhead(cores) + ceil_div(selection.tile_rows, groups) * row
+
+
+@dataclass(frozen=True)
+class _Halves:
+    """Keeps one half of a block, and puts the other into the outbox."""
+
+    k: Compute
+    kept: Buffer
+    outbox: Buffer
+    tiles: int
+    """Of a half."""
+    own: Scalar
+    """Which half is kept."""
+
+    @contextmanager
+    def filling(self) -> Generator[None]:
+        pages = self.outbox.pages
+        with self.k.producing(self.kept, pages), self.k.producing(self.outbox, pages):
+            yield
+
+    def place(self, tile: Scalar) -> tuple[Buffer, Scalar]:
+        is_kept = equal(tile // self.tiles, self.own)
+        return self.k.choose(is_kept, self.kept, self.outbox), tile % self.tiles
+
+
+def _dimension(stage: Scalar, swap: Scalar) -> Scalar:
+    """The bit in which the partners of a swap differ.
+
+    A swap trades the bit that tells the halves of a block apart for a bit of the node's number.
+    Stage s takes the new bit s − 1 first, then the bits that earlier stages have left in reverse
+    order, and last bit s − 1 again, where the first swap put the bit of the halves.
+    """
+    return named("dimension", (swap + stage - 1) % stage)
+
+
+class _Kernels:
+    def __init__(self, x: SSAValue, output: Output, results: dict[int, SSAValue], split: int) -> None:
+        self.x, self.output, self.results, self.split = x, output, results, split
+        self.records = records = output.records
+        self.groups, self.tiles = _groups(records, split), _block_tiles(records, split)
+        self.stages = ceil_log2(split)
+        self.input = Input(records, split * self.tiles)
+        self.link = Link(records, self.tiles // 2, channels=self.stages)
+
+    @contextmanager
+    def _each_row(self, k: Kernel) -> Generator[tuple[Scalar, Scalar, Scalar]]:
+        """Gives the core, its node and a row of tiles."""
+        core, rows = k.core(), self.records.selection.tile_rows
+        with k.strided(core // self.split, rows, self.groups, name="tile_row") as tile_row:
+            yield core, named("node", core % self.split), tile_row
+
+    @contextmanager
+    def _each_swap(self, k: Kernel) -> Generator[Scalar]:
+        with k.loop(1, self.stages + 1, name="stage") as stage:
+            with k.loop(0, stage + 1, name="swap") as swap:
+                yield _dimension(stage, swap)
+
+    def _first_result(self, node: Scalar) -> Scalar:
+        block: Scalar = 0
+        for bit in range(self.stages):
+            block = block * 2 + (node >> bit) % 2
+        return named("first", block * self.tiles)
+
+    def read(self, k: Mover) -> None:
+        with self._each_row(k) as (core, node, tile_row):
+            self.input.read(k, self.x, tile_row, node * self.tiles, (node + 1) * self.tiles)
+            with self._each_swap(k) as dimension:
+                self.link.receive(k, core ^ (1 << dimension), dimension)
+
+    def write(self, k: Mover) -> None:
+        with self._each_row(k) as (core, node, tile_row):
+            with self._each_swap(k) as dimension:
+                self.link.send(k, core ^ (1 << dimension), dimension)
+            first = self._first_result(node)
+            self.output.write(k, self.results, tile_row, first, first + self.tiles)
+
+    def compute(self, k: Compute) -> None:
+        blocks, half = Blocks(k, self.records, self.tiles), self.tiles // 2
+        kept, link = self.records.buffer("kept", 2 * half), self.link
+        remaining = max(blocks.layers - 1, 0)
+
+        with self._each_row(k) as (_, node, _):
+
+            def halves(dimension: Scalar) -> _Halves:
+                return _Halves(k, kept, link.outbox, half, (node >> dimension) % 2)
+
+            blocks.make_bitonic(self.input, node * self.tiles)
+            with k.loop(1, self.stages + 1, name="stage") as stage:
+                layers = select(equal(stage, 1), blocks.layers, remaining)
+                blocks.sort_bitonic(blocks.work, halves(stage - 1), (node >> (stage - 1)) % 2, layers)
+                direction = named("direction", (node >> stage) % 2)
+                with k.loop(1, stage + 1, name="swap") as swap:
+                    blocks.join(kept, link.inbox, halves(_dimension(stage, swap)), direction)
+                blocks.join(kept, link.inbox, blocks.into(blocks.work), direction)
+            blocks.emit_sorted(blocks.work, remaining, self._first_result(node), self.output)

@@ -1,0 +1,86 @@
+"""One expert's weight, from the results of routing."""
+
+from collections.abc import Iterable, Sequence
+from typing import ClassVar
+
+from xdsl.dialects.builtin import f32
+from xdsl.ir import SSAValue
+
+from ...dialects import ttkernel as tt
+from ...dialects.ttkernel import DataFormat
+from ...dialects.ttkernel.chips import TILE
+from ..builder import equal
+from ..chunks import ceil_div
+from ..host import HostBuilder
+from ..planning import Plan, Problem, Strategy
+from .kernel import Buffer, Compute, Mover
+from .serving import reduce_columns
+from .strategy import ON_REQUEST
+from .tiles import build_program, mask_below, positions
+from .words import exact_words
+
+_WEIGHTS, _REAL, _MASK, _TOTAL = 0, 1, 4, 5
+"""Tiles of DST. Loading may overwrite the first four."""
+
+
+class Mask(Strategy):
+    """The tile of indices becomes a numeric 0/1 mask, which multiplies the weights, as in `ttnn.moe`.
+
+    A core takes 32 rows at a time, and adds up the products of each.
+
+    Plan keys: `ttsim`.
+    """
+
+    name: ClassVar = "mask"
+    ops: ClassVar = ("expert_weight",)
+
+    def plans(self, problem: Problem) -> Iterable[Plan]:
+        return Plan(1, {"ttsim": 1}), Plan(ON_REQUEST, {"ttsim": 0})
+
+    def build(
+        self, host: HostBuilder, problem: Problem, plan: Plan, operands: Sequence[SSAValue]
+    ) -> Sequence[SSAValue | None]:
+        chip = tt.CHIPS[problem.target]
+        feed, table = exact_words(chip, bool(plan["ttsim"])).feed("routes", 4), positions()
+        result, out = host.alloc("weight", f32, (problem.rows,)), Buffer("out", DataFormat.UINT32, 2)
+        rows, tiles = ceil_div(problem.rows, TILE), ceil_div(problem.width, TILE)
+        cores = min(rows, chip.cores)
+
+        def read(k: Mover) -> None:
+            with (
+                k.strided(k.core(), rows, cores, name="tile_row") as tile_row,
+                k.loop(0, tiles, name="tile") as tile,
+            ):
+                for tensor in reversed(operands):
+                    with k.filling(feed.buffer, feed.pages) as address:
+                        feed.read(k, tensor, tile_row, tile, address)
+
+        def add_products(k: Compute) -> None:
+            with k.loop(0, tiles, name="tile") as tile:
+                for target in (_MASK, _WEIGHTS):
+                    with k.consuming(feed.buffer, feed.pages):
+                        feed.load(k, 0, target)
+                k.sfpu("bitwise_xor_tile", _MASK, problem.expert)
+                k.sfpu("eqz_tile", _MASK)
+                if not problem.nnan:  # 0 times NaN is NaN
+                    k.sfpu("where_tile", _MASK, _WEIGHTS, _MASK, _WEIGHTS)
+                k.sfpu("mul_binary_tile", _WEIGHTS, _MASK, _WEIGHTS)
+                if ragged := problem.width % TILE:
+                    with k.when(equal(tile, tiles - 1)):
+                        mask_below(k, table, _REAL, ragged)
+                        k.sfpu("where_tile", _REAL, _WEIGHTS, _REAL, _WEIGHTS)
+                k.sfpu("add_binary_tile", _TOTAL, _WEIGHTS, _TOTAL)
+
+        def compute(k: Compute) -> None:
+            with k.strided(k.core(), rows, cores, name="tile_row"), k.producing(out), k.visit():
+                k.sfpu("fill_tile_bitcast", _TOTAL, 0)
+                add_products(k)
+                reduce_columns(k, _TOTAL, "SUM")
+                k.pack(_TOTAL, out)
+
+        def write(k: Mover) -> None:
+            with k.strided(k.core(), rows, cores, name="tile_row") as row, k.draining(out) as address:
+                k.write_tile(address, result, row)
+
+        build_program(host, "expert_weight", read, compute, write).launch(cores)
+        return (result,)

@@ -1,0 +1,64 @@
+"""The Tensix backend, and its passes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from xdsl.ir import SSAValue
+from xdsl.passes import ModulePass
+
+from ...dialects import ttkernel as tt
+from ...dialects.elements import BF16, F32
+from ..host import HostBuilder
+from ..pipeline import ConvertPass, PipelinePass, PlanPass
+from ..planning import Backend, Problem
+from . import layout, vendor
+from .exchange import Exchange
+from .expert_weight import Mask
+from .staged import Staged
+from .stream import Reduce, Stream
+
+
+class TensixBackend(Backend):
+    targets: ClassVar = tuple(tt.CHIPS)
+    formats: ClassVar = (F32, BF16)
+    strategies: ClassVar = (Stream(), Reduce(), Exchange(), Staged(), Mask(), *vendor.STRATEGIES)
+
+    def vendor_strategies(self, problem: Problem) -> Sequence[str]:
+        return vendor.vendor_strategies(problem)
+
+    def reshape(self, host: HostBuilder, source: SSAValue, shape: Sequence[int]) -> SSAValue:
+        return layout.reshape(host, source, shape)
+
+    def transpose(self, host: HostBuilder, source: SSAValue) -> SSAValue:
+        return layout.transpose(host, source)
+
+
+BACKEND = TensixBackend()
+
+
+@dataclass(frozen=True)
+class TensixPlanPass(PlanPass):
+    """Put the cheapest legal Tensix plan on each op, keeping what its `plan` already says."""
+
+    name = "tensix-plan"
+    backend: ClassVar = BACKEND
+
+
+@dataclass(frozen=True)
+class ConvertSortToTTKernelPass(ConvertPass):
+    """Build each op's plan as launches of reader, compute and writer kernels."""
+
+    name = "convert-sort-to-ttkernel"
+    backend: ClassVar = BACKEND
+
+
+@dataclass(frozen=True)
+class LowerToTensixPass(PipelinePass):
+    """Lower the `sort` dialect to `ttkernel`, for `wormhole` or `blackhole`."""
+
+    name = "lower-to-tensix"
+    backend: ClassVar = BACKEND
+
+    def stages(self, target: str) -> Sequence[ModulePass]:
+        return TensixPlanPass(target, self.strategy), ConvertSortToTTKernelPass(target)

@@ -1,0 +1,161 @@
+"""The two ends of every selection: elements become records, and records become results."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from xdsl.dialects.builtin import i16, i32
+from xdsl.ir import SSAValue
+
+from ...dialects import ttkernel as tt
+from ...dialects.host import buffer_type
+from ...dialects.ttkernel import DataFormat
+from ...dialects.ttkernel.chips import TILE
+from ..builder import Scalar, equal, minimum
+from ..host import HostBuilder
+from .kernel import Buffer, Compute, Mover
+from .records import INDEX, KEY, PADDING, SLOTS, Records
+from .tiles import Feed, TileOps
+from .words import SPARE, Words
+
+
+def alloc_words(host: HostBuilder, name: str, words: Words, tiles: int) -> SSAValue:
+    """A tensor that holds tiles of words page by page, as they lie in L1."""
+    element = i32 if words.FORMAT.element_bytes == 4 else i16
+    return host.alloc(name, element, (tiles * words.PAGES * TILE, TILE))
+
+
+@dataclass(frozen=True)
+class Input:
+    """Feeds a row to the networks, a pair of tiles at a time, padded to `padded_tiles`."""
+
+    records: Records
+    padded_tiles: int
+
+    @cached_property
+    def feed(self) -> Feed:
+        return self.records.feed(8)
+
+    @property
+    def tiles(self) -> int:
+        return self.records.selection.tiles(self.records.fold)
+
+    @property
+    def span(self) -> int:
+        """How many elements of a row one tile holds."""
+        return TILE * self.records.fold
+
+    @property
+    def is_padded(self) -> bool:
+        return self.padded_tiles * self.span > self.records.selection.width
+
+    def _is_real(self, tile: Scalar) -> Scalar:
+        return tile < self.tiles if self.padded_tiles > self.tiles else True
+
+    def read(
+        self, k: Mover, tensor: SSAValue, tile_row: Scalar, first: Scalar, end: Scalar
+    ) -> None:
+        feed = self.feed
+        with (
+            k.loop(first, end, 2, name="pair") as pair,
+            k.filling(feed.buffer, 2 * feed.pages) as address,
+            k.loop(0, 2, name="slot") as slot,
+            k.when(self._is_real(pair + slot)),
+        ):
+            to = address + slot * (feed.pages * feed.buffer.page_bytes)
+            feed.read(k, tensor, tile_row, pair + slot, to)
+
+    def load_pair(self, k: Compute, first: Scalar) -> None:
+        """Puts the records of tiles `first` and `first + 1` into DST."""
+        records, feed = self.records, self.feed
+        home = SPARE if feed.overwrites_dst else KEY
+        with k.consuming(feed.buffer, 2 * feed.pages), k.loop(0, 2, name="slot") as slot:
+            with k.when(self._is_real(first + slot)):
+                self.load_keys(k, slot, home + slot)
+                if ragged := records.selection.width % self.span:
+                    with k.when(equal(first + slot, self.tiles - 1)):
+                        records.pad(k, home + slot, ragged)
+            if self.padded_tiles > self.tiles:
+                with k.otherwise():
+                    k.sfpu("fill_tile_int", home + slot, PADDING)
+        if feed.overwrites_dst:
+            for slot in SLOTS:
+                k.sfpu("copy_dest_values", home + slot, KEY + slot)
+        records.number(k, [(first + slot) * self.span for slot in SLOTS])
+
+    def load_keys(self, ops: TileOps, index: Scalar, tile: Scalar) -> None:
+        self.feed.load(ops, index, tile)
+        self.records.encode(ops, tile, self.is_padded)
+
+
+@dataclass(frozen=True)
+class Output:
+    """Turns sorted tiles of records into tiles of the results."""
+
+    records: Records
+
+    @cached_property
+    def buffers(self) -> dict[int, Buffer]:
+        """The buffer of each result that is wanted, by its tile of DST."""
+        records, selection = self.records, self.records.selection
+        if selection.serves:
+            values, indices = (records.words.buffer(f"best_{x}", 2) for x in ("values", "indices"))
+        else:
+            values = Buffer("out_values", records.element_format, 4)
+            indices = Buffer("out_indices", DataFormat.INT32, 4)
+        wanted = (KEY, values, selection.values), (INDEX, indices, selection.indices)
+        return {tile: buffer for tile, buffer, is_wanted in wanted if is_wanted}
+
+    @property
+    def pages(self) -> int:
+        """How many pages a tile of a result takes."""
+        return self.records.words.PAGES if self.records.selection.serves else 1
+
+    def allocate(self, host: HostBuilder, source: SSAValue) -> dict[int, SSAValue]:
+        """The tensor of each result that is wanted, by its tile of DST."""
+        selection, names = self.records.selection, {KEY: "values", INDEX: "indices"}
+        if selection.serves:
+            tiles = selection.tile_rows * selection.output_tiles
+            return {t: alloc_words(host, f"top_{names[t]}", self.records.words, tiles) for t in names}
+        elements = {KEY: buffer_type(source).element_type, INDEX: i32}
+        shape = (selection.rows,) if selection.reduces else (selection.rows, selection.k)
+        return {tile: host.alloc(names[tile], elements[tile], shape) for tile in self.buffers}
+
+    def emit(self, k: Compute, source: Buffer, tile: Scalar) -> None:
+        for buffer in self.buffers.values():
+            k.reserve_back(buffer, self.pages)
+        with k.visit():
+            self.convert(k, source, tile)
+        for buffer in self.buffers.values():
+            k.push_back(buffer, self.pages)
+
+    def convert(self, ops: TileOps, source: Buffer, tile: Scalar) -> None:
+        """A result of rank 1 is the first row of a tile, so a reduction needs no transposing."""
+        records, selection = self.records, self.records.selection
+        records.load(ops, source, tile, 0, transposed=not (selection.reduces or selection.serves))
+        if selection.indices:
+            records.decode_index(ops)
+        if selection.values:
+            records.decode_value(ops)
+        if selection.serves:
+            records.words.store(ops, [(part, buffer, 0) for part, buffer in self.buffers.items()])
+            return
+        if selection.values and records.element_format == DataFormat.UINT16:
+            ops.sfpu("right_shift_tile", KEY, 16)
+            ops.move_to_pack_half(KEY)
+        for part, buffer in self.buffers.items():
+            ops.pack(part, buffer)
+
+    def write(
+        self, k: Mover, tensors: dict[int, SSAValue], tile_row: Scalar, first: Scalar, end: Scalar
+    ) -> None:
+        count = self.records.selection.output_tiles
+        with k.loop(first, minimum(end, count), name="tile") as tile:
+            for part, buffer in self.buffers.items():
+                k.wait_front(buffer, self.pages)
+                address = k.ask(tt.GetReadPtrOp, buffer)
+                for n in range(self.pages):
+                    page = (tile_row * count + tile) * self.pages + n
+                    k.write_tile(address + n * buffer.page_bytes, tensors[part], page)
+            k.emit(tt.NocAsyncWriteBarrierOp)
+            for buffer in self.buffers.values():
+                k.pop_front(buffer, self.pages)

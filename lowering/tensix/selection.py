@@ -1,0 +1,67 @@
+"""What a Tensix selection kernel has to find, in the units of the machine: tiles."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ...dialects import ttkernel as tt
+from ...dialects.ttkernel import DataFormat
+from ...dialects.ttkernel.chips import TILE
+from ..chunks import ceil_div
+from ..planning import Problem
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The best `k` of each row. A sort is a selection of the whole row."""
+
+    chip: tt.Chip
+    rows: int
+    width: int
+    k: int
+    element: DataFormat
+    largest: bool
+    stable: bool
+    nnan: bool
+    sorted: bool
+    values: bool
+    indices: bool
+    """Which results are wanted."""
+    reduces: bool
+    """The result is one index a row, of rank 1, and NaN wins in both directions."""
+    serves: bool
+    """The results go to an epilogue, as columns of 32-bit words."""
+
+    @staticmethod
+    def of(problem: Problem) -> Selection:
+        greedy = problem.op == "sample" and problem.k == 1
+        reduces = greedy or problem.op in ("argmax", "argmin")
+        serves = problem.op in ("route", "sample") and not greedy
+        values, indices = (False, True) if reduces else (True, True) if serves else problem.used
+        return Selection(
+            tt.CHIPS[problem.target],
+            problem.rows,
+            problem.width,
+            problem.k,
+            DataFormat.FLOAT32 if problem.format.name == "f32" else DataFormat.FLOAT16_B,
+            problem.largest,
+            problem.stable and indices,
+            problem.nnan,
+            problem.sorted,
+            values or not indices,
+            indices,
+            reduces,
+            serves,
+        )
+
+    @property
+    def tile_rows(self) -> int:
+        return ceil_div(self.rows, TILE)
+
+    @property
+    def output_tiles(self) -> int:
+        return ceil_div(self.k, TILE)
+
+    def tiles(self, fold: int = 1) -> int:
+        """The length of a row in tiles, once it is folded over `fold` lanes."""
+        return ceil_div(self.width, TILE * fold)

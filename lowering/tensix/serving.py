@@ -1,0 +1,338 @@
+"""Routing and sampling: epilogues on the best `k` logits, which a selection has left in DRAM.
+
+A core takes 32 rows at a time. Each row is a column of its tiles, so a value for each row is a tile
+with equal rows. An epilogue is a few *sweeps* over the row's tiles, each of which reduces them to
+such a tile and keeps it in L1.
+"""
+
+import struct
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
+
+from xdsl.dialects.builtin import f32, i32
+from xdsl.ir import SSAValue
+
+from ...dialects import ttkernel as tt
+from ...dialects.ttkernel import DataFormat
+from ...dialects.ttkernel.chips import TILE
+from ..builder import Scalar, equal
+from ..chunks import ceil_div
+from ..host import HostBuilder
+from ..planning import Problem
+from .kernel import Buffer, Compute, Kernel, Mover
+from .tiles import NORMAL, Feed, build_program, load_positions, mask_below, positions
+from .words import Words
+
+_INFINITY, _MINUS_INFINITY = 0x7F80_0000, 0xFF80_0000
+_GREATEST, _LEAST_NORMAL = 3.4e38, 1.2e-38
+
+# Tiles of DST. Words are loaded into X and Y, which may overwrite the tiles 4 and 6.
+X, TEMPORARY, Y, LIVE, TOTAL, CARRY = 0, 1, 2, 3, 5, 7
+
+
+def _bits(number: float) -> int:
+    return int.from_bytes(struct.pack("<f", number), "little")
+
+
+def reduce_columns(k: Compute, tile: int, pool: str) -> None:
+    """Leaves the sum or the maximum of each column in row 0."""
+    k.sfpu("sfpu_reduce", tile, pool_type=pool, data_format=DataFormat.FLOAT32)
+
+
+def _spread(k: Compute, source: int, target: int) -> None:
+    """Fills `target` with row 0 of `source`."""
+    k.sfpu("fill_tile_bitcast", target, 0)
+    k.sfpu("sfpu_add_bcast_row", target, source)
+
+
+def _keep_where(k: Compute, condition: int, tile: int) -> None:
+    """Makes `tile` 0 where `condition` is."""
+    k.sfpu("where_tile", condition, tile, condition, tile)
+
+
+class _Epilogue(ABC):
+    def __init__(self, problem: Problem, words: Words, values: SSAValue, indices: SSAValue) -> None:
+        self.problem, self.words, self.values, self.indices = problem, words, values, indices
+        self.tiles, self.tile_rows = ceil_div(problem.k, TILE), ceil_div(problem.rows, TILE)
+        self.cores = min(self.tile_rows, tt.CHIPS[problem.target].cores)
+        self.best, self.top = words.buffer("best", 4), words.buffer("top", 1)
+        self.positions = positions()
+
+    @abstractmethod
+    def build(self, host: HostBuilder, operands: Sequence[SSAValue]) -> Sequence[SSAValue | None]:
+        """Adds the launch, and gives the op's results."""
+
+    def _launch(
+        self,
+        host: HostBuilder,
+        read: Callable[[Mover, Scalar], None],
+        compute: Callable[[Compute], None],
+        write: Callable[[Mover, Scalar], None],
+    ) -> None:
+        def reader(k: Mover) -> None:
+            with self._each_row(k) as tile_row:
+                self._read(k, tile_row, self.values, tiles=1)
+                read(k, tile_row)
+
+        def computer(k: Compute) -> None:
+            with self._each_row(k):
+                with self._making(k, self.top):
+                    self._take_logits(k)
+                    _spread(k, X, Y)
+                with k.consuming(self.top, self.words.PAGES):
+                    compute(k)
+
+        def writer(k: Mover) -> None:
+            with self._each_row(k) as tile_row:
+                write(k, tile_row)
+
+        build_program(host, self.problem.op, reader, computer, writer).launch(self.cores)
+
+    @contextmanager
+    def _each_row(self, k: Kernel) -> Generator[Scalar]:
+        with k.strided(k.core(), self.tile_rows, self.cores, name="tile_row") as tile_row:
+            yield tile_row
+
+    def _read(self, k: Mover, tile_row: Scalar, *tensors: SSAValue, tiles: int = 0) -> None:
+        """Feeds one sweep, with the tiles of `tensors` in turn."""
+        pages = self.words.PAGES
+        with k.loop(0, tiles or self.tiles, name="tile") as tile:
+            for tensor in tensors:
+                with k.filling(self.best, pages) as address:
+                    for n in range(pages):
+                        page = (tile_row * self.tiles + tile) * pages + n
+                        k.read_tile(tensor, page, address + n * self.best.page_bytes)
+
+    def _take(self, k: Compute, source: Buffer, tile: int, transposed: bool = False) -> None:
+        with k.consuming(source, self.words.PAGES):
+            self.words.load(k, source, 0, tile, transposed)
+
+    def _take_logits(self, k: Compute) -> None:
+        """Loads X. NaN counts as +∞, so that its row still has weights that add up."""
+        self._take(k, self.best, X)
+        if not self.problem.nnan:
+            k.sfpu("unary_min_tile", X, _INFINITY)
+
+    @contextmanager
+    def _making(self, k: Compute, target: Buffer) -> Generator[None]:
+        """A visit of DST that leaves tile Y in `target`."""
+        with k.producing(target, self.words.PAGES), k.visit():
+            yield
+            self.words.store(k, [(Y, target, 0)])
+
+    @contextmanager
+    def _sweep(self, k: Compute, tiles: int, pool: str) -> Generator[Scalar]:
+        """The body leaves terms in X, none negative. In the end Y holds their sum or maximum."""
+        k.sfpu("fill_tile_bitcast", TOTAL, 0)
+        with k.loop(0, tiles, name="tile") as tile:
+            yield tile
+            k.sfpu("add_binary_tile" if pool == "SUM" else "binary_max_tile", TOTAL, X, TOTAL)
+        reduce_columns(k, TOTAL, pool)
+        _spread(k, TOTAL, Y)
+
+    def _find_live(self, k: Compute, tile: Scalar, count: int) -> None:
+        """Makes LIVE 0 where X is masked, or lies past the first `count` of its row."""
+        k.sfpu("copy_dest_values", X, LIVE)
+        k.sfpu("bitwise_xor_tile", LIVE, _MINUS_INFINITY)
+        if count % TILE:
+            with k.when(equal(tile, count // TILE)):
+                mask_below(k, self.positions, TEMPORARY, count % TILE)
+                _keep_where(k, TEMPORARY, LIVE)
+
+    def _score(self, k: Compute, tile: Scalar, count: int) -> None:
+        """Turns the logits in X into scores, scaled so that the best of a row is about 1."""
+        self._find_live(k, tile, count)
+        self.words.load(k, self.top, 0, Y)
+        if self.problem.scoring == "softmax":
+            self._exponential(k)
+        else:
+            # sigmoid(x) = exp(min(x, 0)) · sigmoid(|x|), and only the first factor can vanish.
+            k.sfpu("copy_dest_values", X, CARRY)
+            for each in (X, Y):
+                k.sfpu("unary_min_tile", each, 0)
+            self._exponential(k)
+            k.sfpu("abs_tile", CARRY)
+            k.sfpu("sigmoid_tile", CARRY)
+            k.sfpu("mul_binary_tile", X, CARRY, X)
+        _keep_where(k, LIVE, X)
+
+    def _exponential(self, k: Compute) -> None:
+        """X becomes exp((X − Y) / temperature), which is 1 where both are the same infinity."""
+        k.sfpu("bitwise_xor_binary_tile", X, Y, TEMPORARY)
+        k.sfpu("sub_binary_tile", X, Y, X)
+        _keep_where(k, TEMPORARY, X)
+        if self.problem.temperature != 1:
+            scale = min(max(1 / self.problem.temperature, _LEAST_NORMAL), _GREATEST)
+            k.sfpu("mul_unary_tile", X, _bits(scale))
+        k.sfpu("unary_max_tile", X, _bits(-128))
+        k.sfpu("exp_tile", X)
+
+    def _score_best(self, k: Compute, tile: Scalar) -> None:
+        self._take_logits(k)
+        self._score(k, tile, self.problem.k)
+
+
+class Router(_Epilogue):
+    """Adds up the scores, of the best or of the whole row, and then divides each by the sum."""
+
+    def build(self, host: HostBuilder, operands: Sequence[SSAValue]) -> Sequence[SSAValue | None]:
+        problem, words, x = self.problem, self.words, operands[0]
+        weights = host.alloc("weights", f32, (problem.rows, problem.k))
+        experts = host.alloc("experts", i32, (problem.rows, problem.k))
+        scale, column = words.buffer("scale", 1), words.buffer("column", 1)
+        outputs = [(Buffer(f"out_{t.name_hint}", DataFormat.UINT32, 2), t) for t in (weights, experts)]
+        row = (
+            words.feed("logits", 2)
+            if problem.format.name == "f32"
+            else Feed(Buffer("logits", DataFormat.FLOAT16_B, 2))
+        )
+        divides, row_tiles = problem.normalize or problem.scoring == "softmax", ceil_div(problem.width, TILE)
+
+        def read(k: Mover, tile_row: Scalar) -> None:
+            if problem.normalize:
+                self._read(k, tile_row, self.values)
+            elif divides:
+                with k.loop(0, row_tiles, name="tile") as tile, k.filling(row.buffer, row.pages) as to:
+                    row.read(k, x, tile_row, tile, to)
+            self._read(k, tile_row, self.values, self.indices)
+
+        def add_up(k: Compute) -> None:
+            with self._making(k, scale):
+                with self._sweep(k, self.tiles if problem.normalize else row_tiles, "SUM") as tile:
+                    if problem.normalize:
+                        self._score_best(k, tile)
+                    else:
+                        with k.consuming(row.buffer, row.pages):
+                            row.load(k, 0, X)
+                        self._score(k, tile, problem.width)
+                # A wholly masked row adds up to 0, and its weights are 0 too.
+                k.sfpu("unary_max_tile", Y, _bits(0.25))
+                k.sfpu("recip_tile", Y)
+            k.wait_front(scale, words.PAGES)
+
+        def weigh(k: Compute, tile: Scalar) -> None:
+            if divides:
+                self._score_best(k, tile)
+                words.load(k, scale, 0, Y)
+                k.sfpu("mul_binary_tile", X, Y, Y)
+            else:
+                self._take(k, self.best, Y)
+                k.sfpu("sigmoid_tile", Y)
+
+        def compute(k: Compute) -> None:
+            if divides:
+                add_up(k)
+            with k.loop(0, self.tiles, name="tile") as tile:
+                with self._making(k, column):
+                    weigh(k, tile)
+                for source, (target, _) in zip((column, self.best), outputs, strict=True):
+                    with k.producing(target), k.visit():
+                        self._take(k, source, X, transposed=True)
+                        k.pack(X, target)
+            if divides:
+                k.pop_front(scale, words.PAGES)
+
+        def write(k: Mover, tile_row: Scalar) -> None:
+            with k.loop(0, self.tiles, name="tile") as tile:
+                for buffer, tensor in outputs:
+                    with k.draining(buffer) as address:
+                        k.write_tile(address, tensor, tile_row * self.tiles + tile)
+
+        self._launch(host, read, compute, write)
+        return weights, experts
+
+
+class Sampler(_Epilogue):
+    """Finds the last token that has a score, and whose predecessors' scores do not pass the draw.
+
+    The sweeps give the sum of all scores, the sum of the nucleus, the token's position, and then
+    the token. Nothing is divided: the limits are scaled instead.
+    """
+
+    def build(self, host: HostBuilder, operands: Sequence[SSAValue]) -> Sequence[SSAValue | None]:
+        problem, words = self.problem, self.words
+        tokens, out = host.alloc("tokens", i32, (problem.rows,)), Buffer("out", DataFormat.INT32, 2)
+        draws, draw = words.feed("draws", 1), words.buffer("draw", 1)
+        limit = words.buffer("limit", 2)
+
+        def read(k: Mover, tile_row: Scalar) -> None:
+            with k.filling(draws.buffer, draws.pages) as address:
+                draws.read(k, operands[1], 0, tile_row, address)
+            with k.loop(0, 3 if problem.p < 1 else 2, name="sweep"):
+                self._read(k, tile_row, self.values)
+            self._read(k, tile_row, self.indices)
+
+        def scale_by_draw(k: Compute) -> None:
+            """A little less, so that rounding cannot reach the first token after the nucleus."""
+            self._take(k, draw, X, transposed=True)
+            k.sfpu("sfpu_mul_bcast_row", Y, X)
+            k.sfpu("mul_unary_tile", Y, _bits(1 - 2**-21))
+
+        def compute(k: Compute) -> None:
+            with self._making(k, draw), k.consuming(draws.buffer, draws.pages):
+                draws.load(k, 0, Y)
+            with self._making(k, limit):
+                with self._sweep(k, self.tiles, "SUM") as tile:
+                    self._score_best(k, tile)
+                if problem.p < 1:
+                    k.sfpu("mul_unary_tile", Y, _bits(max(problem.p, _LEAST_NORMAL)))
+                else:
+                    scale_by_draw(k)
+            if problem.p < 1:
+                with self._making(k, limit):
+                    with self._prefix(k, limit, "lt_binary_tile"):
+                        pass
+                    scale_by_draw(k)
+            with self._making(k, limit), self._prefix(k, limit, "le_binary_tile") as tile:
+                self._number(k, tile, X)
+            with k.producing(out), k.visit():
+                self._pick(k, limit)
+                k.pack(TOTAL, out)
+
+        def write(k: Mover, tile_row: Scalar) -> None:
+            with k.draining(out) as address:
+                k.write_tile(address, tokens, tile_row)
+
+        self._launch(host, read, compute, write)
+        return (tokens,)
+
+    @contextmanager
+    def _prefix(self, k: Compute, limit: Buffer, comparison: str) -> Generator[Scalar]:
+        """The greatest X among the tokens with a score whose predecessors are within `limit`.
+
+        The body finds each token's running sum in X.
+        """
+        k.sfpu("fill_tile_bitcast", CARRY, 0)
+        with k.consuming(limit, self.words.PAGES), self._sweep(k, self.tiles, "MAX") as tile:
+            self._score_best(k, tile)
+            k.sfpu("copy_dest_values", X, LIVE)
+            k.sfpu("cumsum_tile", X)
+            if self.tiles > 1:
+                k.sfpu("add_binary_tile", X, CARRY, X)
+                k.sfpu("copy_dest_values", X, TEMPORARY)
+                reduce_columns(k, TEMPORARY, "MAX")
+                _spread(k, TEMPORARY, CARRY)
+            k.sfpu("sub_binary_tile", X, LIVE, TEMPORARY)
+            self.words.load(k, limit, 0, Y)
+            k.sfpu(comparison, TEMPORARY, Y, TEMPORARY)
+            _keep_where(k, TEMPORARY, LIVE)
+            yield tile
+            _keep_where(k, LIVE, X)
+
+    def _number(self, k: Compute, tile: Scalar, target: int) -> None:
+        """Positions, as floats that are in the same order."""
+        load_positions(k, self.positions, target, tile * TILE + NORMAL)
+
+    def _pick(self, k: Compute, position: Buffer) -> None:
+        """Leaves the token at `position` in row 0 of TOTAL, or 0 if there is none."""
+        k.sfpu("fill_tile_bitcast", TOTAL, NORMAL)
+        self._take(k, position, Y)
+        with k.loop(0, self.tiles, name="tile") as tile:
+            self._take(k, self.best, X)
+            k.sfpu("bitwise_or_tile", X, NORMAL)
+            self._number(k, tile, TEMPORARY)
+            k.sfpu("bitwise_xor_binary_tile", TEMPORARY, Y, TEMPORARY)
+            k.sfpu("where_tile", TEMPORARY, TOTAL, X, TOTAL)
+        reduce_columns(k, TOTAL, "MAX")
+        k.sfpu("bitwise_xor_tile", TOTAL, NORMAL)

@@ -1,0 +1,337 @@
+"""A bitonic network of any size, in passes over records in DRAM."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from typing import ClassVar
+
+from xdsl.ir import SSAValue
+
+from ...dialects.ttkernel import costs
+from ...dialects.ttkernel.chips import FACE, TILE
+from ..builder import Scalar, equal, named, select
+from ..chunks import ceil_div, ceil_log2, next_power_of_two, round_up
+from ..host import HostBuilder
+from ..planning import Plan
+from .estimates import Steps
+from .kernel import Buffer, Compute, Kernel, Mover, Parameter, Program
+from .networks import Blocks
+from .ports import Input, Output, alloc_words
+from .records import Records
+from .strategy import SelectionStrategy, column_shift, fits
+from .tiles import build_program, write_shifted
+
+_ITEMS, _RUN, _STRIDE, _LAYERS = map(Parameter, ("items", "run", "stride", "layers"))
+_RUNS, _SHIFT = Parameter("runs"), Parameter("shift")
+
+
+@dataclass(frozen=True)
+class _Pass:
+    """One launch. `kind` names the method of `_Passes` that builds its program."""
+
+    kind: str
+    items: int
+    """How many blocks a row has; for the kinds that only move them, pages."""
+    parameters: dict[str, int] = field(default_factory=dict[str, int])
+
+
+def _padded_tiles(records: Records, block: int) -> int:
+    """Whole runs, or less than one as a power of two. Lanes are unfolded from two runs."""
+    tiles = records.selection.tiles(records.fold)
+    padded = min(round_up(tiles, records.run_tiles), next_power_of_two(tiles))
+    return max(padded, 2 * block)
+
+
+def _schedule(records: Records, block: int) -> Iterator[_Pass]:
+    """After each step, a row is `tiles` tiles of sorted runs of `run`, in alternating directions."""
+    tiles, run, lanes = _padded_tiles(records, block), block, records.fold
+    yield _Pass("start", tiles // block)
+    while tiles > run:
+        if lanes > 1 and tiles == 2 * run:
+            yield from _unfolding(records, records.pages(tiles), TILE // 2 * lanes // records.fold)
+            tiles, lanes = 2 * tiles, lanes // 2
+        if run < records.run_tiles:
+            run *= 2
+        else:
+            runs = tiles // run
+            tiles = ceil_div(runs, 2) * run
+            yield _Pass("halve", tiles // block, {"run": run, "runs": runs})
+        is_last, distance = tiles == run, run // 2
+        while distance >= block and (records.needs_last_phase or not is_last):
+            layers = min(ceil_log2(block), ceil_log2(2 * distance // block))
+            parameters = {"run": run, "stride": 2 * distance // block, "layers": layers}
+            yield _Pass("stride", tiles // block, parameters)
+            distance >>= layers
+        if is_last:
+            yield _Pass("finish", ceil_div(records.selection.output_tiles, block))
+        else:
+            yield _Pass("sort", tiles // block, {"run": run})
+
+
+def _unfolding(records: Records, pages: int, columns: int) -> Iterator[_Pass]:
+    """Appends a copy of both runs, in which the lanes `columns` further on come first."""
+    if shift := column_shift(records, columns):
+        yield _Pass("shift", pages, {"shift": shift})
+        return
+    row = FACE * records.words.FORMAT.element_bytes
+    yield _Pass("turn", pages, {"shift": columns * row})
+    yield _Pass("turn_back", pages)
+
+
+class Staged(SelectionStrategy):
+    """A bitonic network over records in DRAM, for rows and `k` of any size.
+
+    Each launch is one pass: a core gathers a block of tiles, runs as many layers as lie within it,
+    and writes it back. Once runs hold `k` records, each stage keeps only the better half of each two.
+    Folded lanes are unfolded as late as possible.
+
+    Plan keys: `block`, the tiles that a core holds at once; `fold`, `index_bits` and `ttsim`.
+    """
+
+    name: ClassVar = "staged"
+    ops: ClassVar = ("topk", "sort", "route", "sample")
+    REFUSAL: ClassVar = "needs a k of over 32 and rows of over 64 elements"
+
+    def layouts(self, steps: Steps) -> Iterable[Plan]:
+        records, block = steps.records, 2
+        longest = min(records.run_tiles, ceil_div(records.selection.tiles(records.fold), 2))
+        while block <= next_power_of_two(longest) and fits(records, 6 * block):
+            cycles = sum(_cycles(steps, block, each) for each in _schedule(records, block))
+            yield Plan(cycles, {"block": block})
+            block *= 2
+
+    def select(
+        self, host: HostBuilder, x: SSAValue, plan: Plan, output: Output, results: dict[int, SSAValue]
+    ) -> None:
+        schedule = list(_schedule(output.records, plan["block"]))
+        passes = _Passes(host, x, output, results, plan["block"], schedule)
+        program: Callable[[str], Program] = cache(lambda kind: getattr(passes, kind)())
+        for each in schedule:
+            cores = _cores(output.records, each)
+            program(each.kind).launch(cores, items=each.items, **each.parameters)
+
+
+def _cores(records: Records, each: _Pass) -> int:
+    return min(records.selection.tile_rows * each.items, records.selection.chip.cores)
+
+
+def _cycles(steps: Steps, block: int, each: _Pass) -> float:
+    records, cores = steps.records, _cores(steps.records, each)
+    load = store = steps.dram(records.bytes(block), cores)
+    match each.kind:
+        case "start":
+            load = block // 2 * steps.read_pair(cores)
+            compute = steps.make_bitonic(block) + steps.sort_bitonic(block)
+        case "stride":
+            compute = steps.layers(block, each.parameters["layers"])
+        case "halve":
+            load, compute = 2 * load, steps.keep_best(block)
+        case "sort":
+            compute = steps.sort_bitonic(block)
+        case "finish":
+            store = steps.write_tile(cores)
+            compute = steps.sort_bitonic(block) * records.needs_last_phase
+            compute += block * max(steps.emit_tile, store)
+        case _:
+            load = store = steps.dram(records.words.FORMAT.tile_bytes, cores)
+            compute = steps.fabric.dram_latency
+    rounds = ceil_div(records.selection.tile_rows * each.items, cores)
+    traffic = (load + store) * records.selection.tile_rows * each.items / cores
+    latency = costs.LAUNCH_CYCLES + 2 * steps.fabric.dram_latency
+    ends = store + (steps.read_pair(cores) if each.kind == "start" else load)
+    return latency + max(rounds * compute + ends, traffic)
+
+
+_Tiles = Callable[[Kernel, Scalar, Scalar], Scalar]
+"""Gives the tile of a row that is tile `n` of a block, from the block and `n`."""
+
+
+class _Passes:
+    """The program of each kind of pass. All of them work in place, on one tensor of records."""
+
+    def __init__(
+        self,
+        host: HostBuilder,
+        x: SSAValue,
+        output: Output,
+        results: dict[int, SSAValue],
+        block: int,
+        schedule: list[_Pass],
+    ) -> None:
+        self.host, self.x, self.output, self.results, self.block = host, x, output, results, block
+        self.records = records = output.records
+        appended = (2 * each.items for each in schedule if each.kind in ("shift", "turn"))
+        self.row_pages = max([records.pages(schedule[0].items * block), *appended])
+        pages = records.selection.tile_rows * self.row_pages
+        self.tensor = alloc_words(host, "records", records.words, pages // records.words.PAGES)
+        self.loaded, self.stored = (records.buffer(x, 2 * block) for x in ("loaded", "stored"))
+
+    @contextmanager
+    def _each_item(self, k: Kernel) -> Generator[tuple[Scalar, Scalar]]:
+        """Gives a row of tiles, and an item of it."""
+        items, rows = k[_ITEMS], self.records.selection.tile_rows
+        with k.loop(k.core(), rows * items, k.chip.cores, name="task") as task:
+            yield (named("tile_row", task // items), named("item", task % items)) if rows > 1 else (0, task)
+
+    @contextmanager
+    def _each_page(
+        self, k: Mover, tile_row: Scalar, item: Scalar, tiles: _Tiles, address: Scalar
+    ) -> Generator[tuple[Scalar, Scalar]]:
+        """Gives each page of a block: its number in the tensor, and its address in L1."""
+        pages, size = self.records.pages(1), self.loaded.page_bytes
+        with k.loop(0, self.block, name="n") as n, k.loop(0, pages, name="part") as part:
+            page = tile_row * self.row_pages + tiles(k, item, n) * pages + part
+            yield named("page", page), address + (n * pages + part) * size
+
+    def _reader(self, *sources: tuple[Buffer, _Tiles]) -> Callable[[Mover], None]:
+        def read(k: Mover) -> None:
+            with self._each_item(k) as (tile_row, item):
+                for buffer, tiles in sources:
+                    with (
+                        k.filling(buffer, self.records.pages(self.block)) as start,
+                        self._each_page(k, tile_row, item, tiles, start) as (page, address),
+                    ):
+                        k.read_tile(self.tensor, page, address)
+
+        return read
+
+    def _program(
+        self,
+        name: str,
+        read: Callable[[Mover], None],
+        work: Callable[[Blocks, Scalar], None],
+        write: Callable[[Mover], None],
+    ) -> Program:
+        def compute(k: Compute) -> None:
+            with self._each_item(k) as (_, item):
+                work(Blocks(k, self.records, self.block), item)
+
+        return build_program(self.host, name, read, compute, write)
+
+    def _writer(self, tiles: _Tiles) -> Callable[[Mover], None]:
+        def write(k: Mover) -> None:
+            with (
+                self._each_item(k) as (tile_row, item),
+                k.draining(self.stored, self.records.pages(self.block)) as start,
+                self._each_page(k, tile_row, item, tiles, start) as (page, address),
+            ):
+                k.write_tile(address, self.tensor, page)
+
+        return write
+
+    def _adjacent(self, k: Kernel, item: Scalar, n: Scalar) -> Scalar:
+        return item * self.block + n
+
+    def _strided(self, k: Kernel, item: Scalar, n: Scalar) -> Scalar:
+        stride = k[_STRIDE]
+        return (item // stride * self.block + n) * stride + item % stride
+
+    def _opposite(self, k: Kernel, item: Scalar, n: Scalar) -> Scalar:
+        """Runs pair up from both ends, so their directions differ. An odd one meets itself."""
+        tile, run, runs = self._adjacent(k, item, n), k[_RUN], k[_RUNS]
+        partner = runs + runs % 2 - 1 - tile // run
+        return select(partner < runs, partner * run + tile % run, tile)
+
+    def start(self) -> Program:
+        """Sorts each block of the input."""
+        source = Input(self.records, _padded_tiles(self.records, self.block))
+
+        def read(k: Mover) -> None:
+            with self._each_item(k) as (tile_row, item):
+                source.read(k, self.x, tile_row, item * self.block, (item + 1) * self.block)
+
+        def work(blocks: Blocks, item: Scalar) -> None:
+            blocks.make_bitonic(source, item * self.block)
+            blocks.sort_bitonic(blocks.work, blocks.into(self.stored), item % 2)
+
+        return self._program("start", read, work, self._writer(self._adjacent))
+
+    def stride(self) -> Program:
+        """Runs layers whose distance is a block or more."""
+
+        def work(blocks: Blocks, item: Scalar) -> None:
+            k, layers = blocks.k, blocks.k[_LAYERS]
+            direction = named("direction", self._strided(k, item, 0) // k[_RUN] % 2)
+            with k.loop(0, layers, name="layer") as layer:
+                source = k.choose(equal(layer, 0), self.loaded, blocks.work)
+                target = k.choose(equal(layer, layers - 1), self.stored, blocks.work)
+                distance = named("distance", self.block // 2 >> layer)
+                blocks.layer(source, blocks.into(target), distance, lambda _: direction)
+
+        read = self._reader((self.loaded, self._strided))
+        return self._program("stride", read, work, self._writer(self._strided))
+
+    def sort(self) -> Program:
+        """Runs the layers within each block."""
+
+        def work(blocks: Blocks, item: Scalar) -> None:
+            direction = named("direction", item * self.block // blocks.k[_RUN] % 2)
+            blocks.sort_bitonic(self.loaded, blocks.into(self.stored), direction)
+
+        read = self._reader((self.loaded, self._adjacent))
+        return self._program("sort", read, work, self._writer(self._adjacent))
+
+    def halve(self) -> Program:
+        """Keeps the better half of each two runs."""
+        opposite = self.records.buffer("opposite", 2 * self.block)
+
+        def work(blocks: Blocks, _: Scalar) -> None:
+            blocks.keep_best(self.loaded, opposite, self.stored)
+
+        read = self._reader((self.loaded, self._adjacent), (opposite, self._opposite))
+        return self._program("halve", read, work, self._writer(self._adjacent))
+
+    def finish(self) -> Program:
+        """As `sort`, for the last run, which becomes the results."""
+
+        def work(blocks: Blocks, item: Scalar) -> None:
+            blocks.emit_sorted(self.loaded, blocks.layers, item * self.block, self.output)
+
+        def write(k: Mover) -> None:
+            with self._each_item(k) as (tile_row, item):
+                first = item * self.block
+                self.output.write(k, self.results, tile_row, first, first + self.block)
+
+        return self._program("finish", self._reader((self.loaded, self._adjacent)), work, write)
+
+    def shift(self) -> Program:
+        """Appends each page, rotated."""
+        program = Program(self.host, "shift")
+        with program.reader() as k:
+            self._read_pages(k, appended=False)
+        with program.writer() as k:
+            self._append_shifted(k, self.loaded)
+        return program
+
+    def turn(self) -> Program:
+        """As `shift`, for fewer columns than the NoC can move: transposed, they are whole rows."""
+        return self._transposing("turn", False, lambda k: self._append_shifted(k, self.stored))
+
+    def turn_back(self) -> Program:
+        def write(k: Mover) -> None:
+            with self._each_item(k) as (_, page), k.draining(self.stored) as address:
+                k.write_tile(address, self.tensor, k[_ITEMS] + page)
+
+        return self._transposing("turn_back", True, write)
+
+    def _transposing(self, name: str, appended: bool, write: Callable[[Mover], None]) -> Program:
+        def compute(k: Compute) -> None:
+            with self._each_item(k), k.consuming(self.loaded), k.producing(self.stored), k.visit():
+                k.transpose(self.loaded, 0, 0)
+                k.pack(0, self.stored)
+
+        def read(k: Mover) -> None:
+            self._read_pages(k, appended)
+
+        wide = self.loaded.format.element_bytes == 4
+        return build_program(self.host, name, read, compute, write, fp32_dest_acc_en=wide)
+
+    def _read_pages(self, k: Mover, appended: bool) -> None:
+        with self._each_item(k) as (_, page), k.filling(self.loaded) as address:
+            k.read_tile(self.tensor, page + (k[_ITEMS] if appended else 0), address)
+
+    def _append_shifted(self, k: Mover, source: Buffer) -> None:
+        with self._each_item(k) as (_, page), k.draining(source) as address:
+            target, size = k[_ITEMS] + page, source.page_bytes
+            write_shifted(k, address, size, k[_SHIFT], lambda at: k.in_tile(self.tensor, target, at))

@@ -1,0 +1,102 @@
+"""What our strategies share: the choice of records, and the epilogues."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import ClassVar
+
+from xdsl.ir import SSAValue
+
+from ...dialects.ttkernel.chips import FACE, L1_ALIGNMENT, TILE
+from ..host import HostBuilder
+from ..planning import Plan, Problem, Strategy, Unsupported
+from .estimates import Steps
+from .ports import Output
+from .records import FORMATS, INDEX, KEY, Records
+from .selection import Selection
+from .serving import Router, Sampler
+
+ON_REQUEST = 1e6
+"""Scales the estimate of a plan that ttsim cannot run, so that it is never chosen unasked."""
+
+_SMALL_BUFFERS = 96 * 1024
+"""An upper bound on the L1 that tables, inputs and outputs take."""
+
+
+def fits(records: Records, tiles: int) -> bool:
+    """Whether L1 has room for this many tiles of records."""
+    spare = records.selection.chip.buffer_bytes - _SMALL_BUFFERS
+    return records.bytes(tiles + 4) <= spare
+
+
+def column_shift(records: Records, columns: int) -> int | None:
+    """By how many bytes to rotate pages, so that each of the first `columns` columns gets the one
+    that lies as far to its right. None if the NoC's alignment does not allow it."""
+    shift = (FACE * FACE if columns == FACE else columns) * records.words.FORMAT.element_bytes
+    return None if shift % L1_ALIGNMENT else shift
+
+
+class SelectionStrategy(Strategy):
+    """A way to find the best `k` of each row."""
+
+    REFUSAL: ClassVar[str] = ""
+    """Why there may be no plan."""
+
+    @abstractmethod
+    def layouts(self, steps: Steps) -> Iterable[Plan]:
+        """The plans for one format of records and one fold, with this strategy's own keys."""
+
+    @abstractmethod
+    def select(
+        self, host: HostBuilder, x: SSAValue, plan: Plan, output: Output, results: dict[int, SSAValue]
+    ) -> None:
+        """Adds the launches that fill `results`."""
+
+    def plans(self, problem: Problem) -> Iterable[Plan]:
+        plans = [
+            Plan(
+                plan.cycles * (1 if records.ttsim else ON_REQUEST),
+                {
+                    **plan.parameters,
+                    "fold": records.fold,
+                    "index_bits": records.INDEX_BITS,
+                    "ttsim": int(records.ttsim),
+                },
+            )
+            for records in _candidates(Selection.of(problem))
+            for plan in self.layouts(Steps(records))
+        ]
+        if not plans:
+            raise Unsupported(self.REFUSAL)
+        return plans
+
+    def build(
+        self, host: HostBuilder, problem: Problem, plan: Plan, operands: Sequence[SSAValue]
+    ) -> Sequence[SSAValue | None]:
+        selection, x = Selection.of(problem), operands[0]
+        records = FORMATS[plan["index_bits"]](selection, bool(plan["ttsim"]), plan["fold"])
+        output = Output(records)
+        results = output.allocate(host, x)
+        self.select(host, x, plan, output, results)
+        values, indices = results.get(KEY), results.get(INDEX)
+        if not selection.serves:
+            return [indices] if selection.reduces else [values, indices]
+        epilogue = Router if problem.op == "route" else Sampler
+        return epilogue(problem, records.words, results[KEY], results[INDEX]).build(host, operands)
+
+
+def _candidates(selection: Selection) -> Iterator[Records]:
+    for ttsim in (True, False):
+        for kind in FORMATS.values():
+            for fold in _folds(selection):
+                if (records := kind(selection, ttsim, fold)).is_legal:
+                    yield records
+
+
+def _folds(selection: Selection) -> Iterator[int]:
+    """The folds for which there are idle columns, and whose lanes can be read from DRAM."""
+    fold = 1
+    while fold == 1 or (selection.rows * fold <= TILE and fold * TILE <= selection.width):
+        lane_bytes = TILE // fold * FACE * selection.element.element_bytes
+        if lane_bytes % selection.chip.dram_read_alignment == 0:
+            yield fold
+        fold *= 2

@@ -1,0 +1,176 @@
+"""Selection in one pass over the input, with a merge tree across cores."""
+
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager
+from typing import ClassVar
+
+from xdsl.ir import SSAValue
+
+from ...dialects.ttkernel.chips import FACE, TILE
+from .. import merge_tree
+from ..builder import Scalar, equal, named, select, unequal
+from ..chunks import ceil_div, ceil_log2, share
+from ..host import HostBuilder
+from ..planning import Plan
+from .estimates import Steps
+from .kernel import Compute, Kernel, Mover
+from .links import Link
+from .ports import Input, Output
+from .records import Records
+from .selectors import BlockSelector, TileSelector
+from .strategy import SelectionStrategy, column_shift, fits
+from .tiles import build_program
+
+
+def _chunk_tiles(records: Records) -> int:
+    return max(2, records.run_tiles)
+
+
+def _chunks(records: Records) -> int:
+    return ceil_div(records.selection.tiles(records.fold), _chunk_tiles(records))
+
+
+class Stream(SelectionStrategy):
+    """Each core keeps the best run of its share of 32 rows, and a binomial tree merges the runs.
+
+    A run is `k` rounded up to a power of two, and has to fit in L1 several times. The input is read
+    once, a chunk at a time. A chunk is sorted only as far as the length of a run, and joins the
+    best run by one merge and one rebuild. Folded lanes are merged last, on the tree's root.
+
+    Plan keys: `split`, the cores that share a row; `fold`, `index_bits` and `ttsim`.
+    """
+
+    name: ClassVar = "stream"
+    ops: ClassVar = ("topk", "sort", "route", "sample")
+    REFUSAL: ClassVar = "cannot hold a run of k records in L1"
+
+    def layouts(self, steps: Steps) -> Iterable[Plan]:
+        records = steps.records
+        chip, chunks, run = steps.chip, _chunks(records), records.run_tiles
+        if records.fold > 1 and column_shift(records, TILE // records.fold) is None:
+            return
+        for split in range(1, min(chunks, chip.cores) + 1):
+            runs = 5 if split > 1 or records.fold > 1 else 3 if chunks > 1 else 2
+            if fits(records, runs * run):
+                yield Plan(_cycles(steps, split), {"split": split})
+
+    def select(
+        self, host: HostBuilder, x: SSAValue, plan: Plan, output: Output, results: dict[int, SSAValue]
+    ) -> None:
+        kernels = _Kernels(x, output, results, plan["split"])
+        program = build_program(host, self.name, kernels.read, kernels.compute, kernels.write)
+        program.launch(kernels.groups * kernels.split)
+
+
+class Reduce(Stream):
+    """A running maximum of records, with the tree of `stream` across cores.
+
+    Each tile costs one layer of comparators. The 32 rows of the last tile are compared only once,
+    on the tree's root.
+
+    Plan keys: those of `stream`.
+    """
+
+    name: ClassVar = "reduce"
+    ops: ClassVar = ("argmax", "argmin")
+
+
+def _groups(records: Records, split: int) -> int:
+    """How many rows of tiles are worked on at once."""
+    selection = records.selection
+    rounds = ceil_div(selection.tile_rows, selection.chip.cores // split)
+    return ceil_div(selection.tile_rows, rounds)
+
+
+def _cycles(steps: Steps, split: int) -> float:
+    records, run = steps.records, steps.records.run_tiles
+    selection, groups = records.selection, _groups(records, split)
+    if run == 1:
+        first, further = steps.take_pair, steps.take_pair + steps.add_pair
+        level = steps.copy_tile + steps.hop(1) + steps.absorb_tile
+        unfolding, last = level, steps.sort_tile
+    else:
+        first, last = steps.make_bitonic(run), steps.sort_bitonic(run)
+        further = first + 2 * last + steps.keep_best(run)
+        level = last + steps.hop(run) + steps.keep_best(run)
+        unfolding = level + steps.duplicate(run) + last
+    chunks, cores = ceil_div(_chunks(records), split), groups * split
+    reading = chunks * _chunk_tiles(records) // 2 * steps.read_pair(cores)
+    row = (
+        max(first + (chunks - 1) * further, reading)
+        + ceil_log2(split) * level
+        + ceil_log2(records.fold) * unfolding
+        + last * records.needs_last_phase
+        + selection.output_tiles * max(steps.emit_tile, steps.write_tile(groups))
+    )
+    return steps.overhead(cores) + ceil_div(selection.tile_rows, groups) * row
+
+
+class _Kernels:
+    """Cores work in groups of `split`, and node 0 of a group is the root of its tree."""
+
+    def __init__(self, x: SSAValue, output: Output, results: dict[int, SSAValue], split: int) -> None:
+        self.x, self.output, self.results, self.split = x, output, results, split
+        self.records = records = output.records
+        self.groups = _groups(records, split)
+        self.chunk, self.chunks = _chunk_tiles(records), _chunks(records)
+        self.input = Input(records, self.chunks * self.chunk)
+        self.link = Link(records, records.run_tiles)
+        self.unfoldings = ceil_log2(records.fold)
+
+    @contextmanager
+    def _each_row(self, k: Kernel) -> Generator[tuple[Scalar, Scalar, Scalar]]:
+        """Gives the core, its node and a row of tiles."""
+        core, rows = k.core(), self.records.selection.tile_rows
+        node = named("node", core % self.split if self.groups > 1 else core) if self.split > 1 else 0
+        first = core // self.split if self.groups > 1 else 0
+        with k.strided(first, rows, self.groups, name="tile_row") as tile_row:
+            yield core, node, tile_row
+
+    @contextmanager
+    def _each_child(self, k: Kernel, node: Scalar) -> Generator[Scalar]:
+        """Gives how far away the child is."""
+        with k.loop(0, ceil_log2(self.split), name="level") as level:
+            distance = named("distance", 1 << level)
+            with k.when(merge_tree.receives(node, distance, self.split)):
+                yield distance
+
+    def read(self, k: Mover) -> None:
+        with self._each_row(k) as (core, node, tile_row):
+            first, end = share(self.chunks, self.split, node)
+            self.input.read(k, self.x, tile_row, first * self.chunk, end * self.chunk)
+            with self._each_child(k, node) as distance:
+                self.link.receive(k, core + distance)
+            with k.when(equal(node, 0)), k.loop(0, self.unfoldings, name="unfolding"):
+                self.link.receive(k, core)
+
+    def compute(self, k: Compute) -> None:
+        link = self.link
+        selector = (TileSelector if self.records.run_tiles == 1 else BlockSelector)(k, self.records)
+        with self._each_row(k) as (_, node, _):
+            first, end = share(self.chunks, self.split, node)
+            if self.chunks == self.split:
+                selector.take(self.input, first * self.chunk, has_run=False)
+            else:
+                with k.loop(first, end, name="chunk") as chunk:
+                    selector.take(self.input, chunk * self.chunk, has_run=chunk > first)
+            with self._each_child(k, node):
+                selector.absorb(link.inbox)
+            with k.when(unequal(node, 0)):
+                selector.send(link.outbox)
+            with k.otherwise():
+                with k.loop(0, self.unfoldings, name="unfolding"):
+                    selector.absorb(link.inbox, link.outbox)
+                selector.finish(self.output)
+
+    def write(self, k: Mover) -> None:
+        records = self.records
+        with self._each_row(k) as (core, node, tile_row):
+            with k.when(unequal(node, 0)):
+                self.link.send(k, core - node + merge_tree.parent(node))
+            with k.otherwise():
+                with k.loop(0, self.unfoldings, name="unfolding") as level:
+                    within_face = (FACE * records.words.FORMAT.element_bytes) >> level
+                    shift = select(equal(level, 0), FACE * within_face, within_face)
+                    self.link.send_shifted(k, core, named("shift", shift))
+                self.output.write(k, self.results, tile_row, 0, records.selection.output_tiles)
