@@ -16,7 +16,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 docs: .venv/installed
-	$(BIN)/python docs/generate.py
+	$(BIN)/python -m sortir.tools.reference docs/reference
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
