@@ -16,7 +16,7 @@ from xdsl.ir import Dialect, Operation
 from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def, prop_def
 from xdsl.utils.exceptions import VerifyException
 
-from .ttkernel.base import CB, INDEX, CallOp, Thread, flag_def
+from .ttkernel.base import CB, INDEX, CallOp, Setting, Thread, flag_def
 
 ARCH_ATTRIBUTE = "llk.arch"
 ARCHITECTURES = ("wormhole", "blackhole", "quasar")
@@ -49,7 +49,7 @@ _LIMITS = {
     "src": ("A", "B"),
     "face": range(4),
     "half": ("both", "high", "low"),
-    "clear": ("", "A", "B", "AB"),
+    "clear": ("A", "B", "AB"),
 }
 
 
@@ -76,6 +76,10 @@ class UnpackerOp(InstructionOp):
 
     src = prop_def(StringAttr)
     USUAL_THREAD: ClassVar = Thread.UNPACK
+
+    @property
+    def settings(self) -> dict[str, Setting]:
+        return {"src": self.src.data, **super().settings}
 
     @property
     def publishes(self) -> bool:
@@ -113,7 +117,7 @@ class MoveOp(DestOp):
 class ArithmeticOp(DestOp):
     """An instruction that reads both banks, and then returns those that `clear` names."""
 
-    clear = prop_def(StringAttr, default_value=StringAttr(""))
+    clear = opt_prop_def(StringAttr)
     READS: ClassVar = "AB"
 
 
@@ -128,9 +132,9 @@ class UnpacrOp(UnpackerOp):
 
     With `flip` it then publishes the bank. `transpose` exchanges the rows and columns of the face.
 
-    Example:
-
-        llk.unpacr(%cb, %tile, %face) {src = "A", flip = true}
+    ```mlir
+    llk.unpacr(%cb, %tile, %face) {src = "A", flip = true}
+    ```
     """
 
     name = "llk.unpacr"
@@ -152,9 +156,9 @@ class UnpackToDestOp(InstructionOp):
     The unpack and math threads each take part, and no bank does. `transpose_faces` exchanges the
     upper right and lower left faces.
 
-    Example:
-
-        llk.unpack_to_dest(%cb, %tile, %idst)
+    ```mlir
+    llk.unpack_to_dest(%cb, %tile, %idst)
+    ```
     """
 
     name = "llk.unpack_to_dest"
@@ -174,9 +178,9 @@ class ZerosrcOp(UnpackerOp):
 
     1. Wormhole has no `set_dvalid` here.
 
-    Example:
-
-        llk.zerosrc() {src = "B"}
+    ```mlir
+    llk.zerosrc() {src = "B"}
+    ```
     """
 
     name = "llk.zerosrc"
@@ -201,9 +205,9 @@ class SetDvalidOp(UnpackerOp):
 
     With `raw` it is the SETDVALID instruction, which Blackhole does not support.
 
-    Example:
-
-        llk.set_dvalid() {src = "B"}
+    ```mlir
+    llk.set_dvalid() {src = "B"}
+    ```
     """
 
     name = "llk.set_dvalid"
@@ -221,9 +225,9 @@ class StallwaitOp(InstructionOp):
     1. `block` and `wait` are names from `p_stall`, joined by `|`.
     2. Only Quasar has `SRCS_RDY`.
 
-    Example:
-
-        llk.stallwait() {block = "STALL_MATH", wait = "MATH|SRCB_VLD"}
+    ```mlir
+    llk.stallwait() {block = "STALL_MATH", wait = "MATH|SRCB_VLD"}
+    ```
     """
 
     name = "llk.stallwait"
@@ -262,9 +266,9 @@ class DisableImpliedFormatOp(InstructionOp):
 
     1. Wormhole has no such bit.
 
-    Example:
-
-        llk.disable_implied_format() {src = "B"}
+    ```mlir
+    llk.disable_implied_format() {src = "B"}
+    ```
     """
 
     name = "llk.disable_implied_format"
@@ -280,9 +284,9 @@ class DisableImpliedFormatOp(InstructionOp):
 class MovA2DOp(MoveOp):
     """MOVA2D: copies bank M of SrcA to a face of DST.
 
-    Example:
-
-        llk.mova2d(%idst, %face)
+    ```mlir
+    llk.mova2d(%idst, %face)
+    ```
     """
 
     name = "llk.mova2d"
@@ -293,9 +297,9 @@ class MovA2DOp(MoveOp):
 class MovB2DOp(MoveOp):
     """MOVB2D: copies bank M of SrcB to a face of DST.
 
-    Example:
-
-        llk.movb2d(%idst, %face)
+    ```mlir
+    llk.movb2d(%idst, %face)
+    ```
     """
 
     name = "llk.movb2d"
@@ -306,9 +310,9 @@ class MovB2DOp(MoveOp):
 class MovD2AOp(MoveOp):
     """MOVD2A: copies a face of DST to bank M of SrcA, whoever owns it.
 
-    Example:
-
-        llk.movd2a(%idst, %face)
+    ```mlir
+    llk.movd2a(%idst, %face)
+    ```
     """
 
     name = "llk.movd2a"
@@ -319,9 +323,9 @@ class MovD2AOp(MoveOp):
 class MovD2BOp(MoveOp):
     """MOVD2B: copies a face of DST, or its first row, to bank M of SrcB, whoever owns it.
 
-    Example:
-
-        llk.movd2b(%idst, %face)
+    ```mlir
+    llk.movd2b(%idst, %face)
+    ```
     """
 
     name = "llk.movd2b"
@@ -333,9 +337,9 @@ class MovD2BOp(MoveOp):
 class MovB2AOp(MatrixOp):
     """MOVB2A: copies bank M of SrcB to bank M of SrcA. It waits for the first only.
 
-    Example:
-
-        llk.movb2a()
+    ```mlir
+    llk.movb2a()
+    ```
     """
 
     name = "llk.movb2a"
@@ -347,9 +351,9 @@ class MovB2AOp(MatrixOp):
 class TrnspSrcBOp(MatrixOp):
     """TRNSPSRCB: transposes bank M of SrcB in place.
 
-    Example:
-
-        llk.trnspsrcb()
+    ```mlir
+    llk.trnspsrcb()
+    ```
     """
 
     name = "llk.trnspsrcb"
@@ -361,9 +365,9 @@ class TrnspSrcBOp(MatrixOp):
 class ElwaddOp(ArithmeticOp):
     """ELWADD: puts SrcA + SrcB in a face of DST.
 
-    Example:
-
-        llk.elwadd(%idst, %face)
+    ```mlir
+    llk.elwadd(%idst, %face)
+    ```
     """
 
     name = "llk.elwadd"
@@ -373,9 +377,9 @@ class ElwaddOp(ArithmeticOp):
 class GmpoolOp(ArithmeticOp):
     """GMPOOL: joins the maximum of each column of SrcA, scaled by SrcB, to row 0 of a face.
 
-    Example:
-
-        llk.gmpool(%idst, %face) {clear = "AB"}
+    ```mlir
+    llk.gmpool(%idst, %face) {clear = "AB"}
+    ```
     """
 
     name = "llk.gmpool"
@@ -385,9 +389,9 @@ class GmpoolOp(ArithmeticOp):
 class GapoolOp(ArithmeticOp):
     """GAPOOL: adds the sum of each column of SrcA, scaled by SrcB, to row 0 of a face.
 
-    Example:
-
-        llk.gapool(%idst, %face) {clear = "AB"}
+    ```mlir
+    llk.gapool(%idst, %face) {clear = "AB"}
+    ```
     """
 
     name = "llk.gapool"
@@ -397,9 +401,9 @@ class GapoolOp(ArithmeticOp):
 class MvmulOp(ArithmeticOp):
     """MVMUL with a scaler in SrcA: adds the scaled sum of each row of SrcB to column 0 of a face.
 
-    Example:
-
-        llk.mvmul(%idst, %face) {clear = "AB"}
+    ```mlir
+    llk.mvmul(%idst, %face) {clear = "AB"}
+    ```
     """
 
     name = "llk.mvmul"
@@ -409,9 +413,9 @@ class MvmulOp(ArithmeticOp):
 class SetrwcOp(MatrixOp):
     """SETRWC with CLR_A, CLR_B or CLR_AB: returns bank M to the unpackers, and waits for nothing.
 
-    Example:
-
-        llk.setrwc() {clear = "AB"}
+    ```mlir
+    llk.setrwc() {clear = "AB"}
+    ```
     """
 
     name = "llk.setrwc"
@@ -422,9 +426,9 @@ class SetrwcOp(MatrixOp):
 class SfploadOp(InstructionOp):
     """SFPLOAD: copies a face of DST to the SFPU's LReg, which all threads share.
 
-    Example:
-
-        llk.sfpload(%idst, %face)
+    ```mlir
+    llk.sfpload(%idst, %face)
+    ```
     """
 
     name = "llk.sfpload"
@@ -436,9 +440,9 @@ class SfploadOp(InstructionOp):
 class SfpstoreOp(InstructionOp):
     """SFPSTORE: copies LReg to a face of DST.
 
-    Example:
-
-        llk.sfpstore(%idst, %face)
+    ```mlir
+    llk.sfpstore(%idst, %face)
+    ```
     """
 
     name = "llk.sfpstore"
@@ -450,9 +454,9 @@ class SfpstoreOp(InstructionOp):
 class Unpacr2Op(InstructionOp):
     """UNPACR2: Quasar's third unpacker sets the valid bit of SrcS. Its data is not modelled.
 
-    Example:
-
-        llk.unpacr2()
+    ```mlir
+    llk.unpacr2()
+    ```
     """
 
     name = "llk.unpacr2"
@@ -467,9 +471,9 @@ class Unpacr2Op(InstructionOp):
 class Pacr1Op(InstructionOp):
     """PACR1: Quasar's second packer consumes SrcS and clears its valid bit.
 
-    Example:
-
-        llk.pacr1()
+    ```mlir
+    llk.pacr1()
+    ```
     """
 
     name = "llk.pacr1"

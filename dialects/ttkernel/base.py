@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import BoolAttr, IndexType, IntegerAttr, StringAttr, i1, i64
 from xdsl.ir import Attribute, ParametrizedAttribute, SSAValue, TypeAttribute
-from xdsl.irdl import IRDLOperation, irdl_attr_definition, prop_def
+from xdsl.irdl import InferenceContext, IRDLOperation, irdl_attr_definition, prop_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
@@ -148,14 +148,19 @@ class SettingsOp(IRDLOperation):
         with printer.delimited(" {", "}"):
             printer.print_list([*shown, *self.attributes], print_entry)
 
-    @staticmethod
-    def parse_operands(parser: Parser) -> Sequence[SSAValue]:
+    @classmethod
+    def parse_operands(cls, parser: Parser) -> Sequence[SSAValue]:
+        """An operand that is not defined yet has the type that the signature gives it, if any."""
+        constraints = (definition.constr for _, definition in cls.get_irdl_definition().operands)
+
         def parse_operand() -> SSAValue:
-            operand = parser.parse_unresolved_operand()
+            operand, constraint = parser.parse_unresolved_operand(), next(constraints, None)
             values = parser.ssa_values.get(operand.operand_name, ())
-            if operand.index >= len(values):
+            if operand.index < len(values):
+                return values[operand.index]
+            if constraint is None or not constraint.can_infer(set(), length_known=True):
                 parser.raise_error(f"%{operand.operand_name} is not defined here", operand.span)
-            return values[operand.index]
+            return parser.resolve_operand(operand, *constraint.infer(InferenceContext(), length=1))
 
         return parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_operand)
 

@@ -29,9 +29,9 @@ class CBReserveBackOp(CreditOp):
 
     1. `num_pages` is at most the capacity of the buffer.
 
-    Example:
-
-        ttkernel.cb_reserve_back(%cb, %num_pages)
+    ```mlir
+    ttkernel.cb_reserve_back(%cb, %num_pages)
+    ```
     """
 
     name = "ttkernel.cb_reserve_back"
@@ -46,9 +46,9 @@ class CBPushBackOp(CreditOp):
     2. They do not straddle the end of the buffer.
     3. One thread alone pushes to a buffer.
 
-    Example:
-
-        ttkernel.cb_push_back(%cb, %num_pages)
+    ```mlir
+    ttkernel.cb_push_back(%cb, %num_pages)
+    ```
     """
 
     name = "ttkernel.cb_push_back"
@@ -61,9 +61,9 @@ class CBWaitFrontOp(CreditOp):
 
     1. `num_pages` is at most the capacity of the buffer.
 
-    Example:
-
-        ttkernel.cb_wait_front(%cb, %num_pages)
+    ```mlir
+    ttkernel.cb_wait_front(%cb, %num_pages)
+    ```
     """
 
     name = "ttkernel.cb_wait_front"
@@ -78,9 +78,9 @@ class CBPopFrontOp(CreditOp):
     2. They do not straddle the end of the buffer.
     3. One thread alone pops from a buffer.
 
-    Example:
-
-        ttkernel.cb_pop_front(%cb, %num_pages)
+    ```mlir
+    ttkernel.cb_pop_front(%cb, %num_pages)
+    ```
     """
 
     name = "ttkernel.cb_pop_front"

@@ -26,9 +26,9 @@ class ComputeKernelHwStartupOp(CallOp):
 
     1. It comes once, before any other compute call.
 
-    Example:
-
-        ttkernel.compute_kernel_hw_startup(%icb, %ocb)
+    ```mlir
+    ttkernel.compute_kernel_hw_startup(%icb, %ocb)
+    ```
     """
 
     name = "ttkernel.compute_kernel_hw_startup"
@@ -42,9 +42,9 @@ class ComputeKernelHwStartupOp(CallOp):
 class TileRegsAcquireOp(CallOp):
     """Waits until a section of DST is free for the math thread.
 
-    Example:
-
-        ttkernel.tile_regs_acquire()
+    ```mlir
+    ttkernel.tile_regs_acquire()
+    ```
     """
 
     name = "ttkernel.tile_regs_acquire"
@@ -56,9 +56,9 @@ class TileRegsAcquireOp(CallOp):
 class TileRegsCommitOp(CallOp):
     """Hands the acquired section of DST to the pack thread.
 
-    Example:
-
-        ttkernel.tile_regs_commit()
+    ```mlir
+    ttkernel.tile_regs_commit()
+    ```
     """
 
     name = "ttkernel.tile_regs_commit"
@@ -70,9 +70,9 @@ class TileRegsCommitOp(CallOp):
 class TileRegsWaitOp(CallOp):
     """Waits until a section of DST has been committed.
 
-    Example:
-
-        ttkernel.tile_regs_wait()
+    ```mlir
+    ttkernel.tile_regs_wait()
+    ```
     """
 
     name = "ttkernel.tile_regs_wait"
@@ -84,9 +84,9 @@ class TileRegsWaitOp(CallOp):
 class TileRegsReleaseOp(CallOp):
     """Hands the section back to the math thread. Its contents are lost.
 
-    Example:
-
-        ttkernel.tile_regs_release()
+    ```mlir
+    ttkernel.tile_regs_release()
+    ```
     """
 
     name = "ttkernel.tile_regs_release"
@@ -98,9 +98,9 @@ class TileRegsReleaseOp(CallOp):
 class ReconfigDataFormatSrcaOp(UnpackMathOp):
     """Sets the first unpacker to the format of `cb`.
 
-    Example:
-
-        ttkernel.reconfig_data_format_srca(%cb)
+    ```mlir
+    ttkernel.reconfig_data_format_srca(%cb)
+    ```
     """
 
     name = "ttkernel.reconfig_data_format_srca"
@@ -112,9 +112,9 @@ class ReconfigDataFormatSrcaOp(UnpackMathOp):
 class ReconfigDataFormatSrcbOp(UnpackMathOp):
     """Sets the second unpacker to the format of `cb`.
 
-    Example:
-
-        ttkernel.reconfig_data_format_srcb(%cb)
+    ```mlir
+    ttkernel.reconfig_data_format_srcb(%cb)
+    ```
     """
 
     name = "ttkernel.reconfig_data_format_srcb"
@@ -126,9 +126,9 @@ class ReconfigDataFormatSrcbOp(UnpackMathOp):
 class PackReconfigDataFormatOp(CallOp):
     """Sets the packer to the format of `cb`.
 
-    Example:
-
-        ttkernel.pack_reconfig_data_format(%cb)
+    ```mlir
+    ttkernel.pack_reconfig_data_format(%cb)
+    ```
     """
 
     name = "ttkernel.pack_reconfig_data_format"
@@ -141,9 +141,9 @@ class PackReconfigDataFormatOp(CallOp):
 class CopyInitOp(UnpackMathOp):
     """Prepares for `copy_tile` from buffers of the format of `cb`.
 
-    Example:
-
-        ttkernel.copy_init(%cb)
+    ```mlir
+    ttkernel.copy_init(%cb)
+    ```
     """
 
     name = "ttkernel.copy_init"
@@ -161,9 +161,9 @@ class CopyTileOp(UnpackMathOp):
     2. The tile was waited for, and DST is acquired.
     3. A 32-bit integer format needs `fp32_dest_acc_en`.
 
-    Example:
-
-        ttkernel.copy_tile(%cb, %tile, %idst)
+    ```mlir
+    ttkernel.copy_tile(%cb, %tile, %idst)
+    ```
     """
 
     name = "ttkernel.copy_tile"
@@ -180,9 +180,9 @@ class TransposeInitOp(UnpackMathOp):
     For a format that is unpacked straight to DST, this overwrites the code that the top-k calls
     cache.
 
-    Example:
-
-        ttkernel.transpose_init(%cb)
+    ```mlir
+    ttkernel.transpose_init(%cb)
+    ```
     """
 
     name = "ttkernel.transpose_init"
@@ -197,9 +197,9 @@ class TransposeTileOp(UnpackMathOp):
     1. The last init was `transpose_init` for this format, and the first unpacker is set to it.
     2. The tile was waited for, and DST is acquired.
 
-    Example:
-
-        ttkernel.transpose_tile(%cb, %tile, %idst)
+    ```mlir
+    ttkernel.transpose_tile(%cb, %tile, %idst)
+    ```
     """
 
     name = "ttkernel.transpose_tile"
@@ -213,9 +213,9 @@ class TransposeTileOp(UnpackMathOp):
 class ReduceInitOp(CallOp):
     """Prepares for `reduce_tile`, and makes the packer zero all but the reduced row or column.
 
-    Example:
-
-        ttkernel.reduce_init(%icb, %scaler, %ocb) {reduce_type = "MAX", reduce_dim = "REDUCE_ROW"}
+    ```mlir
+    ttkernel.reduce_init(%icb, %scaler, %ocb) {reduce_type = "MAX", reduce_dim = "REDUCE_ROW"}
+    ```
     """
 
     name = "ttkernel.reduce_init"
@@ -239,9 +239,9 @@ class ReduceTileOp(UnpackMathOp):
     1. The last init was `reduce_init` with the same settings.
     2. Both tiles were waited for, and DST is acquired.
 
-    Example:
-
-        ttkernel.reduce_tile(%a, %b, %i, %j, %dst) {reduce_type = "MAX", reduce_dim = "REDUCE_ROW"}
+    ```mlir
+    ttkernel.reduce_tile(%a, %b, %i, %j, %dst) {reduce_type = "MAX", reduce_dim = "REDUCE_ROW"}
+    ```
     """
 
     name = "ttkernel.reduce_tile"
@@ -260,9 +260,9 @@ class ReduceTileOp(UnpackMathOp):
 class ReduceUninitOp(CallOp):
     """Makes the packer write whole tiles again.
 
-    Example:
-
-        ttkernel.reduce_uninit()
+    ```mlir
+    ttkernel.reduce_uninit()
+    ```
     """
 
     name = "ttkernel.reduce_uninit"
@@ -280,9 +280,9 @@ class PackTileOp(CallOp):
     2. The page is reserved, and DST was waited for.
     3. `tile` is given exactly when `out_of_order_output` is set.
 
-    Example:
-
-        ttkernel.pack_tile(%idst, %cb)
+    ```mlir
+    ttkernel.pack_tile(%idst, %cb)
+    ```
     """
 
     name = "ttkernel.pack_tile"

@@ -24,9 +24,9 @@ class DataflowOp(CallOp):
 class GetAbsoluteLogicalXOp(CallOp):
     """The column of this core in the grid. Any kernel can ask.
 
-    Example:
-
-        %x = ttkernel.get_absolute_logical_x()
+    ```mlir
+    %x = ttkernel.get_absolute_logical_x()
+    ```
     """
 
     name = "ttkernel.get_absolute_logical_x"
@@ -40,9 +40,9 @@ class GetAbsoluteLogicalXOp(CallOp):
 class GetAbsoluteLogicalYOp(CallOp):
     """The row of this core in the grid. Any kernel can ask.
 
-    Example:
-
-        %y = ttkernel.get_absolute_logical_y()
+    ```mlir
+    %y = ttkernel.get_absolute_logical_y()
+    ```
     """
 
     name = "ttkernel.get_absolute_logical_y"
@@ -57,9 +57,9 @@ class GetWritePtrOp(DataflowOp):
     """The L1 address of the page that the next push starts with. A buffer has the same place on
     every core.
 
-    Example:
-
-        %address = ttkernel.get_write_ptr(%cb)
+    ```mlir
+    %address = ttkernel.get_write_ptr(%cb)
+    ```
     """
 
     name = "ttkernel.get_write_ptr"
@@ -72,9 +72,9 @@ class GetWritePtrOp(DataflowOp):
 class GetReadPtrOp(DataflowOp):
     """The L1 address of the page that the next pop starts with.
 
-    Example:
-
-        %address = ttkernel.get_read_ptr(%cb)
+    ```mlir
+    %address = ttkernel.get_read_ptr(%cb)
+    ```
     """
 
     name = "ttkernel.get_read_ptr"
@@ -89,9 +89,9 @@ class GetNocAddrOp(DataflowOp):
 
     The vendor's call takes translated coordinates; the emitted source looks them up.
 
-    Example:
-
-        %remote = ttkernel.get_noc_addr(%x, %y, %address)
+    ```mlir
+    %remote = ttkernel.get_noc_addr(%x, %y, %address)
+    ```
     """
 
     name = "ttkernel.get_noc_addr"
@@ -108,9 +108,9 @@ class GetNocMulticastAddrOp(DataflowOp):
 
     1. The start is the upper left corner, in logical coordinates, on either NoC.
 
-    Example:
-
-        %remote = ttkernel.get_noc_multicast_addr(%x_start, %y_start, %x_end, %y_end, %address)
+    ```mlir
+    %remote = ttkernel.get_noc_multicast_addr(%x_start, %y_start, %x_end, %y_end, %address)
+    ```
     """
 
     name = "ttkernel.get_noc_multicast_addr"
@@ -127,9 +127,10 @@ class GetNocMulticastAddrOp(DataflowOp):
 class TensorAccessorGetNocAddrOp(DataflowOp):
     """The NoC address of byte `offset` of a tile of a tensor. Tiles count in row-major order.
 
-    Example:
-
-        %remote = ttkernel.tensor_accessor.get_noc_addr(%tensor, %page, %offset)
+    ```mlir
+    %tensor = host.alloc : memref<32x64xbf16>
+    %remote = ttkernel.tensor_accessor.get_noc_addr(%tensor, %page, %offset)
+    ```
     """
 
     name = "ttkernel.tensor_accessor.get_noc_addr"
@@ -148,9 +149,9 @@ class NocAsyncReadOp(DataflowOp):
        and 64 on Blackhole.
     2. A transfer stays within one page of a tensor.
 
-    Example:
-
-        ttkernel.noc_async_read(%source, %address, %size)
+    ```mlir
+    ttkernel.noc_async_read(%source, %address, %size)
+    ```
     """
 
     name = "ttkernel.noc_async_read"
@@ -169,9 +170,9 @@ class NocAsyncWriteOp(DataflowOp):
     1. Both addresses are equal modulo 16.
     2. A transfer stays within one page of a tensor.
 
-    Example:
-
-        ttkernel.noc_async_write(%address, %destination, %size)
+    ```mlir
+    ttkernel.noc_async_write(%address, %destination, %size)
+    ```
     """
 
     name = "ttkernel.noc_async_write"
@@ -184,9 +185,10 @@ class NocAsyncWriteOp(DataflowOp):
 class NocAsyncReadPageOp(DataflowOp):
     """`noc_async_read` of one whole tile of a tensor.
 
-    Example:
-
-        ttkernel.noc_async_read_page(%page, %tensor, %address)
+    ```mlir
+    %tensor = host.alloc : memref<32x64xbf16>
+    ttkernel.noc_async_read_page(%page, %tensor, %address)
+    ```
     """
 
     name = "ttkernel.noc_async_read_page"
@@ -199,9 +201,10 @@ class NocAsyncReadPageOp(DataflowOp):
 class NocAsyncWritePageOp(DataflowOp):
     """`noc_async_write` of one whole tile of a tensor.
 
-    Example:
-
-        ttkernel.noc_async_write_page(%page, %tensor, %address)
+    ```mlir
+    %tensor = host.alloc : memref<32x64xbf16>
+    ttkernel.noc_async_write_page(%page, %tensor, %address)
+    ```
     """
 
     name = "ttkernel.noc_async_write_page"
@@ -214,9 +217,9 @@ class NocAsyncWritePageOp(DataflowOp):
 class NocAsyncReadBarrierOp(DataflowOp):
     """Waits until this thread's reads have landed.
 
-    Example:
-
-        ttkernel.noc_async_read_barrier()
+    ```mlir
+    ttkernel.noc_async_read_barrier()
+    ```
     """
 
     name = "ttkernel.noc_async_read_barrier"
@@ -226,9 +229,9 @@ class NocAsyncReadBarrierOp(DataflowOp):
 class NocAsyncWriteBarrierOp(DataflowOp):
     """Waits until this thread's writes, multicasts among them, have landed.
 
-    Example:
-
-        ttkernel.noc_async_write_barrier()
+    ```mlir
+    ttkernel.noc_async_write_barrier()
+    ```
     """
 
     name = "ttkernel.noc_async_write_barrier"
@@ -238,9 +241,9 @@ class NocAsyncWriteBarrierOp(DataflowOp):
 class NocAsyncWritesFlushedOp(DataflowOp):
     """Waits until this thread's writes have left L1. They may not have landed.
 
-    Example:
-
-        ttkernel.noc_async_writes_flushed()
+    ```mlir
+    ttkernel.noc_async_writes_flushed()
+    ```
     """
 
     name = "ttkernel.noc_async_writes_flushed"
@@ -250,9 +253,9 @@ class NocAsyncWritesFlushedOp(DataflowOp):
 class NocAsyncAtomicBarrierOp(DataflowOp):
     """Waits until this thread's semaphore increments have landed.
 
-    Example:
-
-        ttkernel.noc_async_atomic_barrier()
+    ```mlir
+    ttkernel.noc_async_atomic_barrier()
+    ```
     """
 
     name = "ttkernel.noc_async_atomic_barrier"
@@ -262,9 +265,9 @@ class NocAsyncAtomicBarrierOp(DataflowOp):
 class GetSemaphoreOp(DataflowOp):
     """The L1 address of a semaphore, which is the same on every core.
 
-    Example:
-
-        %address = ttkernel.get_semaphore(%semaphore)
+    ```mlir
+    %address = ttkernel.get_semaphore(%semaphore)
+    ```
     """
 
     name = "ttkernel.get_semaphore"
@@ -277,9 +280,9 @@ class GetSemaphoreOp(DataflowOp):
 class NocSemaphoreSetOp(DataflowOp):
     """Stores `value` in one of this core's semaphores.
 
-    Example:
-
-        ttkernel.noc_semaphore_set(%address, %value)
+    ```mlir
+    ttkernel.noc_semaphore_set(%address, %value)
+    ```
     """
 
     name = "ttkernel.noc_semaphore_set"
@@ -291,9 +294,9 @@ class NocSemaphoreSetOp(DataflowOp):
 class NocSemaphoreWaitOp(DataflowOp):
     """Waits until one of this core's semaphores equals `value`. It misses a value that passes by.
 
-    Example:
-
-        ttkernel.noc_semaphore_wait(%address, %value)
+    ```mlir
+    ttkernel.noc_semaphore_wait(%address, %value)
+    ```
     """
 
     name = "ttkernel.noc_semaphore_wait"
@@ -305,9 +308,9 @@ class NocSemaphoreWaitOp(DataflowOp):
 class NocSemaphoreWaitMinOp(DataflowOp):
     """Waits until one of this core's semaphores is at least `value`.
 
-    Example:
-
-        ttkernel.noc_semaphore_wait_min(%address, %value)
+    ```mlir
+    ttkernel.noc_semaphore_wait_min(%address, %value)
+    ```
     """
 
     name = "ttkernel.noc_semaphore_wait_min"
@@ -321,9 +324,9 @@ class NocSemaphoreIncOp(DataflowOp):
 
     1. `noc_async_atomic_barrier` follows before the kernel ends.
 
-    Example:
-
-        ttkernel.noc_semaphore_inc(%destination, %increment)
+    ```mlir
+    ttkernel.noc_semaphore_inc(%destination, %increment)
+    ```
     """
 
     name = "ttkernel.noc_semaphore_inc"
@@ -338,9 +341,9 @@ class NocSemaphoreSetMulticastOp(DataflowOp):
     1. `num_dests` is the number of cores that receive it.
     2. The source keeps its value until the write is flushed.
 
-    Example:
-
-        ttkernel.noc_semaphore_set_multicast(%address, %destination, %num_dests)
+    ```mlir
+    ttkernel.noc_semaphore_set_multicast(%address, %destination, %num_dests)
+    ```
     """
 
     name = "ttkernel.noc_semaphore_set_multicast"
@@ -355,9 +358,9 @@ class LoadFromL1Op(DataflowOp):
 
     1. `bits` is 16 or 32, and `address` is aligned to it.
 
-    Example:
-
-        %word = ttkernel.load_from_l1(%address, %offset) {bits = 16}
+    ```mlir
+    %word = ttkernel.load_from_l1(%address, %offset) {bits = 16}
+    ```
     """
 
     name = "ttkernel.load_from_l1"
@@ -375,9 +378,9 @@ class StoreToL1Op(DataflowOp):
 
     1. `bits` is 16 or 32, and `address` is aligned to it.
 
-    Example:
-
-        ttkernel.store_to_l1(%value, %address, %offset) {bits = 16}
+    ```mlir
+    ttkernel.store_to_l1(%value, %address, %offset) {bits = 16}
+    ```
     """
 
     name = "ttkernel.store_to_l1"
@@ -392,9 +395,9 @@ class StoreToL1Op(DataflowOp):
 class GetCBTilesReceivedPtrOp(DataflowOp):
     """The address of the 16-bit count of pages pushed to a buffer.
 
-    Example:
-
-        %address = ttkernel.get_cb_tiles_received_ptr(%cb)
+    ```mlir
+    %address = ttkernel.get_cb_tiles_received_ptr(%cb)
+    ```
     """
 
     name = "ttkernel.get_cb_tiles_received_ptr"
@@ -407,9 +410,9 @@ class GetCBTilesReceivedPtrOp(DataflowOp):
 class GetCBTilesAckedPtrOp(DataflowOp):
     """The address of the 16-bit count of pages popped from a buffer.
 
-    Example:
-
-        %address = ttkernel.get_cb_tiles_acked_ptr(%cb)
+    ```mlir
+    %address = ttkernel.get_cb_tiles_acked_ptr(%cb)
+    ```
     """
 
     name = "ttkernel.get_cb_tiles_acked_ptr"
@@ -422,9 +425,9 @@ class GetCBTilesAckedPtrOp(DataflowOp):
 class RegReadOp(DataflowOp):
     """Reads a buffer's counter or a semaphore, past the cache.
 
-    Example:
-
-        %word = ttkernel.reg_read(%address)
+    ```mlir
+    %word = ttkernel.reg_read(%address)
+    ```
     """
 
     name = "ttkernel.reg_read"
@@ -439,9 +442,9 @@ class InvalidateL1CacheOp(DataflowOp):
 
     1. It comes before each `load_from_l1` of a buffer's counter or a semaphore.
 
-    Example:
-
-        ttkernel.invalidate_l1_cache()
+    ```mlir
+    ttkernel.invalidate_l1_cache()
+    ```
     """
 
     name = "ttkernel.invalidate_l1_cache"

@@ -62,13 +62,15 @@ class GenericOp(SettingsOp):
     2. The chip has the cores, the buffers, the semaphores and the L1 that the program takes.
     3. A core runs at most one kernel of each kind.
 
-    Example:
-
-        ttkernel.generic_op(%x, %y) {cores = 64} {
-          %tiles = ttkernel.circular_buffer {data_format = "Float16_b", pages = 2}
-          ttkernel.reader @load(%x, %tiles)
-          ttkernel.writer @store(%y, %tiles)
-        }
+    ```mlir
+    %x = host.alloc : memref<32x64xbf16>
+    %y = host.alloc : memref<32x64xbf16>
+    ttkernel.generic_op(%x, %y) {cores = 64} {
+      %tiles = ttkernel.circular_buffer {data_format = "Float16_b", pages = 2}
+      ttkernel.reader @load(%x, %tiles)
+      ttkernel.writer @store(%y, %tiles)
+    }
+    ```
     """
 
     name = "ttkernel.generic_op"
@@ -186,9 +188,9 @@ class CircularBufferOp(ResourceOp):
     2. `page_size` is a positive multiple of 16.
     3. `unpack_to_dest` is for `Float32` only.
 
-    Example:
-
-        %values = ttkernel.circular_buffer {data_format = "Float16_b", pages = 4}
+    ```mlir
+    %values = ttkernel.circular_buffer {data_format = "Float16_b", pages = 4}
+    ```
     """
 
     name = "ttkernel.circular_buffer"
@@ -231,9 +233,9 @@ class CircularBufferOp(ResourceOp):
 class SemaphoreOp(ResourceOp):
     """A 32-bit semaphore on each core, set before any kernel starts: `ttnn.SemaphoreDescriptor`.
 
-    Example:
-
-        %ready = ttkernel.semaphore {initial_value = 1}
+    ```mlir
+    %ready = ttkernel.semaphore {initial_value = 1}
+    ```
     """
 
     name = "ttkernel.semaphore"
@@ -343,9 +345,10 @@ class ReaderOp(KernelOp):
 
     1. The function takes the operands, returns nothing, and makes no compute call.
 
-    Example:
-
-        ttkernel.reader @load(%x, %tiles) {first_core = 1, num_cores = 16}
+    ```mlir
+    %tiles = ttkernel.circular_buffer {data_format = "Float16_b", pages = 2}
+    ttkernel.reader @load(%tiles) {first_core = 1, num_cores = 16}
+    ```
     """
 
     name = "ttkernel.reader"
@@ -356,9 +359,10 @@ class ReaderOp(KernelOp):
 class WriterOp(KernelOp):
     """Like `reader`, on the BRISC processor and the other NoC: `ttnn.WriterConfigDescriptor`.
 
-    Example:
-
-        ttkernel.writer @store(%y, %tiles)
+    ```mlir
+    %tiles = ttkernel.circular_buffer {data_format = "Float16_b", pages = 2}
+    ttkernel.writer @store(%tiles)
+    ```
     """
 
     name = "ttkernel.writer"
@@ -374,9 +378,10 @@ class ComputeOp(KernelOp):
 
     1. The function takes the operands, returns nothing, and makes no data-movement call.
 
-    Example:
-
-        ttkernel.compute @select(%in, %out) {fp32_dest_acc_en = true}
+    ```mlir
+    %tiles = ttkernel.circular_buffer {data_format = "Float16_b", pages = 2}
+    ttkernel.compute @select(%tiles) {fp32_dest_acc_en = true}
+    ```
     """
 
     name = "ttkernel.compute"

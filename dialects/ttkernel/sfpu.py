@@ -181,7 +181,7 @@ def _define(
     rules = "".join(f" `{key}` is one of {', '.join(values)}." for key, values in choices.items())
     constants = {"HEADER": call.header, "CALL": call, "LIMITS": choices}
     members = {
-        "__doc__": f"{summary}{rules}\n\nExample:\n\n    {example}\n",
+        "__doc__": f"{summary}{rules}\n\n```mlir\n{example}\n```\n",
         "__module__": __name__,
         "__annotations__": dict.fromkeys(constants, ClassVar[object]),
         "name": f"ttkernel.{name}",

@@ -52,9 +52,9 @@ _RUN_LIMITS = {**_NETWORK_LIMITS, "m_iter": range(10), "k": (4, 8, 16, 32, 64)}
 class TopkTileInitOp(TopkOp):
     """Prepares for the top-k calls, and forgets the code that they have cached.
 
-    Example:
-
-        ttkernel.topk_tile_init()
+    ```mlir
+    ttkernel.topk_tile_init()
+    ```
     """
 
     name = "ttkernel.topk_tile_init"
@@ -74,9 +74,9 @@ class TopkLocalSortOp(NetworkOp):
     2. `i_end_phase` is from 1 to 5.
     3. A start past phase 0 needs an earlier sort from phase 0, with no rebuild since.
 
-    Example:
-
-        ttkernel.topk_local_sort(%idst, %idir, %i_end_phase)
+    ```mlir
+    ttkernel.topk_local_sort(%idst, %idir, %i_end_phase)
+    ```
     """
 
     name = "ttkernel.topk_local_sort"
@@ -103,9 +103,9 @@ class TopkMergeOp(NetworkOp):
     1. `idst` is 0, and the last SFPU init was `topk_tile_init` with the same `fused`.
     2. `k` is 4, 8, 16, 32 or 64, and `m_iter` from 0 to 9.
 
-    Example:
-
-        ttkernel.topk_merge(%idst, %m_iter, %k) {idir = true}
+    ```mlir
+    ttkernel.topk_merge(%idst, %m_iter, %k) {idir = true}
+    ```
     """
 
     name = "ttkernel.topk_merge"
@@ -127,9 +127,9 @@ class TopkRebuildOp(NetworkOp):
     2. `k` is 4, 8, 16, 32 or 64, and `logk` is its logarithm.
     3. Rebuilds with one `m_iter` and different `k` have `topk_tile_init` or a sort between them.
 
-    Example:
-
-        ttkernel.topk_rebuild(%idst, %idir, %m_iter, %k, %logk, %skip_second)
+    ```mlir
+    ttkernel.topk_rebuild(%idst, %idir, %m_iter, %k, %logk, %skip_second)
+    ```
     """
 
     name = "ttkernel.topk_rebuild"
@@ -152,9 +152,9 @@ class TopkFuseTileOp(TopkOp):
 
     1. `idst` is 0, and DST is 32 bits wide.
 
-    Example:
-
-        ttkernel.topk_fuse_tile(%idst) {largest = true}
+    ```mlir
+    ttkernel.topk_fuse_tile(%idst) {largest = true}
+    ```
     """
 
     name = "ttkernel.topk_fuse_tile"
@@ -171,9 +171,9 @@ class TopkDefuseTileOp(TopkOp):
 
     1. `idst` is 0, `num_tiles` is 1 or 2, and DST is 32 bits wide.
 
-    Example:
-
-        ttkernel.topk_defuse_tile(%idst, %num_tiles) {largest = true}
+    ```mlir
+    ttkernel.topk_defuse_tile(%idst, %num_tiles) {largest = true}
+    ```
     """
 
     name = "ttkernel.topk_defuse_tile"
@@ -189,9 +189,9 @@ class TopkCanonicalizeNegzeroValuesOp(TopkOp):
 
     1. `idst` is 0.
 
-    Example:
-
-        ttkernel.topk_canonicalize_negzero_values(%idst)
+    ```mlir
+    ttkernel.topk_canonicalize_negzero_values(%idst)
+    ```
     """
 
     name = "ttkernel.topk_canonicalize_negzero_values"
@@ -205,9 +205,9 @@ class TopkUint16MoveDestTileToPackHalfOp(TopkOp):
 
     1. `idst` is from 0 to 3, and DST is 32 bits wide.
 
-    Example:
-
-        ttkernel.topk_uint16_move_dest_tile_to_pack_half(%idst)
+    ```mlir
+    ttkernel.topk_uint16_move_dest_tile_to_pack_half(%idst)
+    ```
     """
 
     name = "ttkernel.topk_uint16_move_dest_tile_to_pack_half"

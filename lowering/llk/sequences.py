@@ -138,9 +138,10 @@ class Sequences:
                     unpack(face, data="B", scaler="A")
                     self._add(llk.MvmulOp(op.idst, left, clear="AB"))
                 return
-            for face, clear in ((left, "AB"), (right, "")):
-                unpack(face, data="A", scaler="B", transpose=True)
-                self._add(llk.GmpoolOp(op.idst, left, clear=clear))
+            unpack(left, data="A", scaler="B", transpose=True)
+            self._add(llk.GmpoolOp(op.idst, left, clear="AB"))
+            unpack(right, data="A", scaler="B", transpose=True)
+            self._add(llk.GmpoolOp(op.idst, left))
             # The maxima lie in row 0 and belong in column 0. No stall is needed, as the last GMPOOL
             # waited for the bank and kept it.
             with self._explicit_formats("B"):
