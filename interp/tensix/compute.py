@@ -19,10 +19,17 @@ SFPU = "sfpu"
 TRANSPOSING = "transposing"
 """Its value once a 32-bit `transpose_init` has taken the replay buffer."""
 _STARTED, _SOURCE_A, _SOURCE_B, _MODE, _TARGET, _MASK = "started", "a", "b", "mode", "out", "mask"
+_KEEPS_ZEROS = "zeros"
+"""Whether −0 and subnormals pass SrcA as they are: `Zero_Flag_disabled_src` in cmath_common.h."""
 
 
 def _route(port: Port) -> tuple[tt.DataFormat, bool]:
     return port.layout.format, port.layout.direct
+
+
+def _reset_zero_flag(thread: ComputeThread) -> None:
+    routes = (thread.setting(register).value for register in (_SOURCE_A, _SOURCE_B))
+    thread.configure(_KEEPS_ZEROS, (tt.DataFormat.UINT16, False) in routes)
 
 
 def unready(thread: ComputeThread) -> Violation | None:
@@ -39,6 +46,7 @@ def startup(thread: ComputeThread, op: tt.CallOp, source: Port, target: Port) ->
     thread.configure(_SOURCE_A, _route(source))
     thread.configure(_SOURCE_B, _route(source))
     thread.configure(_TARGET, target.layout.format)
+    _reset_zero_flag(thread)
     yield thread.call(op)
 
 
@@ -89,6 +97,7 @@ def release(thread: ComputeThread, op: tt.CallOp) -> Events:
 def reconfigure_source(thread: ComputeThread, op: tt.CallOp, port: Port) -> Events:
     register = _SOURCE_A if isinstance(op, tt.ReconfigDataFormatSrcaOp) else _SOURCE_B
     thread.configure(register, _route(port))
+    _reset_zero_flag(thread)
     yield thread.call(op)
 
 
@@ -102,7 +111,9 @@ def reconfigure_target(thread: ComputeThread, op: tt.CallOp, port: Port) -> Even
 def load_init(thread: ComputeThread, op: tt.CallOp, port: Port) -> Events:
     transposes, direct = isinstance(op, tt.TransposeInitOp), port.layout.direct
     thread.configure(_MODE, (transposes, _route(port)))
-    if transposes and direct:
+    if not transposes:
+        thread.configure(_KEEPS_ZEROS, True)
+    elif direct:
         thread.configure(SFPU, TRANSPOSING)
     yield thread.call(op, direct=direct)
 
@@ -135,10 +146,12 @@ def load_tile(
         region, broken = port.tile_to_read(index)
         if broken:
             yield broken
+        flushes = not wide and not thread.setting(_KEEPS_ZEROS).value
 
         def read() -> Words:
             page = region.read(np.uint8)
-            return formats.unpack(page, layout.format, wide, layout.direct, transposes)
+            words = formats.unpack(page, layout.format, wide, layout.direct, transposes)
+            return words * (words & formats.EXPONENT != 0) if flushes else words
 
         yield from thread.unpack(cost, (region,), read)
         return
