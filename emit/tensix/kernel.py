@@ -134,7 +134,7 @@ class KernelPrinter(CppPrinter):
             if not is_tensor(argument):
                 self.define(argument, word)
             elif isinstance(self._kernel, tt.ComputeOp):
-                raise op_error(self._kernel, "takes a tensor, which only readers and writers can")
+                self.define(argument, word, "tensor")  # It has no accessor, and no use for one.
             else:
                 layout = self.fresh(f"{argument.name_hint or 'tensor'}_layout")
                 self.statement(f"constexpr auto {layout} = TensorAccessorArgs<{offset}>()")

@@ -1,0 +1,240 @@
+"""The C++ is checked as text, and the Python by running it against a recording `ttnn`."""
+
+import re
+import runpy
+import sys
+from types import SimpleNamespace
+from unittest.mock import MagicMock
+
+import numpy as np
+import pytest
+from tensix_text import exchange, loads, program, stores
+from xdsl.dialects.builtin import i32
+
+import support
+from sortir import api
+from sortir.dialects import ttkernel as tt
+
+CALLS = [op for op in tt.TTKernel.operations if issubclass(op, tt.CallOp)]
+
+
+def emitted(text, folder, **options):
+    return {path.name: path.read_text() for path in api.compile(text, **options).emit(folder)}
+
+
+class Tensor:
+    count = 0
+
+    def __init__(self, data, dtype, device, layout):
+        self.data, self.shape, self.dtype, self.layout = data, data.shape, dtype, layout
+        Tensor.count += 1
+        self.address = Tensor.count << 20
+
+    def device(self):
+        return "device"
+
+    def memory_config(self):
+        return "dram"
+
+    def buffer_address(self):
+        return self.address
+
+
+@pytest.fixture
+def ttnn(monkeypatch):
+    fake = MagicMock(Tensor=Tensor, Shape=tuple, DRAM_MEMORY_CONFIG="dram", CoreRangeSet=list)
+    fake.CoreCoord = fake.CoreRange = lambda *pair: pair
+    for name in ("Kernel", "CB", "CBFormat", "Program", "ComputeConfig"):
+        getattr(fake, f"{name}Descriptor").side_effect = SimpleNamespace
+    fake.TensorAccessorArgs().get_compile_time_args.return_value = ["layout"]
+    fake.allocate_tensor_on_device = lambda shape, dtype, layout, device, _: Tensor(
+        np.empty(shape), dtype, device, layout
+    )
+    monkeypatch.setitem(sys.modules, "ttnn", fake)
+    return fake
+
+
+def tensor(ttnn, *shape):
+    return Tensor(np.empty(shape), ttnn.bfloat16, "device", ttnn.TILE_LAYOUT)
+
+
+def entry(folder, name="main"):
+    return runpy.run_path(str(folder / "program.py"))[name]
+
+
+def test_the_program_hands_each_kernel_the_arguments_that_it_reads(tmp_path, ttnn):
+    files = emitted(exchange(), tmp_path)
+    x = tensor(ttnn, 32, 128)
+    y = entry(tmp_path)(x)
+    ((tensors, launched),) = (call.args for call in ttnn.generic_op.call_args_list)
+    assert tensors == [x, y]
+    assert [cb.total_size for cb in launched.cbs] == [4096, 2048]
+    assert len(launched.semaphores) == 2
+    reader, writer = launched.kernels
+    assert (reader.kernel_source, writer.kernel_source) == (
+        files["reader.cpp"],
+        files["writer.cpp"],
+    )
+    assert reader.config is ttnn.ReaderConfigDescriptor()
+    assert reader.compile_time_args == [0, 1, 0, 1, "layout", "layout"]
+    assert reader.common_runtime_args == [x.address, y.address]
+    for line in (
+        "constexpr uint32_t inbox = get_compile_time_arg_val(1);",
+        "constexpr uint32_t sent = get_compile_time_arg_val(3);",
+        "constexpr auto x_layout = TensorAccessorArgs<4>();",
+        "y_layout = TensorAccessorArgs<x_layout.next_compile_time_args_offset()>();",
+        "const auto y = TensorAccessor(y_layout, get_common_arg_val<uint32_t>(1));",
+    ):
+        assert line in files["reader.cpp"]
+
+
+def test_cores_and_ramps_are_those_of_the_ir(tmp_path, ttnn):
+    text = support.program("topk", (32, 4096), "bf16", k=8, nnan=True)
+    files = emitted(text, tmp_path, target="blackhole", strategy="vendor")
+    assert all("topk 32x4096xbf16 k=8 nnan: ttnn-topk-multi-core" in x for x in files.values())
+    assert all("Target: blackhole, with ttnn 0.81.1" in x for x in files.values())
+    values, indices = entry(tmp_path)(tensor(ttnn, 32, 4096))
+    assert (values.shape, indices.shape, indices.dtype) == ((32, 8), (32, 8), ttnn.int32)
+    tensors, launched = ttnn.generic_op.call_args_list[0].args
+    assert (tensors[1].data == np.arange(4096)).all()
+    assert launched.kernels[0].core_ranges == [((0, 0), (10, 0)), ((0, 1), (4, 1))]
+    assert launched.kernels[-1].core_ranges == [((5, 1), (5, 1))]
+    assert emitted(text, tmp_path / "again", target="blackhole", strategy="vendor") == files
+
+
+def test_a_view_is_reshaped_only_when_it_is_returned(tmp_path, ttnn):
+    emitted(support.program("topk", (2, 32, 64), "bf16", k=8), tmp_path, target="wormhole")
+    x = tensor(ttnn, 2, 32, 64)
+    entry(tmp_path)(x)
+    assert x in ttnn.generic_op.call_args_list[0].args[0]
+    assert [call.args[1] for call in ttnn.reshape.call_args_list] == [[2, 32, 8]] * 2
+
+
+def test_the_program_refuses_another_shape(tmp_path, ttnn):
+    emitted(exchange(), tmp_path)
+    with pytest.raises(ValueError, match=r"\[32, 128\].*not.*\[32, 64\]"):
+        entry(tmp_path)(tensor(ttnn, 32, 64))
+
+
+def test_exact_unpacking_reaches_the_compute_descriptor(tmp_path, ttnn):
+    buffers = {"a": 1, "b": 'data_format = "Float32", pages = 1, unpack_to_dest = true'}
+    emitted(program(buffers, compute="", config="fp32_dest_acc_en = true"), tmp_path)
+    entry(tmp_path)(tensor(ttnn, 32, 128))
+    config, mode = ttnn.generic_op.call_args.args[1].kernels[0].config, ttnn.UnpackToDestMode
+    assert config.fp32_dest_acc_en
+    assert config.unpack_to_dest_mode == [mode.Default, mode.UnpackToDestFp32, *[mode.Default] * 30]
+
+
+COLUMN, ROW = "worker_logical_col_to_virtual_col", "worker_logical_row_to_virtual_row"
+
+
+@pytest.mark.parametrize(
+    ("kind", "op", "cpp"),
+    [
+        ("compute", "topk_local_sort(0, 1, 5)", "topk_local_sort(0, 1, 5);"),
+        ("compute", "topk_merge(0, 0, 32) {idir = true}", "topk_merge</*idir=*/true>(0, 0, 32);"),
+        (
+            "compute",
+            "topk_merge(0, 0, 32) {fused = true}",
+            "topk_merge</*idir=*/false, /*stable_sort=*/false, DST_ACCUM_MODE, /*fused=*/true>(",
+        ),
+        (
+            "compute",
+            'topk_local_sort(0, 0, 4) {stable_sort = true, tie_order = "Ascending"}',
+            "<true, DST_ACCUM_MODE, false, false, TopkTieOrder::Ascending>(0, 0, 4);",
+        ),
+        ("compute", "topk_fuse_tile(0) {largest = false}", "topk_fuse_tile<false>(0);"),
+        (
+            "compute",
+            "pack_tile(1, %a, 2) {out_of_order_output = true}",
+            "pack_tile<true>(1, a, 2);",
+        ),
+        (
+            "compute",
+            'sfpu_reduce(0) {pool_type = "SUM", data_format = "Float32"}',
+            "sfpu_reduce<PoolType::SUM, DataFormat::Float32>(0);",
+        ),
+        ("compute", "isnan_tile(0)", '#include "api/compute/eltwise_unary/isinf_isnan.h"'),
+        ("reader", "%w = load_from_l1(64, 3) {bits = 16}", "tt_l1_ptr uint16_t*>(64)[3];"),
+        ("reader", "%at = tensor_accessor.get_noc_addr(%x, 2, 64)", "at = x.get_noc_addr(2, 64);"),
+        ("reader", "%at = get_noc_addr(2, 3, 64)", f"get_noc_addr({COLUMN}[2], {ROW}[3], 64);"),
+        ("reader", "%at = get_noc_multicast_addr(0, 1, 2, 3, 64)", f"addr({COLUMN}[0], {ROW}[1], "),
+        ("writer", "%at = get_noc_multicast_addr(0, 1, 2, 3, 64)", f"addr({COLUMN}[2], {ROW}[3], "),
+    ],
+)
+def test_spelling(tmp_path, kind, op, cpp):
+    op = op.replace("tensor_accessor", "ttkernel.tensor_accessor")
+    source = emitted(program({"a": 4}, **{kind: op}), tmp_path)[f"{kind}.cpp"]
+    assert cpp in source or cpp in re.sub(r"/\*\w+=\*/", "", source)
+
+
+def every_call(target="wormhole"):
+    """A program that makes each call of the dialect once, with the first legal arguments."""
+    values = {tt.CB: "%a", tt.SEMAPHORE: "%s", tt.NOC_ADDR: "%far", i32: "%word"}
+    start = "%word = arith.constant 1 : i32"
+    lines = {"compute": [start], "reader": [start, "%far = get_noc_addr(0, 0, 64)"]}
+    for n, op in enumerate(CALLS):
+        definition, operands = op.get_irdl_definition(), []
+        for name, operand in definition.operands:
+            if type(operand).__name__ == "OperandDef":
+                fits = (text for type, text in values.items() if operand.constr.verifies([type]))
+                index = operand.constr.verifies([tt.INDEX])
+                operands.append(str(op.LIMITS.get(name, [1])[0]) if index else next(fits, "%x"))
+        settings = ", ".join(
+            f'{name} = "{op.LIMITS[name][0]}"' if name in op.LIMITS else f"{name} = true"
+            for name, each in definition.properties.items()
+            if each.default_value is None
+        )
+        result = f"%r{n} = " * len(op.RESULT)
+        kind = "reader" if op.THREADS & tt.Thread.READER else "compute"
+        lines[kind].append(f"{result}{op.name}({', '.join(operands)}) {{{settings}}}")
+    kernels = {kind: "\n".join(text) for kind, text in lines.items()}
+    return program({"a": 4}, semaphores=["s"], target=target, **kernels)
+
+
+def test_every_call_can_be_emitted(tmp_path):
+    source = "".join(emitted(every_call(), tmp_path).values())
+    for op in set(CALLS) - {tt.LoadFromL1Op, tt.StoreToL1Op}:
+        assert re.search(rf"\b{op.name.split('.')[-1]}[<(]", source), op.name
+
+
+def test_a_called_function_takes_its_tensor_as_a_template(tmp_path):
+    text = program({"a": 1}, reader="func.call @fetch(%x) : (memref<32x128xbf16>) -> ()")
+    fetch = """func.func private @fetch(%t: memref<32x128xbf16>) {
+      %zero = arith.constant 0 : index
+      ttkernel.noc_async_read_page(%zero, %t, %zero)
+      func.return
+    }}"""
+    source = emitted(text.rstrip()[:-1] + fetch, tmp_path)["reader.cpp"]
+    assert "template <typename Accessor>\ninline void fetch(const Accessor& t) {" in source
+    assert "kernels::fetch(x);" in source
+
+
+def test_names_stay_names(tmp_path, ttnn):
+    text = program(
+        {"cb_push_back": 1},
+        inputs={"ttnn": "32x128xbf16"},
+        outputs={"class": "32x128xbf16"},
+        reader=loads("ttnn", "cb_push_back", 4),
+        writer=stores("class", "cb_push_back", 4),
+    )
+    text = text.replace("@main", "@import").replace("@reader", '@"../a\\"b\\n"')
+    files = emitted(text, tmp_path)
+    assert set(files) == {"program.py", "a_b.cpp", "writer.cpp"}
+    assert "cb_push_back(cb_push_back_2, 1);" in files["a_b.cpp"]
+    assert "noc_async_write_page(tile, class_2, from);" in files["writer.cpp"]
+    assert entry(tmp_path, "import_2")(tensor(ttnn, 32, 128)).shape == (32, 128)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (program({}, outputs={"y": "32x32xf16"}, reader=""), "tensor of f16"),
+        (program({"a": 1}, inputs={}, outputs={}, reader=""), "uses no tensor"),
+    ],
+    ids=["type", "tensors"],
+)
+def test_refusals_are_located_and_write_nothing(tmp_path, text, cause):
+    with pytest.raises(api.SortirError, match=rf"<input>:\d+:\d+: error: .*{cause}"):
+        emitted(text, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
