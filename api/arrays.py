@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import MemRefType, TensorType
+from xdsl.dialects.builtin import MemRefType, ShapedType, TensorType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 from xdsl.utils.hints import isa
@@ -37,6 +37,10 @@ def element_name(dtype: np.dtype[Any]) -> str:
 def spell(shape: Sequence[int], dtype: np.dtype[Any]) -> str:
     """For example `8x50xbf16`."""
     return "x".join([*map(str, shape), element_name(dtype)])
+
+
+def takes_arrays(function: FuncOp) -> bool:
+    return all(isinstance(type, ShapedType) for type in function.function_type.inputs)
 
 
 def input_signatures(function: FuncOp) -> list[Signature]:

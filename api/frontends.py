@@ -5,24 +5,35 @@ from __future__ import annotations
 import re
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 
-from ..dialects import source
+from ..dialects import host, source
 from .families import load
-from .registry import new_context
+from .registry import family_of, implied_target, new_context
 
 _STABLEHLO_OP = re.compile(r'^[^/\n]*=[ \t]*"?(?:stablehlo|chlo)\.\w', re.MULTILINE)
+_PTO_ASSEMBLY = re.compile(
+    r"(?:[\s\ufeff]++|//.*+)*+(?:\.(?:target|arg|const)|v(?:sort32|mrgsort4))\b"
+)
+"""How assembly starts, for text that has no file name."""
 
 
 def parse_text(
     context: Context, text: str, name: str, first_line: int = 1, implicit_module: bool = True
 ) -> ModuleOp:
+    if name.lower().endswith(".ptoasm") or _PTO_ASSEMBLY.match(text):
+        return load("dialects.pto.assembly:parse_assembly")(text, name, first_line)
     if _STABLEHLO_OP.search(text):
         return load("api.stablehlo:import_text")(text, name, first_line)
     return source.parse(context, text, name, first_line, implicit_module)
 
 
-def read_module(text: str, name: str) -> ModuleOp:
+def read_module(text: str, name: str, target: str | None = None) -> ModuleOp:
+    """Lowered IR that names no target is held to the rules of `target`, if that is its family's."""
     module = parse_text(new_context(), text, name)
+    if target and host.TARGET not in module.attributes:
+        implied = implied_target(module)
+        if implied and target in family_of(implied).targets:
+            module.attributes[host.TARGET] = StringAttr(target)
     source.verify(module)
     return module

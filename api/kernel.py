@@ -79,7 +79,7 @@ class Kernel:
     def _machine(
         self, rng: np.random.Generator | None = None, options: Collection[str] = ()
     ) -> Machine:
-        model: type[Machine] = load(self._family.machine)
+        model: type[Machine] = self._family.machine_of(self.target)
         for option in options:
             if option not in model.OPTIONS:
                 raise SortirError(f"{self.target} has no option '{option}'")
@@ -96,7 +96,7 @@ def compile(
     text: str, target: str | None = None, strategy: str = "auto", *, name: str = "<input>"
 ) -> Kernel:
     """Compile IR text for `target`. Lowered text needs none. Errors show `name` as the file."""
-    return compile_module(read_module(text, name), target, strategy)
+    return compile_module(read_module(text, name, target), target, strategy)
 
 
 def compile_module(module: ModuleOp, target: str | None, strategy: str = "auto") -> Kernel:
@@ -121,4 +121,4 @@ def compile_module(module: ModuleOp, target: str | None, strategy: str = "auto")
     elif named is None:
         module.attributes[host.TARGET] = StringAttr(target)
         source.verify(module)
-    return Kernel(module, target)
+    return load(registry.family_of(target, module).kernel)(module, target)

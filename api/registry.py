@@ -43,6 +43,7 @@ PASSES = {
 UNIVERSE = Universe(
     all_dialects={name: partial(load, place) for name, place in DIALECTS.items()},
     all_passes={name: partial(load, place) for name, place in PASSES.items()},
+    all_targets={"ptoasm": partial(load, "dialects.pto.assembly_printer:AssemblyTarget")},
 )
 
 

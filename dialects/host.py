@@ -23,7 +23,7 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, Dialect, SSAValue
+from xdsl.ir import Attribute, BlockArgument, Dialect, SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def, result_def
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
@@ -61,6 +61,10 @@ def entry_function(module: ModuleOp) -> FuncOp:
             location_of(module.body.block.first_op or module),
         )
     return chosen[0]
+
+
+def name_of(argument: BlockArgument) -> str:
+    return argument.name_hint or f"arg{argument.index}"
 
 
 def plans_of(function: FuncOp) -> list[str]:

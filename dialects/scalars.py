@@ -6,10 +6,14 @@ import operator
 from collections.abc import Callable
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import IntegerType
+from xdsl.dialects.builtin import IndexType, IntegerType
 from xdsl.ir import Attribute, Operation
 
 Binary = Callable[[int, int], int]
+
+
+def is_integer(type: Attribute) -> bool:
+    return isinstance(type, IntegerType | IndexType)
 
 
 def bit_width(type: Attribute) -> int:

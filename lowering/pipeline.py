@@ -60,7 +60,7 @@ class PlanPass(TargetPass):
         target = self.resolve_target(op)
         for each in op.walk():
             if isinstance(each, sort.PlannedOp):
-                each.plan = choose(self.backend, each, target, self.strategy).attribute()
+                each.plan = choose(self.backend.of(target), each, target, self.strategy).attribute()
         op.attributes[host.TARGET] = StringAttr(target)
 
 
@@ -73,7 +73,7 @@ class ConvertPass(TargetPass):
         entry = host.entry_function(op)
         if not is_high_level(entry):
             return
-        lowered = _Conversion(self.backend, target, entry).run()
+        lowered = _Conversion(self.backend.of(target), target, entry).run()
         op.body.block.insert_ops_before(lowered, entry)
         op.body.block.erase_op(entry)
         op.attributes[host.TARGET] = StringAttr(target)

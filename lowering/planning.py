@@ -111,6 +111,10 @@ class Backend(ABC):
     formats: ClassVar[Sequence[FloatFormat]]
     strategies: ClassVar[Sequence[Strategy]]
 
+    def of(self, target: str) -> Backend:
+        """The backend for one of `targets`, which may have strategies of its own."""
+        return self
+
     @abstractmethod
     def vendor_strategies(self, problem: Problem) -> Sequence[str]:
         """The strategies that the vendor would choose; the cheapest of them is the baseline."""

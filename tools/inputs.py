@@ -10,6 +10,7 @@ from xdsl.dialects.func import FuncOp
 
 from ..api.arrays import Signature, input_signatures, spell, takes
 from ..api.kernel import generator
+from ..api.pointer_kernel import PointerKernel
 from ..dialects.diagnostics import SortirError, location_of, op_error
 from ..dialects.sort import MAX_ELEMENTS
 from ..interp.memory import Array
@@ -44,6 +45,14 @@ def inputs_for(function: FuncOp, stored: Sequence[StoredArray], seed: int) -> li
             raise op_error(function, f"takes {spell(shape, dtype)}, not 1 to 2^28 elements")
     drawn = (_draw(signature, wanted, rng) for signature in wanted[len(stored) :])
     return [*(array.load() for array in stored), *drawn]
+
+
+def pointer_inputs(kernel: PointerKernel, stored: Sequence[StoredArray], seed: int) -> list[Array]:
+    """The stored arrays, by name if one archive names them as the arguments; or drawn ones."""
+    order = kernel.argument_names
+    if len({array.path for array in stored}) == 1 and all(array.name in order for array in stored):
+        stored = sorted(stored, key=lambda array: order.index(array.name))
+    return [array.load() for array in stored] or kernel.draw(seed)
 
 
 def _in_argument_order(

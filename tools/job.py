@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ..api.arrays import element_name
+from ..api.arrays import element_name, takes_arrays
 from ..api.frontends import read_module
 from ..api.kernel import Kernel, compile_module
 from ..api.programs import OPS, single_op
@@ -37,9 +37,9 @@ class Job:
             raise SortirError("give either FILE or --op")
         stored = [array for path in arguments.input for array in list_arrays(path)]
         module = _module_of_op(arguments, stored) if arguments.op else _module_of_file(arguments)
-        if stored:
+        if stored and takes_arrays(entry := host.entry_function(module)):
             one_archive = len(arguments.input) == 1 < len(stored)
-            stored = [*matched(host.entry_function(module), stored, one_archive)]
+            stored = [*matched(entry, stored, one_archive)]
         return Job(arguments, module, stored)
 
     @property
@@ -80,7 +80,7 @@ def _module_of_file(arguments: argparse.Namespace) -> ModuleOp:
     for name, flag in {"shape": "--shape", "dtype": "--dtype", **SETTINGS}.items():
         if getattr(arguments, name) is not None:
             raise SortirError(f"{flag} goes with --op; FILE states its own")
-    return read_module(read_text(arguments.file), display_name(arguments.file))
+    return read_module(read_text(arguments.file), display_name(arguments.file), arguments.target)
 
 
 def _module_of_op(arguments: argparse.Namespace, stored: list[StoredArray]) -> ModuleOp:

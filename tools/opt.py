@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import sys
+from argparse import ArgumentParser
 from collections.abc import Sequence
+from io import StringIO
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException, ShrinkException
 from xdsl.xdsl_opt_main import xDSLOptMain
 
+from ..api.families import load
 from ..api.files import write_file
 from ..api.frontends import parse_text
 from ..dialects import source
@@ -23,6 +26,31 @@ _SPLIT = "// -----"
 
 
 class SortirOpt(xDSLOptMain):
+    def register_all_arguments(self, arg_parser: ArgumentParser) -> None:
+        super().register_all_arguments(arg_parser)
+        arg_parser.add_argument(
+            "--decode-words",
+            action="store_true",
+            help="Spell out PTO's constant count and config words, as comments.",
+        )
+
+    def output_resulting_program(self, prog: ModuleOp) -> str:
+        if not self.args.decode_words:
+            return super().output_resulting_program(prog)
+        output, printers = StringIO(), "dialects.pto.assembly_printer"
+        if self.args.target == "ptoasm":
+            load(f"{printers}:AssemblyTarget")(decode_words=True).emit(self.ctx, prog, output)
+            return output.getvalue()
+        if self.args.target != "mlir":
+            raise SortirError(f"--decode-words goes with -t mlir or ptoasm, not {self.args.target}")
+        flags = self.args.print_op_generic, self.args.print_no_properties, self.args.print_debuginfo
+        names = "print_generic_format", "print_properties_as_attributes", "print_debuginfo"
+        printer = load(f"{printers}:DecodingPrinter")(
+            output, **dict(zip(names, flags, strict=True))
+        )
+        printer.print_op(prog)
+        return f"{output.getvalue()}\n\n"
+
     def setup_pipeline(self) -> None:
         # xDSL's callback keeps timing and printing; verifying is taken over, to locate errors.
         self.verifies = not self.args.disable_verify

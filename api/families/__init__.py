@@ -28,6 +28,13 @@ class Family:
     """A function from a module to an `Audit`, if the family needs more than the shared one."""
     abstract_target: str | None = None
     """A target that is no hardware, and that applies to the family's IR if it names none."""
+    abstract_machine: str | None = None
+    """The `Machine` subclass of that target."""
+    kernel: str = "api.kernel:Kernel"
+    """A function from a lowered module and its target to a `Kernel`."""
+
+    def machine_of(self, target: str) -> Any:
+        return load((target == self.abstract_target and self.abstract_machine) or self.machine)
 
 
 def load(reference: str) -> Any:

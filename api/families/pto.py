@@ -14,4 +14,6 @@ PTO = Family(
     emitter="emit.pto:emit",
     expansion="pto-expand-sorts",
     abstract_target="pto-manual",
+    abstract_machine="interp.pto.manual:ManualMachine",
+    kernel="api.pointer_kernel:kernel_of",
 )

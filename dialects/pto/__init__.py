@@ -51,12 +51,7 @@ PTO = Dialect(
         arithmetic.TRowExpandMaxOp,
         sorts.TSort32Op,
         sorts.TMrgSortOp,
-        pointers.CastPtrOp,
-        pointers.AddPtrOp,
-        pointers.VBitSortOp,
-        pointers.VMrgSort4Op,
-        pointers.GetVms4SrOp,
-        pointers.CopyUbufToUbufOp,
+        *pointers.POINTER_OPS,
     ],
     [types.TileType, types.PtrType, types.TensorViewType, types.PartitionType, sync.PipeAttr],
 )

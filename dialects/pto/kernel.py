@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntegerAttr,
     MemRefType,
+    ModuleOp,
     SymbolRefAttr,
     i64,
 )
@@ -27,7 +28,9 @@ from xdsl.traits import Pure, SymbolTable
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
+from ..host import entry_function
 from .chips import BLOCK_BYTES, Chip, chip_of
+from .manual import MANUAL
 from .types import (
     DYNAMIC,
     PartitionType,
@@ -88,8 +91,15 @@ class LaunchOp(IRDLOperation):
         )
         blocks = self.blocks.value.data
         require(blocks >= 1, f"blocks is at least 1, not {blocks}")
-        if chip := chip_of(self):
-            require(blocks <= chip.cores, f"{chip.name} has {chip.cores} cores, not {blocks}")
+        chip = chip_of(self) or MANUAL
+        require(blocks <= chip.cores, f"{chip.name} has {chip.cores} cores, not {blocks}")
+
+
+def has_host(module: ModuleOp) -> bool:
+    """Whether the entry function runs on the host. If not, it is itself a kernel."""
+    signature = entry_function(module).function_type
+    buffers = any(isa(type, MemRefType) for type in (*signature.inputs, *signature.outputs))
+    return buffers or any(isinstance(op, LaunchOp) for op in module.walk())
 
 
 def _parameter_type(argument: Attribute) -> Attribute:

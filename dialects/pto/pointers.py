@@ -15,6 +15,7 @@ from xdsl.irdl import (
     traits_def,
 )
 from xdsl.traits import Pure
+from xdsl.utils.exceptions import VerifyException
 
 from .base import FLOATS
 from .chips import (
@@ -26,6 +27,7 @@ from .chips import (
     SORT_BLOCK,
     chip_of,
 )
+from .manual import ALIGNMENT, ELEMENTS, MANUAL, Order
 from .types import Element, PtrType, constant_of, require
 
 COUNT_BITS = 16
@@ -65,16 +67,25 @@ class Merge:
         return sum(self.lengths) * self.repeat
 
     @staticmethod
-    def decode(count: int, config: int) -> "Merge":
+    def fields(count: int) -> list[int]:
+        return [count >> COUNT_BITS * n & 0xFFFF for n in range(MERGE_WAYS)]
+
+    @staticmethod
+    def settings(config: int) -> tuple[int, int, bool]:
+        """The number of lists in use, the repeat, and bit 12."""
         require(config >> _EXHAUSTED_BIT + 1 == 0, f"config {config:#x} sets bits above bit 12")
         repeat, mask = config & 0xFF, config >> _MASK_SHIFT & 0xF
         require(repeat >= 1, f"config {config:#x} has a repeat of 0")
         require(mask in (3, 7, 15), f"the list mask is 0b0011, 0b0111 or 0b1111, not {mask:#06b}")
-        fields = [count >> COUNT_BITS * n & 0xFFFF for n in range(MERGE_WAYS)]
-        lengths, unused = fields[: mask.bit_count()], fields[mask.bit_count() :]
+        return mask.bit_count(), repeat, bool(config >> _EXHAUSTED_BIT)
+
+    @staticmethod
+    def decode(count: int, config: int) -> "Merge":
+        (lists, repeat, exhausted), fields = Merge.settings(config), Merge.fields(count)
+        lengths, unused = fields[:lists], fields[lists:]
         legal = all(1 <= length <= MAX_LIST for length in lengths) and not any(unused)
         require(legal, f"a list has 1 to 4095 records, or 0 if masked off, not {fields}")
-        merge = Merge(tuple(lengths), repeat, bool(config >> _EXHAUSTED_BIT))
+        merge = Merge(tuple(lengths), repeat, exhausted)
         even = fields == fields[:1] * MERGE_WAYS and not merge.exhausted
         require(repeat == 1 or even, "a repeat above 1 needs four equal lists, and bit 12 clear")
         return merge
@@ -117,6 +128,40 @@ def check_apart(written: Span, **read: Span) -> None:
         if start is not None and other is not None:
             apart = start + length <= other or other + size <= start
             require(apart, f"{name}, at {other}, overlaps the {length} bytes written at {start}")
+
+
+def check_manual(
+    pointers: Sequence[SSAValue],
+    addresses: Sequence[int | None],
+    count: int | None,
+    config: int | None,
+) -> None:
+    """The rules of `pto-manual` for a destination and its sources of `count` elements each."""
+    element_type, (dst, *sources) = ub_element(*pointers), addresses
+    legal = element_type in ELEMENTS
+    require(legal, f"elements are f32, f16, bf16 or integers of 8 to 64 bits, not {element_type}")
+    if config is not None:
+        Order.decode(config)
+    require(count is None or count >= 1, f"count is at least 1, not {count}")
+    size = (count or 1) * PtrType.of(element_type, "ub").element_bytes
+    written = dst, size * len(sources)
+    require(written[1] <= MANUAL.ub_bytes, f"count {count} is more than UB holds")
+    names = ["src"] if len(sources) == 1 else [f"src{n}" for n in range(len(sources))]
+    read = {name: (address, size) for name, address in zip(names, sources, strict=True)}
+    for name, (address, _) in {"dst": written, **read}.items():
+        check_aligned(name, address, ALIGNMENT)
+    check_apart(written, **read)
+
+
+def _verify_manual(pointers: Sequence[SSAValue], count: int | None, config: SSAValue) -> None:
+    addresses = [address_of(pointer) for pointer in pointers]
+    check_manual(pointers, addresses, count, constant_of(config))
+    size = (count or 1) * PtrType.of(ub_element(*pointers), "ub").element_bytes
+    for n, address in enumerate(addresses):
+        if address is not None:
+            end = address + size * (1 if n else len(pointers) - 1)
+            inside = address >= 0 and end <= MANUAL.ub_bytes
+            require(inside, f"bytes [{address}, {end}) lie outside UB, which has {MANUAL.ub_bytes}")
 
 
 @irdl_op_definition
@@ -215,6 +260,41 @@ class VBitSortOp(IRDLOperation):
 
 
 @irdl_op_definition
+class VSort32Op(IRDLOperation):
+    """Sort 32 plain elements in UB, keeping ties in their order. Only `pto-manual` has it.
+
+    Bit 0 of `config` makes the order descending. Bit 1 makes NaN the greatest value; without it,
+    a NaN is an error. −0 equals +0. The op is from pto-isa's manual, and that layout is sortir's.
+
+    1. The pointers are into UB, and have one type: f32, f16, bf16, or integers of 8 to 64 bits.
+    2. Each is aligned to 8 bytes. The elements lie within UB, and `dst` overlaps no source.
+    3. `config` sets no other bit.
+
+        pto.vsort32 %dst, %src, %config : !pto.ptr<f32, ub>, !pto.ptr<f32, ub>, i64
+    """
+
+    name = "pto.vsort32"
+
+    dst = operand_def(PtrType)
+    src = operand_def(PtrType)
+    config = operand_def(i64)
+
+    assembly_format = "operands attr-dict `:` type(operands)"
+
+    def __init__(self, *operands: SSAValue) -> None:
+        super().__init__(operands=operands)
+
+    @property
+    def pointers(self) -> Sequence[SSAValue]:
+        return self.dst, self.src
+
+    def verify_(self) -> None:
+        if chip := chip_of(self):
+            raise VerifyException(f"exists only on pto-manual; {chip.name} has pto.vbitsort")
+        _verify_manual(self.pointers, SORT_BLOCK, self.config)
+
+
+@irdl_op_definition
 class VMrgSort4Op(IRDLOperation):
     """Merge up to four sorted lists in UB. The lower-numbered list wins a tie: `vmrgsort4`.
 
@@ -222,7 +302,11 @@ class VMrgSort4Op(IRDLOperation):
     `config` holds the repeat (bits 7..0), the lists in use (11..8), and whether to stop once a
     list is exhausted (12), which leaves the rest of the output undefined.
 
-    1. The five pointers are into UB, and have one type.
+    On `pto-manual`, and where no target is named, there are four lists of `count` plain elements,
+    in the order that `config` gives. That word and the constraints are those of `pto.vsort32`, and
+    `count` is at least 1.
+
+    1. The five pointers are into UB, and have one type. Each list is sorted.
 
     On the hardware, also:
 
@@ -280,6 +364,8 @@ class VMrgSort4Op(IRDLOperation):
             count, config = constant_of(self.count), constant_of(self.config)
             merge = None if count is None or config is None else Merge.decode(count, config)
             self.check([address_of(pointer) for pointer in self.pointers], merge)
+        else:
+            _verify_manual(self.pointers, constant_of(self.count), self.config)
 
 
 @irdl_op_definition
@@ -335,3 +421,14 @@ class CopyUbufToUbufOp(IRDLOperation):
         ub_element(self.dst, self.src)
         blocks = constant_of(self.blocks)
         self.check(address_of(self.dst), address_of(self.src), 1 if blocks is None else blocks)
+
+
+POINTER_OPS = (
+    CastPtrOp,
+    AddPtrOp,
+    VBitSortOp,
+    VSort32Op,
+    VMrgSort4Op,
+    GetVms4SrOp,
+    CopyUbufToUbufOp,
+)

@@ -29,14 +29,6 @@ _ELEMENTS = {
     **{f"ui{bits}": f"uint{bits}_t" for bits in (8, 16, 32, 64)},
 }
 _PADS = ("Null", "Zero", "Max", "Min")
-_POINTER_LEVEL = (
-    pointers.CastPtrOp,
-    pointers.AddPtrOp,
-    pointers.VBitSortOp,
-    pointers.VMrgSort4Op,
-    pointers.GetVms4SrOp,
-    pointers.CopyUbufToUbufOp,
-)
 _PRELUDE = """
 #include <algorithm>
 #include <cstddef>
@@ -81,10 +73,10 @@ _ALIGNMENT = 512
 def emit(module: ModuleOp) -> dict[str, str]:
     """`kernel.cpp`, and `kernel.h` for the code that calls it."""
     if (target := host.target_of(module)) not in CHIPS:
-        message = f"{target} is an abstract machine, with no vendor toolchain to emit for"
+        message = f"{target} is an abstract machine, with no vendor toolchain; emit for a2a3 or a5"
         raise SortirError(message, location_of(module.body.block.first_op))
     for op in module.walk():
-        if isinstance(op, _POINTER_LEVEL):
+        if isinstance(op, pointers.POINTER_OPS):
             raise op_error(
                 op,
                 "is below pto-isa's tile API, so it cannot be emitted; "

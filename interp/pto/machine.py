@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.pto import costs
-from ...dialects.pto.chips import CHIPS, Chip
-from ...dialects.pto.kernel import GetBlockIdxOp, LaunchOp
-from ..events import Counter, Engine, Events, Launch, Site, Violation
+from ...dialects.pto.kernel import GetBlockIdxOp, LaunchOp, has_host
+from ...dialects.pto.manual import PROFILES
+from ..events import Counter, Engine, Events, Launch, Site, Thread, Violation
 from ..executor import HOST_ROLE, Semantics
 from ..machine import HostThread, Machine
-from ..memory import Region
+from ..memory import Array, Region
 from .core import IN_KERNEL, Core
+from .entry import Frame
 from .pointers import POINTERS
 from .sync import NEVER_SET, SYNC, hazard
 from .transfers import TRANSFERS
@@ -35,7 +36,7 @@ def launch(host: HostThread, op: LaunchOp, *arguments: Any) -> Events:
     for core in cores:
         machine.executor.start(core, op.kernel.string_value(), arguments)
     threads = [thread for core in cores for thread in (core, *core.pipes.values())]
-    yield Launch(threads, machine.LAUNCH_CYCLES)
+    yield Launch(threads, costs.LAUNCH)
 
 
 @LAUNCHES.of(GetBlockIdxOp, on=IN_KERNEL)
@@ -47,8 +48,6 @@ class PTOMachine(Machine):
     """`a2a3` and `a5`. The seed settles how they treat signed zeros, and NaN in a maximum."""
 
     semantics = Semantics(LAUNCHES, SYNC, TRANSFERS, VECTOR, POINTERS)
-    PROFILES: ClassVar[Mapping[str, Chip]] = CHIPS
-    LAUNCH_CYCLES: ClassVar[float] = costs.LAUNCH
 
     def __init__(
         self,
@@ -58,7 +57,9 @@ class PTOMachine(Machine):
         options: Collection[str] = (),
     ) -> None:
         super().__init__(module, target, rng, options)
-        self.chip = self.PROFILES[target]
+        self.chip = PROFILES[target]
+        self.frame: Frame | None = None
+        """The call to make, if the entry function is itself a kernel."""
         self.memory_bus = Engine("global memory")
         self.covered = {"UB": "unified buffer: every hazard between and within pipes is ordered"}
         self.zeros_tie, spreads_nan = (bool(bit) for bit in self.rng.integers(2, size=2))
@@ -83,6 +84,14 @@ class PTOMachine(Machine):
                 self._known.clear()
         result = self._known[key] = compute()
         return result
+
+    def frame_for(self, numbers: Sequence[int]) -> Frame:
+        return Frame(self, numbers)
+
+    def _host(self, thread: Thread, inputs: Sequence[Array] | None) -> Events:
+        if has_host(self.module):
+            return (yield from super()._host(thread, inputs))
+        return (yield from (self.frame or self.frame_for(())).call(self, inputs))
 
     def subjects(self) -> Iterable[tuple[str, str]]:
         return self.covered.items()

@@ -5,16 +5,17 @@ and bytes for the planner, and by `Writer`, which builds its IR.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
 from ...dialects.pto import arithmetic, movement
 from ...dialects.pto.base import VectorOp
 from ...dialects.pto.chips import BLOCK_BYTES, REPEAT_BYTES, Chip
+from ...dialects.pto.manual import Order
 from ...dialects.pto.sync import FlagOp, Pipe, SetFlagOp, WaitFlagOp
 from ...dialects.pto.types import PAD_MAX, PAD_MIN, PAD_ZERO, Element
-from ..builder import Scalar
+from ..builder import Scalar, named
 from .storage import View, Window, ramp, whole_blocks
 
 INF = float("inf")
@@ -60,6 +61,10 @@ class Kernel(ABC):
         """One op of the vector pipe, ordered after the one before."""
 
     @abstractmethod
+    def sort_elements(self, dst: View, sources: Sequence[View], order: Order) -> None:
+        """On `pto-manual`: the `vsort32` of one source, or the `vmrgsort4` of four."""
+
+    @abstractmethod
     def load(self, dst: View, src: Window) -> None: ...
 
     @abstractmethod
@@ -85,7 +90,7 @@ class Kernel(ABC):
         first, count = self.portion(items, self.cores, self.core)
         with self.loop((count + (batch - 1)) // batch, "step") as step:
             done = step if batch == 1 else self.minimum(step * batch, count - batch)
-            yield step, first + done
+            yield step, named("item", first + done)
 
     def alloc(self, name: str, element: Element, rows: int, cols: int) -> View:
         view = View.at(name, element, self._top, rows, cols)
@@ -207,7 +212,15 @@ class Kernel(ABC):
                 tile = self.reduce(name, op, tile.shaped(tile.cols // lanes, lanes)).flat
             small = arithmetic.reduces_in_place(tile.cols, tile.element)
             tmp = self.alloc_like("tmp", tile.shaped(1, lanes) if small else tile)
-            self.vector(op, result, tile, tmp)
+            if op is arithmetic.TRowMaxOp or result.rows == tile.rows:
+                self.vector(op, result, tile, tmp)
+            elif tile.rows == 1:
+                self.vector(op, result.flat, tile, tmp)
+            else:
+                # A sum needs as many rows as its source; a maximum of one packs it into a column.
+                sums = self.alloc("sums", tile.element, tile.rows, 1)
+                self.vector(op, sums, tile, tmp)
+                self.vector(arithmetic.TRowMaxOp, result, sums, tmp)
         return result
 
     def broadcast(

@@ -5,13 +5,14 @@ known before the data is, which lets the audit prove the program for all inputs.
 end of the row counts as all padding, so its comparators are skipped.
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from ...dialects.pto.arithmetic import TAddsOp, TMulsOp
 from ...dialects.pto.chips import RECORD_BYTES
 from ...dialects.pto.types import Element
-from ..builder import Scalar
+from ..builder import Scalar, named
 from ..chunks import ceil_div
 from .kernel import Kernel, Misfit
 from .ports import Inbox, Outbox
@@ -55,6 +56,23 @@ def stages(blocks: int, wanted: int, ordered: bool) -> Iterator[Stage]:
         pitch *= 2
 
 
+@contextmanager
+def comparators(
+    k: Kernel, stored: Matrix, cols: int, *stage: Scalar
+) -> Generator[tuple[Scalar, list[Scalar]]]:
+    """Loop over this core's share of a `Stage`; yield the row, and where its two blocks start."""
+    count, per_run, pitch, half, mask = stage
+    first, mine = k.portion(count * stored.rows, k.cores, k.core)
+    with k.loop(mine, "step") as step:
+        item = named("item", first + step)
+        row, n = named("row", item // count), named("pair", item % count)
+        early = n // per_run * pitch + n % per_run // half * half * 2 + n % half
+        pair = named("early", early), named("late", early ^ mask)
+        places = [named("col", place * cols) for place in pair]
+        with k.when_less(pair[1], stored.cols // cols, share=1.0):
+            yield row, places
+
+
 def network_phases(block: int, source: MakeSource, selection: Selection) -> list[Phase]:
     rows, width = selection.x.rows, selection.x.cols
     blocks = ceil_div(width, block)
@@ -73,33 +91,26 @@ def _exchange_phase(selection: Selection, stored: Matrix, block: int) -> Phase:
     wanted = ceil_div(selection.k, block)
     calls = list(stages(blocks, wanted, selection.sorted or selection.k % block != 0))
 
-    def body(
-        k: Kernel, count: Scalar, per_run: Scalar, pitch: Scalar, half: Scalar, mask: Scalar
-    ) -> None:
+    def body(k: Kernel, *stage: Scalar) -> None:
         records = Records(k)
         inboxes = [Inbox(k, stored, 1, block * SLOTS) for _ in range(2)]
         outboxes = [Outbox(k, [stored], 1, block * SLOTS) for _ in range(2)]
-        first, mine = k.portion(count * stored.rows, k.cores, k.core)
-        with k.loop(mine, "step") as step:
-            row, n = (first + step) // count, (first + step) % count
-            early = n // per_run * pitch + n % per_run // half * half * 2 + n % half
-            places = [place * (block * SLOTS) for place in (early, early ^ mask)]
-            with k.when_less(early ^ mask, blocks, share=1.0):
-                both = records.alloc("both", 2 * block)
-                with (
-                    inboxes[0].receive(row, places[0]) as earlier,
-                    inboxes[1].receive(row, places[1]) as later,
-                ):
-                    if selection.keys.stable:
-                        k.copy(both.shaped(1, earlier.cols), earlier)
-                        k.copy(both.shaped(1, later.cols, earlier.cols), later)
-                    else:
-                        records.merge_tiles(both, [earlier, later])
+        with comparators(k, stored, block * SLOTS, *stage) as (row, places):
+            both = records.alloc("both", 2 * block)
+            with (
+                inboxes[0].receive(row, places[0]) as earlier,
+                inboxes[1].receive(row, places[1]) as later,
+            ):
                 if selection.keys.stable:
-                    both = _sort_stably(records, both)
-                for n, (outbox, place) in enumerate(zip(outboxes, places, strict=True)):
-                    with outbox.send(row, place) as (tile,):
-                        k.copy(tile, both.shaped(1, tile.cols, n * tile.cols))
+                    k.copy(both.shaped(1, earlier.cols), earlier)
+                    k.copy(both.shaped(1, later.cols, earlier.cols), later)
+                else:
+                    records.merge_tiles(both, [earlier, later])
+            if selection.keys.stable:
+                both = _sort_stably(records, both)
+            for n, (outbox, place) in enumerate(zip(outboxes, places, strict=True)):
+                with outbox.send(row, place) as (tile,):
+                    k.copy(tile, both.shaped(1, tile.cols, n * tile.cols))
 
     most = max(stage.count for stage in calls)
     return Phase("exchange", stored.rows, most, body, Stage._fields, calls)

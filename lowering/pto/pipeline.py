@@ -10,20 +10,21 @@ from xdsl.passes import ModulePass
 
 from ...dialects.elements import BF16, F16, F32
 from ...dialects.host import buffer_type
-from ...dialects.pto.chips import CHIPS
+from ...dialects.pto.manual import MANUAL, PROFILES
 from ...dialects.pto.types import Element
 from ..host import HostBuilder
 from ..pipeline import ConvertPass, PipelinePass, PlanPass
 from ..planning import Backend, Problem
 from . import strategies
 from .expand_sorts import PTOExpandSortsPass
+from .manual import ElementsStrategy
 from .storage import Matrix
 from .transpose import transpose_phase
 from .writer import write_program
 
 
 class PTOBackend(Backend):
-    targets = tuple(CHIPS)
+    targets = tuple(PROFILES)
     formats = (F32, BF16, F16)
     strategies = (
         strategies.MergeStrategy(),
@@ -35,6 +36,9 @@ class PTOBackend(Backend):
         strategies.IsaTopKStrategy(),
     )
 
+    def of(self, target: str) -> Backend:
+        return ManualBackend() if target == MANUAL.name else self
+
     def vendor_strategies(self, problem: Problem) -> Sequence[str]:
         return ["mask" if problem.op == "expert_weight" else "isa_topk"]
 
@@ -44,8 +48,17 @@ class PTOBackend(Backend):
         x = Matrix("x", element, planes * rows, cols)
         result = Matrix("transposed", element, planes * cols, rows)
         buffers = {x: source, result: host.alloc(result.name, element.type, (planes, cols, rows))}
-        write_program(host, CHIPS[host.target], [transpose_phase(x, result, planes)], buffers)
+        write_program(host, PROFILES[host.target], [transpose_phase(x, result, planes)], buffers)
         return buffers[result]
+
+
+class ManualBackend(PTOBackend):
+    """`pto-manual`, where the page's own pipeline is the only algorithm, and so the baseline."""
+
+    strategies = (ElementsStrategy(),)
+
+    def vendor_strategies(self, problem: Problem) -> Sequence[str]:
+        return [ElementsStrategy.name]
 
 
 BACKEND = PTOBackend()
@@ -53,7 +66,7 @@ BACKEND = PTOBackend()
 
 @dataclass(frozen=True)
 class PTOPlanPass(PlanPass):
-    """Put the cheapest plan for A2/A3 or A5 on each op, keeping what its `plan` already says."""
+    """Put the cheapest plan for a PTO target on each op, keeping what its `plan` already says."""
 
     name = "pto-plan"
     backend = BACKEND

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from ...dialects.pto import costs
 from ...dialects.pto.base import VectorOp
 from ...dialects.pto.chips import RECORD_BYTES, Chip
+from ...dialects.pto.manual import Order, manual_cycles
 from ...dialects.pto.sorts import TMrgSortOp, TSort32Op
 from ...dialects.pto.sync import FlagOp, Pipe
 from ...dialects.pto.types import Tile
@@ -89,6 +90,9 @@ class Sketch(Kernel):
         else:
             cycles = costs.vector_cycles(op, written, tiles)
         self._busy[Pipe.V] += self._weight * cycles
+
+    def sort_elements(self, dst: View, sources: Sequence[View], order: Order) -> None:
+        self._busy[Pipe.V] += self._weight * manual_cycles(dst.bytes)
 
     def _transfer(self, pipe: Pipe, view: View, bytes_per_cycle: float) -> None:
         tile = _tile(view)

@@ -12,6 +12,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects.pto.arithmetic import TAddsOp
 from ...dialects.pto.chips import CHIPS, MAX_LIST, MERGE_WAYS, SORT_BLOCK, Chip
+from ...dialects.pto.manual import PROFILES
 from ...dialects.pto.types import Element
 from ..chunks import ceil_div, round_up
 from ..host import HostBuilder
@@ -61,13 +62,13 @@ class TileStrategy(Strategy):
         if problem.op not in ("topk", "sort", "route"):
             (result,) = filter(None, program.results)
             buffers[result] = host.alloc(result.name, result.element.type, [problem.rows])
-        write_program(host, CHIPS[problem.target], program.phases, buffers)
+        write_program(host, PROFILES[problem.target], program.phases, buffers)
         return [result and buffers[result] for result in program.results]
 
 
 @lru_cache(maxsize=64)
 def _plans(strategy: TileStrategy, problem: Problem) -> list[Plan]:
-    chip, cause = CHIPS[problem.target], "it does not suit this width and k"
+    chip, cause = PROFILES[problem.target], "it does not suit this width and k"
     tried: dict[tuple[int, ...], Plan | None] = {}
 
     def attempt(parameters: Parameters) -> Plan | None:
@@ -164,7 +165,7 @@ class PruneStrategy(TileStrategy):
 
     def ladders(self, problem: Problem, chip: Chip) -> Iterator[Ladder]:
         keep = kept(problem.k)
-        for group in (8, 16, 32, 64):
+        for group in (4, 8, 16, 32, 64):
             least = 2 * keep * group
             limits = [n for n in (36864, 28672, 22528, 18432, 14336, 10240, 6144) if n >= least]
             for segments in _segment_counts(problem, chip, least) if problem.width >= least else ():

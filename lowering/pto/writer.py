@@ -6,7 +6,7 @@ from collections.abc import Generator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import i32
+from xdsl.dialects.builtin import i32, i64
 from xdsl.ir import Attribute, SSAValue
 
 from ...dialects.pto.base import VectorOp
@@ -18,7 +18,9 @@ from ...dialects.pto.kernel import (
     MakeTensorViewOp,
     PartitionViewOp,
 )
+from ...dialects.pto.manual import Order
 from ...dialects.pto.movement import TLoadOp, TStoreOp
+from ...dialects.pto.pointers import CastPtrOp, VMrgSort4Op, VSort32Op
 from ...dialects.pto.sync import BarrierOp, FlagOp, Pipe
 from ...dialects.pto.types import DYNAMIC, PtrType, Tile, TileType
 from ..builder import INDEX, Builder, Int, Scalar, minimum, named
@@ -88,6 +90,14 @@ class KernelBuilder(Builder):
 
         return self.pure((view.name, tile, address, row, col), make).value
 
+    def pointer(self, view: View) -> SSAValue:
+        def make(address: SSAValue) -> CastPtrOp:
+            op = CastPtrOp(address, view.element.type)
+            op.result.name_hint = view.name
+            return op
+
+        return self.pure((CastPtrOp, view.name, view.element), make, self.value(view.address)).value
+
     def window(self, window: Window, tile: View) -> SSAValue:
         matrix = window.matrix
         place = map(self.value, (window.row, window.col, tile.valid_rows, tile.valid_cols))
@@ -137,6 +147,13 @@ class Writer(Kernel):
         self.b.add(op(self.b.tile(dst), *map(self._operand, ins), mode=mode))
         if not self.chip.orders_vector_ops:
             self.barrier(Pipe.V)
+
+    def sort_elements(self, dst: View, sources: Sequence[View], order: Order) -> None:
+        pointers, config = map(self.b.pointer, (dst, *sources)), self.b.value(order.config, i64)
+        if len(sources) == 1:
+            self.b.add(VSort32Op(*pointers, config))
+        else:
+            self.b.add(VMrgSort4Op(*pointers, self.b.value(sources[0].cols, i64), config))
 
     def _operand(self, operand: Operand) -> SSAValue:
         if isinstance(operand, View):

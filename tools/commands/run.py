@@ -11,11 +11,12 @@ import numpy as np
 from ...api.arrays import spell
 from ...api.judging import judge_run
 from ...api.kernel import Kernel
+from ...api.pointer_kernel import PointerKernel
 from ...dialects import host
 from ...dialects.diagnostics import DeviceFault, SortirError
 from ...interp.memory import Array
 from ..array_files import write_results
-from ..inputs import inputs_for
+from ..inputs import inputs_for, pointer_inputs
 from ..job import Job
 from ..progress import counting
 from ..reports import Report, estimate, heading
@@ -36,7 +37,10 @@ class Outcome:
 def main(arguments: argparse.Namespace) -> int:
     job, seed = Job.of(arguments), arguments.seed
     kernels = job.kernels()
-    inputs = inputs_for(host.entry_function(job.module), job.stored, seed)
+    if isinstance(kernels[0], PointerKernel):
+        inputs = pointer_inputs(kernels[0], job.stored, seed)
+    else:
+        inputs = inputs_for(host.entry_function(job.module), job.stored, seed)
     outcomes: list[Outcome] = []
     with Report(arguments.json) as report:
         for kernel in kernels:
@@ -54,6 +58,9 @@ def _run(job: Job, kernel: Kernel, inputs: list[Array], options: Collection[str]
             results = kernel(*inputs, seed=job.arguments.seed, options=options, progress=progress)
     except DeviceFault as fault:
         return Outcome("fault", str(fault))
+    if isinstance(kernel, PointerKernel):
+        written = ", ".join(f"%{name}" for name in kernel.result_names(*inputs))
+        return Outcome("ran", f"ran, and wrote {written or 'behind no argument'}", results)
     if not job.is_high_level:
         return Outcome("ran", "ran; lowered IR has no reference to compare with", results)
     verdict = judge_run(job.module, kernel.target, inputs, results)
