@@ -1,8 +1,20 @@
 """Huawei Ascend's PTO: one op for each call of pto-isa's tile API that sortir uses.
 
 Tile ops are emitted as C++. The sorts among them are expanded into `pto.vbitsort` and
-`pto.vmrgsort4`, on pointers, before they run. In the examples, `!tile`, `!mask` and the like
-stand for `!pto.tile_buf` types. The cube unit and its buffers are left out.
+`pto.vmrgsort4`, on pointers, before they run. The cube unit and its buffers are left out. The
+examples use these aliases:
+
+```mlir
+!tile = !pto.tile_buf<vec, 1x64xf32>
+!part = !pto.tile_buf<vec, 1x64xf32, valid=1x50>
+!indices = !pto.tile_buf<vec, 1x64xui32>
+!records = !pto.tile_buf<vec, 1x128xf32>
+!wide = !pto.tile_buf<vec, 1x256xf32>
+!mask = !pto.tile_buf<vec, 1x32xui8>
+!rows = !pto.tile_buf<vec, 16x16xf32>
+!row = !pto.tile_buf<vec, 1x16xf32>
+!column = !pto.tile_buf<vec, 16x1xf32, blayout=col_major>
+```
 """
 
 from xdsl.ir import Dialect

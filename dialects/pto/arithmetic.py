@@ -51,7 +51,9 @@ class ScalarOp(ElementwiseOp):
 class TAbsOp(UnaryOp):
     """The magnitude of each f32 or f16: `TABS`.
 
+    ```mlir
     pto.tabs ins(%a : !tile) outs(%b : !tile)
+    ```
     """
 
     name = "pto.tabs"
@@ -61,7 +63,9 @@ class TAbsOp(UnaryOp):
 class TExpOp(UnaryOp):
     """The exponential of each f32 or f16: `TEXP`.
 
+    ```mlir
     pto.texp ins(%a : !tile) outs(%b : !tile)
+    ```
     """
 
     name = "pto.texp"
@@ -71,7 +75,9 @@ class TExpOp(UnaryOp):
 class TAddOp(BinaryOp):
     """Add two tiles of f32, f16 or i32: `TADD`.
 
+    ```mlir
     pto.tadd ins(%a, %b : !tile, !tile) outs(%c : !tile)
+    ```
     """
 
     name = "pto.tadd"
@@ -81,7 +87,9 @@ class TAddOp(BinaryOp):
 class TMulOp(BinaryOp):
     """Multiply two tiles of f32, f16 or i32: `TMUL`.
 
+    ```mlir
     pto.tmul ins(%a, %b : !tile, !tile) outs(%c : !tile)
+    ```
     """
 
     name = "pto.tmul"
@@ -91,7 +99,9 @@ class TMulOp(BinaryOp):
 class TDivOp(BinaryOp):
     """Divide two tiles of f32 or f16. Division by zero is unspecified: `TDIV`.
 
+    ```mlir
     pto.tdiv ins(%a, %b : !tile, !tile) outs(%c : !tile)
+    ```
     """
 
     name = "pto.tdiv"
@@ -102,7 +112,9 @@ class TDivOp(BinaryOp):
 class TMaxOp(BinaryOp):
     """The greater of two tiles of f32, f16 or i32: `TMAX`.
 
+    ```mlir
     pto.tmax ins(%a, %b : !tile, !tile) outs(%c : !tile)
+    ```
     """
 
     name = "pto.tmax"
@@ -112,7 +124,9 @@ class TMaxOp(BinaryOp):
 class TAddsOp(ScalarOp):
     """Add a scalar to each f32, f16 or i32: `TADDS`.
 
+    ```mlir
     pto.tadds ins(%a, %s : !tile, f32) outs(%b : !tile)
+    ```
     """
 
     name = "pto.tadds"
@@ -122,7 +136,9 @@ class TAddsOp(ScalarOp):
 class TMulsOp(ScalarOp):
     """Multiply each f32, f16 or i32 by a scalar: `TMULS`.
 
+    ```mlir
     pto.tmuls ins(%a, %s : !tile, f32) outs(%b : !tile)
+    ```
     """
 
     name = "pto.tmuls"
@@ -132,7 +148,9 @@ class TMulsOp(ScalarOp):
 class TMaxsOp(ScalarOp):
     """The greater of each f32, f16 or i32 and a scalar: `TMAXS`.
 
+    ```mlir
     pto.tmaxs ins(%a, %s : !tile, f32) outs(%b : !tile)
+    ```
     """
 
     name = "pto.tmaxs"
@@ -142,7 +160,9 @@ class TMaxsOp(ScalarOp):
 class TMinsOp(ScalarOp):
     """The lesser of each f32, f16 or i32 and a scalar: `TMINS`.
 
+    ```mlir
     pto.tmins ins(%a, %s : !tile, f32) outs(%b : !tile)
+    ```
     """
 
     name = "pto.tmins"
@@ -181,7 +201,9 @@ class TCmpOp(CompareOp):
     2. Every tile is one row, because the packing of further rows differs between targets.
     3. The mask holds ui8, and lies apart from the sources.
 
-        pto.tcmp ins(%a, %b : !tile, !tile) outs(%mask : !mask) {cmpMode = "GE"}
+    ```mlir
+    pto.tcmp ins(%a, %b : !tile, !tile) outs(%mask : !mask) {cmpMode = "GE"}
+    ```
     """
 
     name = "pto.tcmp"
@@ -192,7 +214,9 @@ class TCmpOp(CompareOp):
 class TCmpsOp(CompareOp):
     """Compare a tile with a scalar: `TCMPS`. The constraints are those of `pto.tcmp`.
 
+    ```mlir
     pto.tcmps ins(%a, %s : !tile, f32) outs(%mask : !mask) {cmpMode = "LT"}
+    ```
     """
 
     name = "pto.tcmps"
@@ -216,7 +240,9 @@ class TSelOp(SelectOp):
     1. The data are one row of f32, f16 or i32, and the mask is as `pto.tcmp` writes it.
     2. `tmp` lies apart from the other tiles.
 
-        pto.tsel ins(%mask, %a, %b, %tmp : !mask, !tile, !tile, !tile) outs(%c : !tile)
+    ```mlir
+    pto.tsel ins(%mask, %a, %b, %tmp : !mask, !tile, !tile, !tile) outs(%c : !tile)
+    ```
     """
 
     name = "pto.tsel"
@@ -227,7 +253,12 @@ class TSelOp(SelectOp):
 class TSelsOp(SelectOp):
     """Take `src` where the mask is set, else a scalar: `TSELS`. The constraints are `pto.tsel`'s.
 
+    On A2/A3 the scalar pipe writes the scalar into `tmp`, and waits for nothing before it does
+    (`npu/a2a3/TSels.hpp`). Earlier uses of those bytes need a flag to `PIPE_S`.
+
+    ```mlir
     pto.tsels ins(%mask, %a, %tmp, %s : !mask, !tile, !tile, f32) outs(%b : !tile)
+    ```
     """
 
     name = "pto.tsels"
@@ -262,7 +293,9 @@ class TRowMaxOp(RowReduceOp):
     1. The tiles hold one type, f32 or f16, and lie apart. `dst` is valid in one column.
     2. `tmp` is as large as `src`, unless a row has at most 256 bytes.
 
-        pto.trowmax ins(%a, %tmp : !tile, !tile) outs(%m : !column)
+    ```mlir
+    pto.trowmax ins(%a, %tmp : !rows, !rows) outs(%m : !column)
+    ```
     """
 
     name = "pto.trowmax"
@@ -270,12 +303,20 @@ class TRowMaxOp(RowReduceOp):
 
 @irdl_op_definition
 class TRowSumOp(RowReduceOp):
-    """The sum of each valid row: `TROWSUM`. The constraints are those of `pto.trowmax`.
+    """The sum of each valid row: `TROWSUM`. The constraints are those of `pto.trowmax`, and:
 
-    pto.trowsum ins(%a, %tmp : !tile, !tile) outs(%s : !column)
+    3. `dst` has as many rows as `src`, valid or not. The vendor's CPU simulator insists on it.
+
+    ```mlir
+    pto.trowsum ins(%a, %tmp : !rows, !rows) outs(%s : !column)
+    ```
     """
 
     name = "pto.trowsum"
+
+    def check(self, dst: Tile, tiles: Sequence[Tile]) -> None:
+        super().check(dst, tiles)
+        require(dst.rows == tiles[0].rows, f"dst must have {tiles[0].rows} rows, not {dst.rows}")
 
 
 class RowExpandOp(VectorOp):
@@ -301,7 +342,9 @@ class TRowExpandAddOp(RowExpandOp):
     1. The tiles hold one type: f32, f16 or i32. `column` is `col_major`, a value for each row.
     2. `tmp` has 32 bytes for each row of `column`, and lies apart from the other tiles.
 
-        pto.trowexpandadd ins(%a, %c, %tmp : !tile, !column, !tile) outs(%b : !tile)
+    ```mlir
+    pto.trowexpandadd ins(%a, %c, %tmp : !rows, !column, !rows) outs(%b : !rows)
+    ```
     """
 
     name = "pto.trowexpandadd"
@@ -311,7 +354,9 @@ class TRowExpandAddOp(RowExpandOp):
 class TRowExpandSubOp(RowExpandOp):
     """Subtract from each row its value in `column`, as `pto.trowexpandadd` adds: `TROWEXPANDSUB`.
 
-    pto.trowexpandsub ins(%a, %c, %tmp : !tile, !column, !tile) outs(%b : !tile)
+    ```mlir
+    pto.trowexpandsub ins(%a, %c, %tmp : !rows, !column, !rows) outs(%b : !rows)
+    ```
     """
 
     name = "pto.trowexpandsub"
@@ -321,7 +366,9 @@ class TRowExpandSubOp(RowExpandOp):
 class TRowExpandDivOp(RowExpandOp):
     """Divide each row of floats by its value, as `pto.trowexpandadd` adds: `TROWEXPANDDIV`.
 
-    pto.trowexpanddiv ins(%a, %c, %tmp : !tile, !column, !tile) outs(%b : !tile)
+    ```mlir
+    pto.trowexpanddiv ins(%a, %c, %tmp : !rows, !column, !rows) outs(%b : !rows)
+    ```
     """
 
     name = "pto.trowexpanddiv"
@@ -332,7 +379,9 @@ class TRowExpandDivOp(RowExpandOp):
 class TRowExpandMaxOp(RowExpandOp):
     """Raise each row to at least its value, as `pto.trowexpandadd` adds: `TROWEXPANDMAX`.
 
-    pto.trowexpandmax ins(%a, %c, %tmp : !tile, !column, !tile) outs(%b : !tile)
+    ```mlir
+    pto.trowexpandmax ins(%a, %c, %tmp : !rows, !column, !rows) outs(%b : !rows)
+    ```
     """
 
     name = "pto.trowexpandmax"

@@ -33,6 +33,8 @@ class Chip:
     ub_bytes: int
     orders_vector_ops: bool
     """Whether the vector pipe keeps its own ops in order, with no `PIPE_V` barrier."""
+    stages_scalars: bool = False
+    """Whether `TSELS` passes its scalar through UB, where the scalar pipe writes it."""
 
     @property
     def usable_bytes(self) -> int:
@@ -43,7 +45,7 @@ class Chip:
 CHIPS = {
     chip.name: chip
     for chip in (
-        Chip("a2a3", cores=48, ub_bytes=192 * 1024, orders_vector_ops=False),
+        Chip("a2a3", cores=48, ub_bytes=192 * 1024, orders_vector_ops=False, stages_scalars=True),
         # The smallest A5 has 28 AI cores; two vector cores in each is a guess.
         Chip("a5", cores=56, ub_bytes=256 * 1024, orders_vector_ops=True),
     )

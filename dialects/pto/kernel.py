@@ -55,7 +55,9 @@ class LaunchOp(IRDLOperation):
     2. It takes a `!pto.ptr<T, gm>` for each `memref` of `T`, and an `index` for each `index`.
     3. `blocks` is from 1 to the target's number of vector cores.
 
-        pto.launch @select[48](%x, %values) : memref<96x128xf32>, memref<96x8xf32>
+    ```mlir
+    pto.launch @select[48](%x, %values) : memref<96x128xf32>, memref<96x8xf32>
+    ```
     """
 
     name = "pto.launch"
@@ -113,7 +115,9 @@ def _parameter_type(argument: Attribute) -> Attribute:
 class GetBlockIdxOp(IRDLOperation):
     """This core's number within its launch, from 0: `get_block_idx()`.
 
+    ```mlir
     %core = pto.get_block_idx
+    ```
     """
 
     name = "pto.get_block_idx"
@@ -133,7 +137,9 @@ class AllocTileOp(IRDLOperation):
     1. The address is a multiple of 32, and the tile ends within the target's UB.
     2. `valid_row` and `valid_col` are given exactly where the type has a `?`, and fit the tile.
 
-        %t = pto.alloc_tile addr = %a valid_col = %n : !pto.tile_buf<vec, 1x64xf32, valid=1x?>
+    ```mlir
+    %t = pto.alloc_tile addr = %a valid_col = %n : !pto.tile_buf<vec, 1x64xf32, valid=1x?>
+    ```
     """
 
     name = "pto.alloc_tile"
@@ -182,8 +188,10 @@ class MakeTensorViewOp(IRDLOperation):
     1. The pointer is into `gm`, and has the view's element type.
     2. Rows do not overlap, and the matrix ends within the buffer.
 
-        %v = pto.make_tensor_view %p, shape = [%r, %c], strides = [%c, %one]
-          : !pto.ptr<f32, gm> -> !pto.tensor_view<?x?xf32>
+    ```mlir
+    %v = pto.make_tensor_view %p, shape = [%r, %c], strides = [%c, %one]
+      : !pto.ptr<f32, gm> -> !pto.tensor_view<?x?xf32>
+    ```
     """
 
     name = "pto.make_tensor_view"
@@ -218,8 +226,10 @@ class PartitionViewOp(IRDLOperation):
     1. The view comes from `pto.make_tensor_view`, and has the same element type.
     2. The rectangle is not empty, and lies within the view.
 
-        %w = pto.partition_view %v, offsets = [%i, %j], sizes = [%a, %b]
-          : !pto.tensor_view<?x?xf32> -> !pto.partition_tensor_view<?x?xf32>
+    ```mlir
+    %w = pto.partition_view %v, offsets = [%i, %j], sizes = [%a, %b]
+      : !pto.tensor_view<?x?xf32> -> !pto.partition_tensor_view<?x?xf32>
+    ```
     """
 
     name = "pto.partition_view"

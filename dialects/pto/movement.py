@@ -54,7 +54,9 @@ class TLoadOp(TransferOp):
 
     1. The tile is row-major. It has the partition's element type, and is valid in its shape.
 
-        pto.tload ins(%w : !pto.partition_tensor_view<?x?xf32>) outs(%t : !tile)
+    ```mlir
+    pto.tload ins(%w : !pto.partition_tensor_view<?x?xf32>) outs(%t : !tile)
+    ```
     """
 
     name = "pto.tload"
@@ -70,7 +72,9 @@ class TStoreOp(TransferOp):
 
     The constraints are those of `pto.tload`.
 
-        pto.tstore ins(%t : !tile) outs(%w : !pto.partition_tensor_view<?x?xf32>)
+    ```mlir
+    pto.tstore ins(%t : !tile) outs(%w : !pto.partition_tensor_view<?x?xf32>)
+    ```
     """
 
     name = "pto.tstore"
@@ -86,7 +90,9 @@ class TMovOp(VectorOp):
 
     1. The tiles have the same element type, shape and valid corner, and lie apart.
 
-        pto.tmov ins(%a : !tile) outs(%b : !tile)
+    ```mlir
+    pto.tmov ins(%a : !tile) outs(%b : !tile)
+    ```
     """
 
     name = "pto.tmov"
@@ -105,7 +111,9 @@ class TExpandsOp(VectorOp):
 
     1. The tile is row-major, with elements of 16 or 32 bits.
 
-        pto.texpands ins(%zero : f32) outs(%t : !tile)
+    ```mlir
+    pto.texpands ins(%zero : f32) outs(%t : !tile)
+    ```
     """
 
     name = "pto.texpands"
@@ -122,7 +130,9 @@ class TColExpandOp(VectorOp):
 
     1. The tiles are row-major and lie apart, with the same element type and valid width.
 
-        pto.tcolexpand ins(%row : !row) outs(%t : !tile)
+    ```mlir
+    pto.tcolexpand ins(%row : !row) outs(%t : !rows)
+    ```
     """
 
     name = "pto.tcolexpand"
@@ -143,7 +153,9 @@ class TFillPadInplaceOp(VectorOp):
     1. The tiles are the same bytes, row-major, with one shape and one type of 16 or 32 bits.
     2. `dst` is wholly valid, and has a pad that `src` has not.
 
-        pto.tfillpad_inplace ins(%part : !part) outs(%t : !pto.tile_buf<vec, 1x64xf32, pad=3>)
+    ```mlir
+    pto.tfillpad_inplace ins(%part : !part) outs(%t : !pto.tile_buf<vec, 1x64xf32, pad=3>)
+    ```
     """
 
     name = "pto.tfillpad_inplace"
@@ -175,7 +187,9 @@ class TCvtOp(VectorOp):
     1. One side is f32, and the other f16, bf16 or i32.
     2. The tiles are row-major and lie apart, with the same valid corner.
 
-        pto.tcvt ins(%a : !pto.tile_buf<vec, 1x64xbf16>) outs(%b : !pto.tile_buf<vec, 1x64xf32>)
+    ```mlir
+    pto.tcvt ins(%a : !pto.tile_buf<vec, 1x64xbf16>) outs(%b : !pto.tile_buf<vec, 1x64xf32>)
+    ```
     """
 
     name = "pto.tcvt"
@@ -215,7 +229,9 @@ class TGatherOp(VectorOp):
     3. By index: `src` and `dst` hold the same 32-bit type. `indices` and `tmp` hold i32, and are
        valid as `dst` is. Each index is within `src`.
 
-        pto.tgather ins(%records : !records) outs(%scores : !tile) {maskPattern = "P0101"}
+    ```mlir
+    pto.tgather ins(%records : !records) outs(%scores : !tile) {maskPattern = "P0101"}
+    ```
     """
 
     name = "pto.tgather"
@@ -253,7 +269,9 @@ class TTransOp(VectorOp):
     2. `dst`'s valid corner mirrors `src`'s.
     3. `tmp` has room for `src`, with its rows rounded up to 16.
 
-        pto.ttrans ins(%a, %tmp : !tile, !tile) outs(%b : !tile)
+    ```mlir
+    pto.ttrans ins(%a, %tmp : !rows, !rows) outs(%b : !rows)
+    ```
     """
 
     name = "pto.ttrans"

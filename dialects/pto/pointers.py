@@ -168,7 +168,9 @@ def _verify_manual(pointers: Sequence[SSAValue], count: int | None, config: SSAV
 class CastPtrOp(IRDLOperation):
     """The pointer to a byte address of UB.
 
+    ```mlir
     %p = pto.castptr %bytes : i64 -> !pto.ptr<f32, ub>
+    ```
     """
 
     name = "pto.castptr"
@@ -190,7 +192,9 @@ class CastPtrOp(IRDLOperation):
 class AddPtrOp(IRDLOperation):
     """A pointer into UB, moved on by a number of elements.
 
+    ```mlir
     %q = pto.addptr %p, %n : !pto.ptr<f32, ub> -> !pto.ptr<f32, ub>
+    ```
     """
 
     name = "pto.addptr"
@@ -219,8 +223,10 @@ class VBitSortOp(IRDLOperation):
     2. Each is aligned to 32 bytes, and what is written overlaps nothing that is read.
     3. `repeat` is from 1 to 255.
 
-        pto.vbitsort %dst, %scores, %indices, %repeat
-          : !pto.ptr<f32, ub>, !pto.ptr<f32, ub>, !pto.ptr<ui32, ub>, index
+    ```mlir
+    pto.vbitsort %dst, %scores, %indices, %repeat
+      : !pto.ptr<f32, ub>, !pto.ptr<f32, ub>, !pto.ptr<ui32, ub>, index
+    ```
     """
 
     name = "pto.vbitsort"
@@ -270,7 +276,9 @@ class VSort32Op(IRDLOperation):
     2. Each is aligned to 8 bytes. The elements lie within UB, and `dst` overlaps no source.
     3. `config` sets no other bit.
 
-        pto.vsort32 %dst, %src, %config : !pto.ptr<f32, ub>, !pto.ptr<f32, ub>, i64
+    ```mlir
+    pto.vsort32 %dst, %src, %config : !pto.ptr<f32, ub>, !pto.ptr<f32, ub>, i64
+    ```
     """
 
     name = "pto.vsort32"
@@ -316,9 +324,11 @@ class VMrgSort4Op(IRDLOperation):
     5. The repeat is at least 1. Above 1, the four lists are equal in length and back to back,
        bit 12 is clear, and each repeat goes on where the last one ended.
 
-        pto.vmrgsort4 %dst, %a, %b, %c, %d, %count, %config
-          : !pto.ptr<f32, ub>, !pto.ptr<f32, ub>, !pto.ptr<f32, ub>, !pto.ptr<f32, ub>,
-            !pto.ptr<f32, ub>, i64, i64
+    ```mlir
+    pto.vmrgsort4 %dst, %a, %b, %c, %d, %count, %config
+      : !pto.ptr<f32, ub>, !pto.ptr<f32, ub>, !pto.ptr<f32, ub>, !pto.ptr<f32, ub>,
+        !pto.ptr<f32, ub>, i64, i64
+    ```
     """
 
     name = "pto.vmrgsort4"
@@ -374,7 +384,9 @@ class GetVms4SrOp(IRDLOperation):
 
     The scalar pipe reads the status, so a flag from `PIPE_V` to `PIPE_S` must come between.
 
-        %a, %b, %c, %d = pto.get_vms4_sr : i16, i16, i16, i16
+    ```mlir
+    %a, %b, %c, %d = pto.get_vms4_sr : i16, i16, i16, i16
+    ```
     """
 
     name = "pto.get_vms4_sr"
@@ -396,7 +408,9 @@ class CopyUbufToUbufOp(IRDLOperation):
     1. The pointers are into UB, have one type, and are aligned to 32 bytes.
     2. `blocks` is from 1 to 65,535, and the two ranges lie apart.
 
-        pto.copy_ubuf_to_ubuf %dst, %src, %blocks : !pto.ptr<f32, ub>, !pto.ptr<f32, ub>, index
+    ```mlir
+    pto.copy_ubuf_to_ubuf %dst, %src, %blocks : !pto.ptr<f32, ub>, !pto.ptr<f32, ub>, index
+    ```
     """
 
     name = "pto.copy_ubuf_to_ubuf"

@@ -36,7 +36,9 @@ class TSort32Op(VectorOp):
     3. `indices` is valid as `src` is, or in one row, which then serves every row.
     4. `dst` is valid in a record for each score, and lies apart from the others.
 
-        pto.tsort32 ins(%scores, %indices : !tile, !indices) outs(%records : !records)
+    ```mlir
+    pto.tsort32 ins(%scores, %indices : !tile, !indices) outs(%records : !records)
+    ```
     """
 
     name = "pto.tsort32"
@@ -72,7 +74,9 @@ class TMrgSortOp(VectorOp):
     4. List form: `tmp` has room for all records, and lies apart from the other tiles. `dst` takes
        no more records than there are.
 
-        pto.tmrgsort ins(%a, %b, %tmp : !records, !records, !wide) outs(%c : !records)
+    ```mlir
+    pto.tmrgsort ins(%a, %b, %tmp : !records, !records, !wide) outs(%c : !records)
+    ```
     """
 
     name = "pto.tmrgsort"

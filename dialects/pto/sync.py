@@ -112,7 +112,7 @@ class FlagOp(IRDLOperation):
             for key in ("src_pipe", "dst_pipe"):
                 properties[key] = StringAttr(parser.parse_str_literal())
                 parser.parse_punctuation(",")
-            if (event := parser.parse_optional_operand()) is None:
+            if (event := parser.parse_optional_operand(IndexType())) is None:
                 properties["event_id"] = StringAttr(parser.parse_str_literal())
         return cls.create(
             operands=[] if event is None else [event],
@@ -133,7 +133,9 @@ class SetFlagOp(FlagOp):
     3. A flag is one bit: each `set_flag` is taken by a `wait_flag` before the next one, and
        before the kernel ends. The audit checks this.
 
-        pto.set_flag["PIPE_MTE2", "PIPE_V", "EVENT_ID0"]
+    ```mlir
+    pto.set_flag["PIPE_MTE2", "PIPE_V", "EVENT_ID0"]
+    ```
     """
 
     name = "pto.set_flag"
@@ -145,7 +147,9 @@ class WaitFlagOp(FlagOp):
 
     The constraints are those of `pto.set_flag`.
 
-        pto.wait_flag["PIPE_MTE2", "PIPE_V", "EVENT_ID0"]
+    ```mlir
+    pto.wait_flag["PIPE_MTE2", "PIPE_V", "EVENT_ID0"]
+    ```
     """
 
     name = "pto.wait_flag"
@@ -158,7 +162,9 @@ class BarrierOp(IRDLOperation):
     Ops of one pipe may overlap, so two that depend on each other need a barrier between them.
     The exception is A5's vector pipe, which orders its ops itself and takes no barrier.
 
-        pto.barrier #pto.pipe<PIPE_V>
+    ```mlir
+    pto.barrier #pto.pipe<PIPE_V>
+    ```
     """
 
     name = "pto.barrier"

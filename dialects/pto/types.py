@@ -135,7 +135,9 @@ class TileType(ParametrizedAttribute, TypeAttribute):
     2. A `col_major` tile is one column, a multiple of 32 bytes long: a value for each row.
     3. The valid corner is not empty, and lies within the tile.
 
-        !pto.tile_buf<vec, 2x16xf32, valid=2x13, pad=3>
+    ```text
+    !pto.tile_buf<vec, 2x16xf32, valid=2x13, pad=3>
+    ```
     """
 
     name = "pto.tile_buf"
@@ -219,7 +221,9 @@ class TileType(ParametrizedAttribute, TypeAttribute):
 class PtrType(ParametrizedAttribute, TypeAttribute):
     """A pointer into the unified buffer (`ub`) or global memory (`gm`, the default).
 
+    ```text
     !pto.ptr<f32, ub>
+    ```
     """
 
     name = "pto.ptr"

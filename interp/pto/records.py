@@ -43,7 +43,7 @@ def merge(records: Bits, words: Merge, score: Element, zeros_tie: bool) -> tuple
     rising = ranks[:, 1:] < ranks[:, :-1]
     rising[:, ends[:-1] - 1] = False
     if rising.any():
-        culprit = np.searchsorted(ends, np.argwhere(rising)[0, 1], side="right")
+        culprit = int((ends <= rising.any(axis=0).argmax()).sum())
         raise Fault(f"needs sorted input, and list {culprit} is not in descending order")
     order = _stable_order(ranks)
     if not words.exhausted:

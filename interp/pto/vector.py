@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from ...dialects.pto import arithmetic, costs, movement
 from ...dialects.pto.base import VectorOp
 from ...dialects.pto.types import PAD_MAX, PAD_ZERO, Element, Tile
 from ...dialects.scalars import COMPARISONS
-from ..events import Events
+from ..events import Events, Work
 from ..executor import Semantics
 from ..memory import DTYPES, Array, Fault, Region
 from .core import IN_KERNEL, Core, checked
@@ -220,12 +221,16 @@ def select(core: Core, op: VectorOp, *operands: Any) -> Events:
     *ins, dst = operands
     call = _call(core, op, ins, dst)
     mask, *sources = call.sources
-    bits = _bits(core, mask, dst)
+    bits, scalar = _bits(core, mask, dst), _scalar(call, dst.element)
+    reads = [bits, *map(core.corner, sources)]
+    staged = None
+    if scalar and call.tmp and core.machine.chip.stages_scalars:
+        staged = core.span(call.tmp.address, dst.element.size)
+        yield Work(writes=[staged], apply=partial(staged.write, *scalar))
 
     def compute() -> Array:
         chosen = np.unpackbits(bits.read(np.uint8), count=dst.valid_cols, bitorder="little")
-        first, second = *map(core.read, sources), *_scalar(call, dst.element)
-        return np.where(chosen.view(np.bool_), first, second)
+        otherwise = [staged.read(DTYPES[dst.element])] if staged else scalar
+        return np.where(chosen.view(np.bool_), *map(core.read, sources), *otherwise)
 
-    reads = [bits, *map(core.corner, sources)]
     yield from _issue(core, call, core.corner(dst), compute, reads=reads)

@@ -6,7 +6,7 @@ it. A rank is minus the index, and 2^24 more for a NaN, so that the first NaN be
 
 from ...dialects.pto.arithmetic import TAddsOp, TMulsOp, TRowExpandMaxOp, TRowMaxOp
 from ...dialects.pto.types import Element
-from ..builder import Scalar
+from ..builder import Scalar, named
 from ..chunks import ceil_div
 from .kernel import INF, Kernel, Misfit
 from .ports import Inbox, Outbox
@@ -29,10 +29,10 @@ def argmax_phases(
         lanes, inbox = k.ramp("lanes", batch, chunk), Inbox(k, x, batch, chunk)
         outbox = Outbox(k, partial, 1, 1) if chunks > 1 else Outbox(k, [result], 1, batch)
         with k.share(x.rows * segments, batch) as (_, item):
-            row = item // segments
+            row = named("row", item // segments)
             first, count = k.portion(chunks, segments, item % segments)
             with k.loop(count, "chunk") as n:
-                col = (first + n) * chunk
+                col = named("col", (first + n) * chunk)
                 scores = inbox.floats(row, col, -INF if largest else INF)
                 if not largest:
                     k.update(TMulsOp, scores, -1.0)

@@ -191,6 +191,8 @@ class Kernel(ABC):
             if isinstance(otherwise, View):
                 self.vector(arithmetic.TSelOp, tile.flat, mask, tile.flat, otherwise.flat, tmp)
             else:
+                if self.chip.stages_scalars:  # the scalar pipe runs ahead, and writes `tmp`
+                    self.handshake(Pipe.V, Pipe.S, 0)
                 self.vector(arithmetic.TSelsOp, tile.flat, mask, tile.flat, tmp, otherwise)
 
     def keep_if(self, tile: View, predicate: str, bound: float, otherwise: float) -> None:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from ...dialects.pto.sync import Pipe, SetFlagOp, WaitFlagOp
 from ...dialects.pto.types import Element
-from ..builder import Scalar
+from ..builder import Scalar, named
 from .kernel import Kernel
 from .storage import Matrix, View, Window
 
@@ -29,7 +29,7 @@ class _Port:
         """Hold a free slot; yield its offset and its event."""
         filler, emptier = self._pipes
         slot = turn % self._slots if self._slots > 1 else 0
-        event = slot + self._first
+        event = named("event", slot + self._first)
         self.k.flag(WaitFlagOp, emptier, filler, event)
         yield slot * self._size, event
         self.k.flag(SetFlagOp, emptier, filler, event)
@@ -112,4 +112,4 @@ def columns_at(k: Kernel, matrix: Matrix, col: Scalar, cols: int) -> Scalar:
     """The columns of a tile of `cols` that lie in the matrix, where `col` is a multiple of it."""
     if matrix.cols <= cols or matrix.cols % cols == 0:
         return min(matrix.cols, cols)
-    return k.minimum(matrix.cols - col, cols)
+    return named("cols", k.minimum(matrix.cols - col, cols))

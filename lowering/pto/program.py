@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from ...dialects.pto.chips import Chip
+from ...dialects.pto.chips import MAX_REPEAT, Chip
 from ..builder import Scalar
 from ..chunks import ceil_div
 from .kernel import Kernel
@@ -60,4 +60,4 @@ def launches(phases: Sequence[Phase]) -> list[list[Phase]]:
 def even_batch(rows: int, cores: int, limit: int) -> int:
     """The batch of at most `limit` rows that takes the fewest steps, and repeats fewest rows."""
     most = ceil_div(rows, cores)
-    return ceil_div(most, ceil_div(most, max(1, min(limit, rows // cores))))
+    return ceil_div(most, ceil_div(most, max(1, min(limit, rows // cores, MAX_REPEAT))))

@@ -13,7 +13,7 @@ from typing import Protocol
 from ...dialects.pto.chips import MERGE_WAYS, RECORD_BYTES, Chip
 from ...dialects.pto.sorts import record_slots
 from ...dialects.pto.types import Element
-from ..builder import Scalar
+from ..builder import Scalar, named
 from ..chunks import ceil_div
 from .kernel import INF, Kernel, Misfit
 from .keys import Keys
@@ -129,9 +129,9 @@ def select(records: Records, cut: Cut, source: Source, sink: Sink) -> None:
     cut.check()
     k = records.k
     with k.share(cut.rows * cut.segments, cut.batch) as (step, item):
-        row, segment = item // cut.segments, item % cut.segments
+        row, segment = named("row", item // cut.segments), named("segment", item % cut.segments)
         if cut.chunks == cut.segments:
-            with source.runs(row, segment * cut.chunk, step, until=1) as runs:
+            with source.runs(row, named("col", segment * cut.chunk), step, until=1) as runs:
                 sink.put(runs, row, segment, step)
             return
         size = cut.batch * cut.keep * RECORD_BYTES
@@ -143,7 +143,7 @@ def select(records: Records, cut: Cut, source: Source, sink: Sink) -> None:
 
         first, count = k.portion(cut.chunks, cut.segments, segment)
         with k.loop(count, "chunk") as n, k.scope():
-            col, turn = (first + n) * cut.chunk, step * cut.chunks + n
+            col, turn = named("col", (first + n) * cut.chunk), step * cut.chunks + n
             with source.runs(row, col, turn, until=MERGE_WAYS - 1) as runs:
                 _absorb(records, cut, n, best(n), runs, best(n + 1))
         sink.put(best(count), row, segment, step)

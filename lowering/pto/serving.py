@@ -171,7 +171,7 @@ def _running_sums(sweep: Sweep, terms: Tiles, lanes: View, places: View) -> Tile
 
     def scan(col: Scalar) -> View:
         sums, distance = k.converted("sums", terms.at(col), Element.F32), 1
-        while distance < min(terms.width, sums.cols):
+        while distance < sums.cols:
             with k.scope():
                 origin = k.derive("origin", TAddsOp, places, -distance)
                 k.update(TMaxsOp, origin, 0)

@@ -3,8 +3,9 @@
 from collections.abc import Generator
 from contextlib import contextmanager
 
-from ...dialects.pto.arithmetic import TAddsOp, TMulsOp, TRowExpandAddOp, TRowMaxOp
+from ...dialects.pto.arithmetic import TAddsOp, TMaxOp, TMulsOp, TRowExpandAddOp, TRowMaxOp
 from ...dialects.pto.chips import MAX_TILE_ROWS, SORT_BLOCK
+from ...dialects.pto.movement import TColExpandOp
 from ...dialects.pto.types import Element
 from ..builder import Scalar
 from ..chunks import round_up
@@ -13,7 +14,7 @@ from .keys import Keys
 from .ports import Inbox
 from .records import Records
 from .selection import Cut, Selection
-from .storage import View
+from .storage import View, whole_blocks
 from .tree import Runs
 
 
@@ -50,46 +51,72 @@ class WholeChunks:
 
 
 class PrunedChunks:
-    """Sorts only the k groups of neighbours whose maxima are greatest.
+    """Sorts only the k groups whose maxima are greatest.
 
-    An element of any other group has k elements before it, one in each of those groups.
+    An element of any other group has k elements before it, one in each of those groups. A stable
+    order needs groups of neighbours. Otherwise a group is a column of the chunk seen as `group`
+    rows, whose maxima are elementwise and far cheaper.
     """
 
     def __init__(self, records: Records, cut: Cut, selection: Selection, group: int) -> None:
-        groups, rest = divmod(cut.chunk, group)
-        if rest or groups % SORT_BLOCK or not cut.keep <= groups <= MAX_TILE_ROWS:
-            raise Misfit(f"a chunk is a multiple of 32 groups, from {cut.keep} to {MAX_TILE_ROWS}")
+        k, (groups, rest) = records.k, divmod(cut.chunk, group)
+        if rest or groups % SORT_BLOCK or groups < cut.keep:
+            raise Misfit(f"a chunk is a multiple of 32 groups, and at least {cut.keep}")
         self.records, self.cut, self.keys = records, cut, selection.keys
         self.group, self.groups = group, groups
-        self.numbers = records.k.ramp("numbers", 1, groups)
-        self.lanes = records.k.ramp("lanes", cut.keep, group)
-        self.inbox = Inbox(records.k, selection.x, 1, cut.chunk)
+        self.numbers = k.ramp("numbers", 1, groups)
+        if not self.keys.stable:
+            self.offsets = k.ramp("offsets", 1, group)
+            k.update(TMulsOp, self.offsets, groups)
+        elif groups <= MAX_TILE_ROWS and group == whole_blocks(group, Element.F32):
+            self.offsets = k.ramp("offsets", cut.keep, group)
+        else:
+            raise Misfit(f"a tile has at most {MAX_TILE_ROWS} groups, of whole blocks")
+        self.inbox = Inbox(k, selection.x, 1, cut.chunk)
 
     @contextmanager
     def runs(self, row: Scalar, col: Scalar, turn: Scalar, until: int) -> Generator[Runs]:
-        k, cut = self.records.k, self.cut
-        spare = self.records.alloc("candidates", cut.keep * self.group)
-        candidates = spare.shaped(1, cut.keep * self.group)
+        k, cut, count = self.records.k, self.cut, self.cut.keep * self.group
+        spare = self.records.alloc("candidates", count)
+        candidates = spare.shaped(1, count)
         indices = candidates.moved(candidates.bytes).holding(Element.I32, "indices")
         with k.scope():
             scores = k.alloc("scores", Element.F32, 1, cut.chunk)
             load_scores(self.inbox, self.keys, scores, row, col)
-            starts = self._best_groups(scores.shaped(self.groups, self.group))
-            k.broadcast(TRowExpandAddOp, self.lanes, starts, indices.shaped(cut.keep, self.group))
+            (self._neighbours if self.keys.stable else self._columns)(scores, indices)
             k.gather(candidates, scores, indices)
         if cut.chunks > 1:
             k.update(TAddsOp, indices, col)
         yield self.records.sort(candidates, indices, cut.keep, until, spare)
 
-    def _best_groups(self, scores: View) -> View:
-        """A column of the places where the best groups start, in the order of the row.
+    def _neighbours(self, scores: View, indices: View) -> None:
+        k = self.records.k
+        maxima = k.reduce("maxima", TRowMaxOp, scores.shaped(self.groups, self.group))
+        starts = self._best_groups(maxima.flat, self.group).column
+        table = indices.shaped(self.cut.keep, self.group)
+        k.broadcast(TRowExpandAddOp, self.offsets, starts, table)
+
+    def _columns(self, scores: View, indices: View) -> None:
+        k, size = self.records.k, scores.cols // 4
+        quarters = [scores.shaped(1, size, n * size) for n in range(4)]
+        maxima = k.derive("maxima", TMaxOp, *quarters[:2])
+        for quarter in quarters[2:]:
+            k.update(TMaxOp, maxima, quarter)
+        while size > self.groups:
+            size //= 2
+            k.update(TMaxOp, maxima.shaped(1, size), maxima.shaped(1, size, size))
+        table = indices.shaped(self.group, self.cut.keep)
+        k.vector(TColExpandOp, table, self._best_groups(maxima.shaped(1, size), 1))
+        k.broadcast(TRowExpandAddOp, table, self.offsets.column)
+
+    def _best_groups(self, maxima: View, pitch: int) -> View:
+        """Where the best groups start, in the order of the row.
 
         That order keeps the second sort stable, and the padding last.
         """
         records, k, keep = self.records, self.records.k, self.cut.keep
         starts = k.alloc("starts", Element.I32, 1, keep)
         with k.scope():
-            maxima = k.reduce("maxima", TRowMaxOp, scores).flat
             records.indices(starts, records.sort(maxima, self.numbers, keep))
         with k.scope():
             blocks = k.alloc("order", Element.F32, 1, round_up(keep, SORT_BLOCK))
@@ -98,6 +125,6 @@ class PrunedChunks:
             k.update(TMulsOp, order, -1.0)
             k.pad(blocks, keep, -INF)
             records.scores(order, records.sort(blocks, self.numbers.shaped(1, blocks.cols), keep))
-            k.update(TMulsOp, order, -float(self.group))
+            k.update(TMulsOp, order, -float(pitch))
             k.copy(starts, order)
-        return starts.column
+        return starts

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...dialects.pto.arithmetic import RowReduceOp, TAddOp, TMaxOp, TRowMaxOp
 from ...dialects.pto.types import Element
-from ..builder import Scalar
+from ..builder import Scalar, named
 from ..chunks import ceil_div
 from .kernel import INF, Kernel
 from .ports import Inbox, Outbox
@@ -50,7 +50,7 @@ class Sweep:
     def chunks(self, width: int) -> Generator[Scalar]:
         """Loop over the chunks of a row; yield the first column of each."""
         with self.k.loop(ceil_div(width, _AREA), "chunk") as n, self.k.scope():
-            yield n * _AREA
+            yield named("col", n * _AREA)
 
     def tiles(self, width: int, compute: Callable[[Scalar], View]) -> Tiles:
         """Rows of one chunk are computed now and kept. Longer ones are computed at each use."""
