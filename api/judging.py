@@ -11,7 +11,6 @@ from ..interp.contract import Verdict, judge
 from ..interp.memory import Array
 from ..passes import SortFoldSlicePass
 from . import registry
-from .families import load
 
 
 def judge_run(
@@ -19,5 +18,8 @@ def judge_run(
 ) -> Verdict:
     module = module.clone()
     SortFoldSlicePass().apply(registry.new_context(), module)
-    subnormals = load(registry.family_of(target).machine).KEEPS_SUBNORMALS
-    return judge(host.entry_function(module), inputs, outputs, subnormals)
+    entry = host.entry_function(module)
+    verdict = judge(entry, inputs, outputs)
+    if verdict.mismatch and not registry.family_of(target).machine_of(target).KEEPS_SUBNORMALS:
+        return judge(entry, inputs, outputs, subnormals=False)
+    return verdict

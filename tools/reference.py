@@ -82,11 +82,12 @@ def _strategies() -> Iterator[str]:
     yield 'Choose one with `--strategy NAME`, or on an op with `plan = {strategy = "NAME"}`.'
     for family in registry.FAMILIES:
         backend: Backend = load(registry.PASSES[family.pipeline]).backend
-        yield f"## {' and '.join(family.targets)}"
-        for strategy in backend.strategies:
-            yield f"### `{strategy.name}`"
-            yield f"For {', '.join(strategy.ops)}."
-            yield _doc(strategy)
+        for targets in (family.targets, *([x] for x in [family.abstract_target] if x)):
+            yield f"## {' and '.join(targets)}"
+            for strategy in backend.of(targets[0]).strategies:
+                yield f"### `{strategy.name}`"
+                yield f"For {', '.join(strategy.ops)}."
+                yield _doc(strategy)
 
 
 def _support() -> Iterator[str]:
