@@ -1,10 +1,4 @@
-"""Elementwise instructions, reductions and scans.
-
-All their tensors are in SBUF and span equally many partitions. A tensor over more than 64
-partitions starts at partition 0, one over more than 32 at 0 or 64, any other at a multiple of 32.
-Arithmetic is done in f32, and a comparison gives 1 or 0. A cast to an integer rounds to even and
-saturates. In the examples, `!tile` stands for `memref<8x64xf32, #nisa.sbuf>`, and so on.
-"""
+"""Elementwise instructions, reductions and scans."""
 
 from math import prod
 

@@ -1,7 +1,4 @@
-"""The instructions that select: `topk` on GpSimd, `max8` and its companions on Vector.
-
-They follow the rules of `compute.py` for partitions. All compare as f32, so −0 equals +0.
-"""
+"""The instructions that select: `topk` on GpSimd, `max8` and its companions on Vector."""
 
 from xdsl.dialects.builtin import I64, BoolAttr, IntegerAttr, MemRefType, bf16, f32
 from xdsl.irdl import (

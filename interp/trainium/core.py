@@ -13,6 +13,9 @@ from ..memory import Fault, Memory
 from .sharing import Accesses
 from .views import View
 
+_DMA_PIECES = 3
+"""A transfer moves in packets, so it need not wait for one gap as long as itself."""
+
 
 @dataclass
 class Grid:
@@ -46,6 +49,7 @@ class Core(Thread):
     def work(
         self, time: Time, writes: Sequence[View], reads: Sequence[View], apply: Callable[[], None]
     ) -> Work:
+        pieces = _DMA_PIECES if time.engine == "dma" else 1
         if time.engine != "dma":
             for view in (*writes, *reads):
                 view.check_partitions()
@@ -53,7 +57,7 @@ class Core(Thread):
             [view.footprint for view in reads],
             [view.footprint for view in writes],
             apply,
-            uses=[(self.engines[time.engine], time.busy)],
+            uses=[(self.engines[time.engine], time.busy / pieces)] * pieces,
             latency=time.latency,
         )
 

@@ -1,10 +1,12 @@
 """Trainium2 and Trainium3: two NeuronCores that share HBM."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
+from typing import ClassVar
 
 from ...dialects import nisa
-from ...dialects.nisa.chip import CHIPS, CLOCK_GHZ, CORES, PARTITIONS, Chip
+from ...dialects.nisa.chip import CHIPS, CLOCK_GHZ, CORES, DOCUMENTED_TOPK_CYCLES, PARTITIONS, Chip
 from ...dialects.nisa.tensors import Tensor
 from ..events import Events, Launch, Site, Thread, Violation, Work
 from ..executor import Semantics
@@ -16,6 +18,9 @@ from .sbuf import live_bytes
 from .sharing import CROSS_CORE
 from .transfers import TRANSFERS
 from .views import View
+
+DOCUMENTED_TOPK = "documented-topk"
+"""The option that times `nisa.topk` by its documented coefficient, not by the fitted one."""
 
 _HOST = Semantics()
 
@@ -53,10 +58,14 @@ def launch(thread: Thread, op: nisa.LaunchOp, *buffers: Buffer) -> Events:
 
 class TrainiumMachine(Machine):
     semantics = Semantics(_HOST, TRANSFERS, INSTRUCTIONS)
+    OPTIONS: ClassVar = (DOCUMENTED_TOPK,)
 
     @cached_property
     def chip(self) -> Chip:
-        return CHIPS[self.target]
+        chip = CHIPS[self.target]
+        if DOCUMENTED_TOPK in self.options:
+            return replace(chip, topk_cycles_per_element=DOCUMENTED_TOPK_CYCLES)
+        return chip
 
     @cached_property
     def shared(self) -> dict[str, str]:

@@ -27,7 +27,6 @@ from .gpsimd_topk import has_full_tiles, sorts_in_halves
 from .levels import Level, Method
 from .network import network_size, packs, skipped_stages
 from .order import Task
-from .snake import stores_directly
 from .tiling import tile_size
 
 
@@ -37,32 +36,53 @@ class _Bill:
     def __init__(self, chip: Chip):
         self.chip = chip
         self.serial = 0.0
+        self.longest_transfer = 0.0
         self.busy: dict[str, float] = defaultdict(float)
 
     def add(self, time: Time, count: float = 1, waits: float | None = None) -> None:
         """`count` instructions, whose latency is felt `waits` times: by default, each time."""
-        self.busy[time.engine] += count * time.busy
-        self.serial += count * time.busy + (count if waits is None else waits) * time.latency
+        total = count * time.busy + (count if waits is None else waits) * time.latency
+        self.serial += total
+        # Another tile's Vector instructions use a wait only if they are short enough.
+        stalls = time.engine == "vector" and time.busy > time.latency
+        self.busy[time.engine] += total if stalls else count * time.busy
 
-    def vector(self, cycles: float, count: float = 1) -> None:
-        self.add(self.chip.vector(cycles), count)
+    def vector(self, cycles: float, count: float = 1, waits: float | None = None) -> None:
+        self.add(self.chip.vector(cycles), count, waits)
 
-    def gpsimd(self, cycles: float, count: float = 1) -> None:
-        self.add(self.chip.gpsimd(cycles), count)
+    def gpsimd(self, cycles: float, count: float = 1, waits: float | None = None) -> None:
+        self.add(self.chip.gpsimd(cycles), count, waits)
 
-    def dma(self, partitions: int, run_bytes: int, count: int = 1, runs: int = 1) -> None:
+    def dma(self, partitions: int, run_bytes: int, count: float = 1, runs: int = 1) -> None:
         """`count` DMAs side by side, of `runs` runs for each partition."""
-        self.add(self.chip.dma(partitions, partitions * runs, run_bytes), count, waits=1)
+        time = self.chip.dma(partitions, partitions * runs, run_bytes)
+        self.longest_transfer = max(self.longest_transfer, count * time.busy)
+        self.add(time, count, waits=1)
+
+    def dma_pair(self, partitions: int, run_bytes: int, runs: int = 1) -> None:
+        """The DMAs of values and of indices. The first is under way while the indices are made."""
+        self.dma(partitions, run_bytes, 2, runs)
+        self.serial -= self.chip.dma(1, 1, 1).busy
 
     def repeat(self, inner: "_Bill", count: int) -> None:
         """`count` independent copies of `inner`, which overlap."""
         self.serial += inner.pipelined(count)
+        self.longest_transfer = max(self.longest_transfer, count * inner.longest_transfer)
         for engine, busy in inner.busy.items():
             self.busy[engine] += count * busy
 
     def pipelined(self, count: int, sbuf_bytes: int = 1) -> float:
-        overlap = self.serial / self.chip.copies(sbuf_bytes)
-        return self.serial + (count - 1) * max(overlap, *self.busy.values())
+        """Tiles follow as fast as the slowest stage allows, or as their copies come free."""
+        if count == 1:
+            return self.serial
+        busy, transfer = self.busy, self.chip.dma(1, 1, 1)
+        stage = max(self.longest_transfer, busy["vector"], busy["gpsimd"])
+        rounds, rest = divmod(count - 1, self.chip.copies(sbuf_bytes))
+        held = max(stage, self.serial - transfer.total)
+        return max(
+            self.serial + max((count - 1) * stage, rounds * held + rest * stage),
+            self.serial + (count - 1) * busy["dma"] - transfer.latency,
+        )
 
 
 @dataclass(frozen=True)
@@ -93,19 +113,18 @@ class Estimator:
             return None
         if level.chunks > 1:
             return cycles + self._barrier
-        if self.problem.op in ("route", "sample"):
-            return cycles + self._epilogue(task, level)
-        return cycles
-
-    def _epilogue(self, task: Task, level: Level) -> float:
-        size, count = self._tiles(task.rows)
-        tile = _Bill(self.chip)
-        tile.vector(task.k, 8 if self.problem.op == "route" else 16)
-        if level.hands_over_on_chip(task):
-            return tile.serial + (count - 1) * tile.busy["vector"]
+        if self.problem.op not in ("route", "sample") or level.hands_over_on_chip(task):
+            return cycles
+        (size, count), tile = self._tiles(task.rows), _Bill(self.chip)
         tile.dma(size, 3 * task.k, 2)
+        self._finish(tile, task)
         tile.dma(size, 4 * task.k, 2)
-        return self._barrier + tile.pipelined(count)
+        return cycles + self._barrier + tile.pipelined(count)
+
+    def _finish(self, tile: _Bill, task: Task) -> None:
+        """The epilogue, if there is one."""
+        if instructions := {"route": 9, "sample": 18}.get(self.problem.op):
+            tile.vector(task.k, instructions, waits=instructions * 2 / 3)
 
     @property
     def _barrier(self) -> float:
@@ -136,15 +155,26 @@ class Estimator:
         batches, rest = divmod(task.rows * level.chunks, batch)
         size, count = self._tiles(batches, align=level.chunks)
         tile = _Bill(self.chip)
-        tile.dma(size, batch * width * task.itemsize)
+        if level.chunk_width(task) < LANES:
+            tile.dma(size, width * task.itemsize, runs=batch)
+        else:
+            tile.dma(size, batch * width * task.itemsize)
         tile.repeat(row, batch)
         if carried:
             tile.gpsimd(k)
         elif level.chunks > 1:
             tile.vector(k)
         runs = 1 if k % LANES == 0 else batch
-        tile.dma(size, 3 * k * batch // runs, 2, runs)
-        return tile.pipelined(count, sbuf) + (row.serial if rest else 0)
+        tile.dma(
+            size,
+            3 * k * batch // runs,
+            1 if level.method == Method.REDUCE and level.chunks == 1 else 2,
+            runs,
+        )
+        if level.hands_over_on_chip(task) and level.chunks == 1:
+            self._finish(tile, task)
+        odd = max(row.busy["vector"], 2 * self.chip.dma(1, 1, 1).busy) if rest else 0
+        return tile.pipelined(count, sbuf) + odd
 
     def _snake(self, task: Task, level: Level, carried: bool) -> float | None:
         width, k = level.chunk_width(task), level.kept(task)
@@ -153,7 +183,7 @@ class Estimator:
         if not MIN_TOPK_N <= width <= MAX_TOPK_N or k > most:
             return None
         columns, total = ceil_div(k, GROUP), task.rows * level.chunks
-        direct = stores_directly(k, ordered, carried) and not (plain and ordered)
+        direct = level.stores_directly(task, carried)
         unpacking = 0 if direct else (14 * columns * GROUP + 4 * width * carried)
         sbuf = max((width // 8 + 6 * k) * (1 + 2 * guarded) + 24 * columns, unpacking) + 64
         if sbuf > self.chip.partition_bytes:
@@ -166,18 +196,20 @@ class Estimator:
             call.add(self.chip.topk(width, k, True), waits=0)
             call.vector(width * 0.6 / GROUP, 4)
             call.vector(columns, 3)
-        call.vector(columns, 3 + (level.chunks > 1) + 2 * bool(width % GROUP))
+        call.vector(columns, 4 + (level.chunks > 1), waits=3 + (level.chunks > 1))
+        if width % GROUP:
+            call.vector(columns, 2, waits=1)
         if not task.order.largest:
             call.vector(width / 64, 2)
         scatter = columns if direct and ordered else 1
-        call.dma(groups * GROUP, 3 * columns // scatter, 2, scatter)
+        call.dma_pair(groups * GROUP, 3 * columns // scatter, scatter)
         tile = _Bill(self.chip)
         tile.repeat(call, ceil_div(size, groups))
         if not direct:
-            tile.dma(size, 3 * k, 2)
+            tile.dma_pair(size, 3 * k)
             tile.vector(k, columns > 1)
             tile.gpsimd(k, carried)
-            tile.dma(size, 3 * k, 2)
+            tile.dma_pair(size, 3 * k)
         return tile.pipelined(count, sbuf)
 
     def _call(self, groups: int, width: int, k: int, ordered: bool, singly: bool) -> _Bill:
@@ -203,10 +235,11 @@ class Estimator:
             partitions, count = self._tiles(units)
             tile = _Bill(self.chip)
             tile.dma(partitions, 4 * block, transfers)
-            tile.gpsimd(2 * pairs, stages * (2 if parts == 1 else 5 if task.order.stable else 3))
-            tile.vector(pairs, stages * parts)
-            tile.vector(block, more)
-            tile.dma(partitions, 4 * block, transfers)
+            compares = 2 if parts == 1 else 5 if task.order.stable else 3
+            tile.gpsimd(2 * pairs, stages * compares, waits=stages * max(1, compares - 2))
+            tile.vector(pairs, stages)
+            tile.vector(block, more, waits=more / 2)
+            tile.dma(partitions, 4 * block, transfers * (1 if parts == 1 else 0.7))
             return tile.pipelined(count, sbuf) + (self._barrier * parts / 2 if phases else 0)
 
         stages = within * (within + 1) / 2 - (0 if phases else skipped)
@@ -253,7 +286,7 @@ def _scan(bill: _Bill, width: int, k: int, stable: bool) -> None:
     rounds = ceil_div(k, LANES)
     bill.vector(width, 2 * rounds)
     if stable:
-        bill.add(bill.chip.vector(width), rounds - 1, waits=0)
+        bill.vector(width, rounds - 1, waits=0)
 
 
 def _select(bill: _Bill, task: Task, width: int) -> int | None:
@@ -272,9 +305,9 @@ def _select(bill: _Bill, task: Task, width: int) -> int | None:
         bill.vector(2 * width, 2)
         return 10 * width + 4 * slots
     head = max(k, LANES) if order.nnan else width
-    bill.vector(head, 3 if order.nnan else 11)
-    bill.add(bill.chip.vector(head), 2 * ceil_div(k, LANES), waits=0)
-    bill.vector(k, 10)
+    bill.vector(head, 3 if order.nnan else 11, waits=2 if order.nnan else 5)
+    bill.vector(head, 2 * ceil_div(k, LANES), waits=0)
+    bill.vector(k, 7 if order.nnan else 12, waits=3)
     bill.gpsimd(k)
     return 4 * width + (8 if order.nnan else 14) * head + 40 * slots
 

@@ -38,7 +38,14 @@ class Level:
     batch: int = 1
     """`scan` and `reduce`: the rows that one DMA brings to each partition."""
     plain: bool = False
-    """`snake`: the vendor's way, in which ragged rows load singly and no store scatters."""
+    """`snake`: the vendor's way, in which each ragged row has DMAs of its own."""
+    scatters: bool = False
+    """`snake`: sorted results are stored element by element, to save a round trip through HBM."""
+
+    def stores_directly(self, task: Task, carried: bool) -> bool:
+        """Whether a snake's results go straight to their place. `carried`: they need a gather."""
+        whole_columns = self.kept(task) % GROUP == 0
+        return whole_columns and not carried and (self.scatters or not self.is_ordered(task))
 
     def is_ordered(self, task: Task) -> bool:
         """Whether results must come best first. Stable levels rely on the one before for that."""

@@ -106,7 +106,7 @@ def _build_level(
     cut = Cut.of(source, results, level.chunks, level.chunk_width(task), level.kept(task))
     match level.method:
         case Method.SNAKE:
-            build_snake(nki, cut, task.order, level.is_ordered(task), level.plain)
+            build_snake(nki, cut, task, level)
         case Method.NETWORK:
             build_network(nki, cut, task.order, level.block, level.is_ordered(task))
         case Method.TWO_PHASE:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from xdsl.dialects.builtin import bf16
 
-from ...dialects.nisa.chip import CHIPS, CORES, GROUPS, MAX_SCAN, MAX_TOPK_N, PARTITIONS
+from ...dialects.nisa.chip import CHIPS, CORES, GROUP, GROUPS, MAX_SCAN, MAX_TOPK_N, PARTITIONS
 from ..chunks import ceil_div, next_power_of_two
 from ..planning import Problem
 from .estimates import Estimator
@@ -91,6 +91,8 @@ class Search:
             return
         if snake_refusal(task) is None:
             yield from self._cuts(task, Method.SNAKE, MAX_TOPK_N, GROUPS)
+            if first and task.sorted and task.k % GROUP == 0:
+                yield Level(Method.SNAKE, scatters=True)
         yield from self._partitionwise(task, Method.SCAN, first)
         for level in self._cuts(task, Method.NETWORK, 8 * max(task.k, 256), 1):
             size = network_size(level.chunk_width(task))

@@ -15,17 +15,10 @@ from ...dialects.nisa.tensors import Alu, ui16, ui32
 from ..builder import Scalar
 from ..chunks import ceil_div
 from .kernel import Kernel, View
-from .levels import Cut
-from .order import Order
+from .levels import Cut, Level
+from .order import Order, Task
 from .scan import Best
 from .tiling import Chunks, Matrix, Results, runs, tile_size, tiles
-
-MOST_SCATTERED = 8 * GROUP
-"""Up to this k, a store of single elements is quicker than a round trip through HBM."""
-
-
-def stores_directly(k: int, ordered: bool, gathers: bool) -> bool:
-    return k % GROUP == 0 and not gathers and (not ordered or k <= MOST_SCATTERED)
 
 
 def load_snake(nki: Kernel, chunks: Chunks, first: Scalar, size: int, singly: bool = False) -> View:
@@ -97,20 +90,20 @@ def indices_of(nki: Kernel, positions: View, width: int, starts: View | None = N
     return indices
 
 
-def build_snake(nki: Kernel, cut: Cut, order: Order, ordered: bool, plain: bool = False) -> None:
+def build_snake(nki: Kernel, cut: Cut, task: Task, level: Level) -> None:
     chunks, columns = cut.values, ceil_div(cut.k, GROUP)
-    direct = stores_directly(cut.k, ordered, cut.indices is not None) and not (plain and ordered)
+    order, ordered = task.order, level.is_ordered(task)
 
     def selections(first: Scalar, size: int) -> Iterator[tuple[Scalar, int, View, View]]:
         for offset, groups in runs(nki, size, tile_size(size, 1, GROUPS, chunks.count), "call"):
             at = first + offset
-            snake = load_snake(nki, chunks, at, groups, plain)
+            snake = load_snake(nki, chunks, at, groups, level.plain)
             values, positions = _select_in_order(nki, snake, chunks.width, cut.k, order, ordered)
             absolute = chunks.count > 1 and not cut.indices
             starts = chunks.starts(nki, at * GROUP, groups * GROUP, GROUP) if absolute else None
             yield at, groups, values, indices_of(nki, positions, chunks.width, starts).view(i32)
 
-    if direct:
+    if level.stores_directly(task, cut.indices is not None):
         layout = ((1, GROUP), (GROUP, columns)) if ordered else ((1, cut.k),)
         for first, size in tiles(nki, chunks.total, "chunk", GROUPS, chunks.count):
             for at, groups, values, indices in selections(first, size):
