@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ..dialects.diagnostics import DeviceFault, SortirError
     from .functions import argmax, argmin, argsort, route, sample, sort, topk
+    from .gpsimd import create_gpsimd_topk_config, gpsimd_topk
     from .kernel import Kernel, compile
     from .registry import TARGETS
     from .stablehlo import from_jax
@@ -21,7 +22,9 @@ __all__ = [
     "argmin",
     "argsort",
     "compile",
+    "create_gpsimd_topk_config",
     "from_jax",
+    "gpsimd_topk",
     "route",
     "sample",
     "sort",
@@ -33,6 +36,7 @@ __all__ = [
 _HOMES = {
     "..dialects.diagnostics": ("DeviceFault", "SortirError"),
     ".functions": ("argmax", "argmin", "argsort", "route", "sample", "sort", "topk"),
+    ".gpsimd": ("create_gpsimd_topk_config", "gpsimd_topk"),
     ".kernel": ("Kernel", "compile"),
     ".registry": ("TARGETS",),
     ".stablehlo": ("from_jax",),

@@ -57,7 +57,11 @@ class Kernel:
         options: Collection[str] = (),
         progress: Progress | None = None,
     ) -> tuple[Array, ...]:
-        """Run on the interpreter. `seed` picks the schedule and all that the vendor leaves open."""
+        """Run on the interpreter, and give a tuple of NumPy arrays.
+
+        `seed` picks the schedule and all that the vendor leaves open. On Tensix, `options` may hold
+        `"emulator"`. `progress` is told, now and then, how many device ops have run.
+        """
         arrays = checked_inputs(host.entry_function(self._module), inputs)
         machine = self._machine(generator(seed), options)
         return tuple(execute(machine, arrays, progress))
@@ -67,14 +71,23 @@ class Kernel:
         return write_folder(Path(folder), load(self._family.emitter)(self._emitted))
 
     def audit(self) -> Audit:
-        """The findings about synchronisation, for every input and every schedule."""
+        """The findings about synchronisation, for every input and every schedule, as a list.
+
+        Each has `rule`, `verdict`, `is_error`, `location`, `other_location`, `message`, `fix`,
+        `core` and `iteration`. The list's `safe` holds what was proved right.
+        """
         if self._family.audit:
             return load(self._family.audit)(self._module)
         return audit(self._machine())
 
-    def cost(self, *, timeline: bool = False) -> Cost:
-        """The modelled time. With `timeline`, it also holds what each engine does when."""
-        return estimate(self._machine(), timeline)
+    def cost(self, *, timeline: bool = False, options: Collection[str] = ()) -> Cost:
+        """The modelled time. With `timeline`, it also holds what each engine does when.
+
+        It has `cycles`, `microseconds`, `instructions` (on Tensix, of the busiest core), `busy`,
+        `bottleneck`, `cores`, `on_chip_bytes` and `lower_bound_cycles`. On Trainium, `options` may
+        hold `"documented-topk"`, which times `nisa.topk` by the vendor's formula, not the fit.
+        """
+        return estimate(self._machine(options=options), timeline)
 
     def _machine(
         self, rng: np.random.Generator | None = None, options: Collection[str] = ()

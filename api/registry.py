@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -59,6 +60,10 @@ def family_of(target: str, module: ModuleOp | None = None) -> Family:
         where = location_of(module.body.block.first_op or module) if module else None
         raise SortirError(f"unknown target '{target}'; choose from {', '.join(_BY_TARGET)}", where)
     return _BY_TARGET[target]
+
+
+def cost_options(target: str) -> Mapping[str, str]:
+    return family_of(target).machine_of(target).COST_OPTIONS
 
 
 def implied_target(module: ModuleOp) -> str | None:

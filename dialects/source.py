@@ -22,6 +22,7 @@ from .host import FORMAT, FORMAT_VERSION
 
 MAX_SOURCE_BYTES = 16 << 20
 MAX_NESTING = 64
+_COMMENT_LINE = re.compile(r"^[ \t]*+//.*", re.MULTILINE)
 
 
 class LocatingParser(Parser):
@@ -59,10 +60,11 @@ def parse(
     """Parse `text` without verifying it."""
     check_size(text, name)
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    text = _COMMENT_LINE.sub("", text)  # xDSL's lexer takes memory for each comment that it skips.
     parser = None
     try:
         parser = LocatingParser(ctx, text, name, first_line)
-        return parser.parse_module(implicit_module)
+        return _with_plain_names(parser.parse_module(implicit_module))
     except SortirError:
         raise
     except ParseError as error:
@@ -74,6 +76,18 @@ def parse(
         cause = "brackets nest too deeply" if isinstance(error, RecursionError) else _gist(error)
         where = parser.locate(parser.pos) if parser else Location(name, first_line, 1)
         raise SortirError(f"cannot parse this: {cause}", where) from None
+
+
+def _with_plain_names(module: ModuleOp) -> ModuleOp:
+    """xDSL strips one `_N` from a name, and can neither clone `%_1` nor keep `%a_1_2` unique."""
+    for op in module.walk():
+        blocks = (block for region in op.regions for block in region.blocks)
+        for value in (*op.results, *(argument for block in blocks for argument in block.args)):
+            parts = (value.name_hint or "").split("_")
+            while parts and parts[-1].isdigit():
+                parts.pop()
+            value.name_hint = "_".join(parts) or None
+    return module
 
 
 def _gist(error: Exception) -> str:

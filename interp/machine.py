@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -32,6 +32,8 @@ class Machine:
     KEEPS_SUBNORMALS: ClassVar[bool] = True
     OPTIONS: ClassVar[Collection[str]] = ()
     """The variants of those meanings that a run may ask for."""
+    COST_OPTIONS: ClassVar[Mapping[str, str]] = {}
+    """Those of them that only change the timing, each with words for a report."""
 
     def __init__(
         self,

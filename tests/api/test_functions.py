@@ -92,3 +92,11 @@ def test_tokens_follow_the_distribution(target):
     expected = rows * odds[kept] / odds[kept].sum()
     assert counts[kept].sum() == rows
     assert ((counts[kept] - expected) ** 2 / expected).sum() < 16.3
+
+
+@pytest.mark.parametrize("name", ["%_1", "%values_1_2", "%import", "%a.b-$"])
+def test_any_value_name_survives(name, tmp_path):
+    text = support.program("topk", (2, 5), k=2).replace("%x", name)
+    kernel = api.compile(api.compile(text, "trn2").ir)
+    assert kernel(X)[1][1].tolist() in ([2, 4], [4, 2])
+    compile(kernel.emit(tmp_path)[0].read_text(), "kernel.py", "exec")

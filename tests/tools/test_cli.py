@@ -215,3 +215,11 @@ def test_progress_shows_only_on_a_terminal(sortir, monkeypatch):
     assert sortir("run topk.mlir --target a5").err == ""
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert "device ops" in sortir("run topk.mlir --target a5").err
+
+
+def test_trainium_reports_the_documented_coefficient_too(sortir):
+    line = "cost --op topk --shape 8x9999 --dtype bf16 -k 64 --nnan --target trn2"
+    (cost,) = json.loads(sortir(f"{line} --json").out)["targets"]
+    documented = cost["microseconds_under"]["documented-topk"]
+    assert documented != cost["microseconds"]
+    assert f"{documented:,.1f} µs" in sortir(line).out

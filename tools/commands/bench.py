@@ -18,7 +18,7 @@ from rich.table import Table
 from ...api.files import write_file
 from ...api.kernel import Kernel, compile_module
 from ...api.programs import OPS, single_op
-from ...api.registry import TARGETS
+from ...api.registry import TARGETS, cost_options
 from ...dialects.diagnostics import SortirError
 from ...dialects.sort import Setting
 from ..progress import counting
@@ -76,6 +76,8 @@ class Row:
     vendor_microseconds: float | None
     ratio: float | None
     extended: bool
+    ratio_under: dict[str, float]
+    """The ratio under each other timing that the target has."""
 
 
 def measure(workload: Workload, target: str) -> Row:
@@ -96,6 +98,11 @@ def measure(workload: Workload, target: str) -> Row:
         theirs,
         theirs and theirs / cost.microseconds,
         bool(vendor and "extended" in _plan(vendor).split()),
+        {
+            option: vendor.cost(options=[option]).cycles / ours.cost(options=[option]).cycles
+            for option in cost_options(target)
+            if vendor
+        },
     )
 
 
@@ -136,6 +143,9 @@ def main(arguments: argparse.Namespace) -> int:
     for target, rows in results.items():
         summary = (f"{name} {mean:.2f}×" for name, mean in means(rows).items() if mean)
         console.print(f"{target}: geometric mean of {', '.join(summary)}", table(rows))
+        for option, words in cost_options(target).items():
+            mean = geometric_mean(row.ratio_under[option] for row in rows if row.ratio)
+            console.print(f"Mean of all, {words}: {mean:.2f}×\n")
     console.print(NOTES)
     return 0
 

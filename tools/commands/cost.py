@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...analysis.cost import Cost
 from ...api.files import write_file
+from ...api.registry import cost_options
 from ..job import Job
 from ..reports import Report, estimate, heading
 from ..timeline import perfetto_trace, timeline_svg
@@ -23,7 +24,13 @@ def main(arguments: argparse.Namespace) -> int:
                 write_file(Path(arguments.plot), timeline_svg(cost, heading(kernel)))
             content = {name: x for name, x in vars(cost).items() if name != "timeline"}
             content["bottleneck"] = cost.bottleneck
-            report.add(kernel, content, "\n".join([heading(kernel), *_lines(cost)]))
+            lines = [heading(kernel), *_lines(cost)]
+            content["microseconds_under"] = under = {}
+            for option, words in cost_options(kernel.target).items():
+                under[option] = other = kernel.cost(options=[option]).microseconds
+                if other != cost.microseconds:
+                    lines.append(f"  {words}: {other:,.1f} µs")
+            report.add(kernel, content, "\n".join(lines))
     return job.status()
 
 

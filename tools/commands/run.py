@@ -60,7 +60,7 @@ def _run(job: Job, kernel: Kernel, inputs: list[Array], options: Collection[str]
         return Outcome("fault", str(fault))
     if isinstance(kernel, PointerKernel):
         written = ", ".join(f"%{name}" for name in kernel.result_names(*inputs))
-        return Outcome("ran", f"ran, and wrote {written or 'behind no argument'}", results)
+        return Outcome("ran", f"ran, and wrote {written or 'no result'}", results)
     if not job.is_high_level:
         return Outcome("ran", "ran; lowered IR has no reference to compare with", results)
     verdict = judge_run(job.module, kernel.target, inputs, results)
