@@ -42,6 +42,8 @@ class _Page(Enum):
     """Written over the NoC, and not popped since."""
     SPENT = auto()
     """Sent, and then popped."""
+    SKIPPED = auto()
+    """Pushed by the pack thread, which had not packed it."""
 
 
 class CircularBuffer(Memory):
@@ -57,6 +59,8 @@ class CircularBuffer(Memory):
         """Whether any thread treats it as a queue. If none ever does, it is plain scratch."""
         self.unwrapped_read: Site | None = None
         """A read of a counter whose value is used as if it never wrapped."""
+        self.has_unknown_index = False
+        """Whether an audit had to assume that an access stays in bounds."""
         self._stray: Violation | None = None
         self._last_send: Site | None = None
         self._contents: dict[int, _Page] = {}
@@ -83,6 +87,9 @@ class CircularBuffer(Memory):
     def wrote(self, page: int) -> None:
         self._contents[page] = _Page.WRITTEN
 
+    def skipped(self, page: int) -> None:
+        self._contents[page] = _Page.SKIPPED
+
     def freed(self, first: int, count: int) -> None:
         if self._last_send:
             for page in range(first, first + count):
@@ -100,7 +107,7 @@ class CircularBuffer(Memory):
                 return self.broken(rules.REMOTE_OVERWRITE, message, self.producer)
         return None
 
-    def is_spent(self, page: int) -> bool:
+    def is_stale(self, page: int) -> bool:
         return self._contents.get(page) is _Page.SPENT
 
     def unfilled(self, page: int) -> Violation | None:
@@ -108,6 +115,9 @@ class CircularBuffer(Memory):
         match self._contents.get(page, _Page.BLANK):
             case _Page.BLANK if not self._last_send:
                 message = f"reads page {page} of {self.name}, which was never written"
+                return self.broken(rules.UNWRITTEN, message, self.producer)
+            case _Page.SKIPPED:
+                message = f"reads page {page} of {self.name}, which was pushed unwritten"
                 return self.broken(rules.UNWRITTEN, message, self.producer)
             case _Page.BLANK | _Page.SPENT:
                 message = f"reads page {page} of {self.name}, to which nothing new was sent"
@@ -159,6 +169,8 @@ class Port:
         """The sum of the reserves since the last push. What it adds to `reserved` is unproved."""
         self.packed = 0
         """The pages that `pack_tile` has filled in order since the last push."""
+        self._fresh = set[int]()
+        """The pages that it has packed and not pushed."""
         self.last_reserve: Site | None = None
         self.last_wait: Site | None = None
 
@@ -200,7 +212,7 @@ class Port:
         for page in pages:
             if not self.holds(page):
                 return self.buffer.stray(self.unheld(page, writes), self.thread.site)
-            if self.buffer.is_spent(page):
+            if self.buffer.is_stale(page):
                 return self.buffer.unfilled(page)
         return None
 
@@ -224,9 +236,20 @@ class Port:
         """As `tile_to_read`. A kernel that has waited for a page may also update it in place."""
         page, region = self._tile(self.write_page, index)
         self.buffer.wrote(page)
+        self._fresh.add(page)
         if not (self.may_fill(index + 1) or self.has_awaited(page)):
             return region, self.unheld(page, writes=True)
         return region, self.straddles(self.write_page, index + 1)
+
+    def push_packed(self, count: int) -> None:
+        """Notes what a push by the pack thread skips. One of the whole buffer recycles it."""
+        pages = {
+            (self.pushed + n) % self.layout.pages for n in range(min(count, self.layout.pages))
+        }
+        if count < self.layout.pages:
+            for page in pages - self._fresh:
+                self.buffer.skipped(page)
+        self._fresh -= pages
 
     def _tile(self, pointer: int, index: int) -> tuple[int, Region]:
         layout = self.layout

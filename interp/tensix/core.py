@@ -19,6 +19,8 @@ from .buffers import BufferLayout, CircularBuffer, Port
 READER, WRITER, UNPACK, MATH, PACK = "reader", "writer", "unpack", "math", "pack"
 MOVERS = (READER, WRITER)
 COMPUTERS = (UNPACK, MATH, PACK)
+CHECKER = "checker"
+"""No processor: the thread that follows the `llk` instructions of a compute kernel."""
 
 _T = TypeVar("_T")
 _OpT = TypeVar("_OpT", bound=tt.SettingsOp)

@@ -45,8 +45,7 @@ def reserve_back(thread: KernelThread, op: tt.CreditOp, port: Port, count: int) 
     port.last_reserve = thread.site
     port.claimed += count
     port.reserved = max(port.reserved, port.pushed + count)
-    if (popped := port.pushed + count - port.layout.pages) > 0:
-        yield Wait(port.buffer.acked, popped)
+    yield Wait(port.buffer.acked, port.pushed + count - port.layout.pages)
 
 
 @CREDITS.of(tt.CBPushBackOp, on=(*MOVERS, PACK))
@@ -67,6 +66,8 @@ def push_back(thread: KernelThread, op: tt.CreditOp, port: Port, count: int) -> 
     ):
         message = f"pushes pages of {buffer.name} that {late} may still be filling"
         yield buffer.broken(rules.PUSH_BEFORE_DATA, message, late)
+    if thread.role == PACK:
+        port.push_packed(count)
     port.pushed += count
     port.claimed = port.packed = 0
     yield Signal(buffer.received, count)

@@ -149,7 +149,8 @@ class TensixMachine(Machine):
         self._subjects |= grid.proved
         for copies in zip(*(core.buffers for core in grid.cores), strict=True):
             busiest = max(copies, key=lambda buffer: buffer.received.value)
-            self._subjects[busiest.name] = busiest.description()
+            if not any(buffer.has_unknown_index for buffer in copies):
+                self._subjects[busiest.name] = busiest.description()
         for name, _ in grid.program.semaphores:
             self._subjects[name] = "semaphore; each wait is ended by the same signals in any order"
 

@@ -14,7 +14,7 @@ from ..executor import Semantics
 from ..memory import Buffer, Fault, Memory, Region
 from . import rules, tensors
 from .buffers import Port
-from .core import COMPUTERS, MOVERS, Core, KernelThread, Mover, Transfers
+from .core import CHECKER, COMPUTERS, MOVERS, Core, KernelThread, Mover, Transfers
 
 NOC = Semantics()
 
@@ -40,7 +40,7 @@ class OnRectangle(NamedTuple):
 NocAddress = InTensor | OnCore | OnRectangle
 
 
-@NOC.of(tt.GetAbsoluteLogicalXOp, tt.GetAbsoluteLogicalYOp, on=(*MOVERS, *COMPUTERS))
+@NOC.of(tt.GetAbsoluteLogicalXOp, tt.GetAbsoluteLogicalYOp, on=(*MOVERS, *COMPUTERS, CHECKER))
 def coordinate(thread: KernelThread, op: tt.CallOp) -> int:
     return thread.home.x if isinstance(op, tt.GetAbsoluteLogicalXOp) else thread.home.y
 

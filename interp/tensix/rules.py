@@ -25,6 +25,9 @@ STARVED = Rule(
 UNRESERVED = Rule("cb-reserve-before-write", "DATA-RACE", "reserve the page with cb_reserve_back")
 UNAWAITED = Rule("cb-wait-before-read", "DATA-RACE", "wait for the page with cb_wait_front")
 UNWRITTEN = Rule("cb-unwritten-page", "DATA-RACE", "write the page before it is pushed")
+UNKNOWN_INDEX = Rule(
+    "cb-unknown-index", "NOT PROVED", "keep the index within the pages held", is_error=False
+)
 CAPACITY = Rule("cb-capacity", "DEADLOCK", "ask for fewer pages, or enlarge the buffer")
 TWO_OWNERS = Rule("cb-single-owner", "DATA-RACE", "give each producer and consumer its own buffer")
 WRAP = Rule("cb-wrap", "DATA-RACE", "make the capacity a multiple of the pages passed at a time")

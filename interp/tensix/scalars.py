@@ -1,5 +1,7 @@
 """A data-movement processor's own loads and stores: of L1, of semaphores and of counters."""
 
+from collections.abc import Generator
+
 import numpy as np
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import i16
@@ -9,7 +11,7 @@ from ...dialects import ttkernel as tt
 from ...dialects.scalars import wrap
 from ...dialects.ttkernel import costs
 from ...dialects.ttkernel.chips import COUNTER_RANGE
-from ..events import Events, Unknowable, Violation, Work
+from ..events import Drain, Events, Queue, Unknowable, Violation, Work
 from ..executor import Semantics
 from ..memory import Fault, Region
 from . import rules
@@ -27,8 +29,9 @@ def counter_pointer(thread: Mover, op: tt.CallOp, port: Port) -> int:
 
 
 @SCALARS.of(tt.InvalidateL1CacheOp, on=MOVERS)
-def invalidate(thread: Mover, op: tt.CallOp) -> None:
+def invalidate(thread: Mover, op: tt.CallOp) -> Events:
     thread.cache_is_empty = True
+    yield Drain(Queue("the cache"))  # a fence, so an audit does not credit it to a skipped branch
 
 
 def _keeps_16_bits(op: Operation) -> bool:
@@ -83,8 +86,8 @@ def reg_read(thread: Mover, op: tt.CallOp, address: int) -> Events:
 
 def _element(
     thread: Mover, address: int | None, offset: int | None, size: int
-) -> tuple[Port, Region]:
-    """An element of the array at `address`. For an unknown one, all that the thread holds of it."""
+) -> Generator[Violation, None, tuple[Port, Region]]:
+    """Gives the port and the bytes of an element; for an unknown one, all that the thread holds."""
     if address is None:
         raise Unknowable("has an address that depends on data")
     if address % size:
@@ -96,6 +99,9 @@ def _element(
         while end < port.layout.pages and (port.holds(end) or not port.buffer.has_credits):
             end += 1
         region = Region(port.buffer, region.offset, end * port.layout.page_bytes - region.offset)
+        port.buffer.has_unknown_index = True
+        message = f"has an index that depends on data; it is taken to stay in {region.size} bytes"
+        yield port.buffer.broken(rules.UNKNOWN_INDEX, f"{message} of {port.buffer.name}")
     return port, region
 
 
@@ -106,7 +112,7 @@ def load(thread: Mover, op: tt.LoadFromL1Op, address: int | None, offset: int | 
         word = address + offset * size
         if word in home.semaphores or home.counter(word):
             return (yield from _read_shared(thread, op, word, cached=True))
-    port, region = _element(thread, address, offset, size)
+    port, region = yield from _element(thread, address, offset, size)
     page = region.offset // port.layout.page_bytes
     if broken := port.access(region, writes=False) or port.buffer.unfilled(page):
         yield broken
@@ -122,7 +128,7 @@ def store(
     thread: Mover, op: tt.StoreToL1Op, value: int, address: int | None, offset: int | None
 ) -> Events:
     size = op.bits.value.data // 8
-    port, region = _element(thread, address, offset, size)
+    port, region = yield from _element(thread, address, offset, size)
     if broken := port.access(region, writes=True):
         yield broken
 

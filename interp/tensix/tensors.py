@@ -70,7 +70,8 @@ def tile_bytes(tensor: Buffer) -> int:
 def in_tile(tensor: Buffer, page: int, offset: int, size: int) -> Region:
     """Bytes of one tile. Neighbouring tiles lie in different banks, so no access spans two."""
     stride, name = tile_bytes(tensor), tensor.memory.name
-    if not 0 <= page < (pages := tensor.memory.size // stride):
+    pages = tensor.memory.size // stride
+    if not 0 <= page < pages:
         raise Fault(f"is out of bounds: tile {page} of {name}, which has {pages}")
     if not 0 <= offset <= stride - size:
         raise Fault(

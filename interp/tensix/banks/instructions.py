@@ -24,14 +24,13 @@ from ...memory import Fault, Memory
 from .. import formats
 from ..buffers import Port
 from ..compute import COMPUTE, load_tile
-from ..core import COMPUTERS, MATH, UNPACK, Core, KernelThread
+from ..core import CHECKER, COMPUTERS, MATH, UNPACK, Core, KernelThread
 from ..engine import DST, ComputeThread, TensixEngine
 from ..formats import HIGH_HALF, Words
 from . import rules
 from .checker import BankChecker
 from .model import explore
 
-CHECKER = "checker"
 LREG = "LReg"
 INSTRUCTIONS = Semantics()
 

@@ -197,6 +197,25 @@ def test_a_kernel_may_update_in_place_what_it_has_waited_for():
     assert "cb-pack-unpack-order" in errors(text(""))
 
 
+def test_a_page_that_is_pushed_unpacked_holds_an_old_tile():
+    compute = """
+        compute_kernel_hw_startup(%in, %out); copy_init(%in)
+        for %i in 4 {
+          cb_wait_front(%in, 1); cb_reserve_back(%work, 1); cb_reserve_back(%out, 1)
+          %early = arith.cmpi ult, %i, 2 : index
+          if %early {
+            tile_regs_acquire(); copy_tile(%in, 0, 0); tile_regs_commit()
+            tile_regs_wait(); pack_tile(0, %work); tile_regs_release()
+          }
+          cb_pop_front(%in, 1); cb_push_back(%work, 1); cb_wait_front(%work, 1)
+          tile_regs_acquire(); copy_tile(%work, 0, 0); tile_regs_commit()
+          tile_regs_wait(); pack_tile(0, %out); tile_regs_release()
+          cb_pop_front(%work, 1); cb_push_back(%out, 1)
+        }"""
+    text = program({"in": 2, "work": 2, "out": 2}, **{**COPY, "compute": compute})
+    assert errors(text) == {"cb-unwritten-page"}
+
+
 def test_a_buffer_without_credits_is_scratch():
     move = """
         %at = get_write_ptr(%scratch); noc_async_read_page(0, %x, %at); {}
@@ -239,9 +258,11 @@ def test_counters_wrap_at_16_bits():
 @pytest.mark.parametrize(
     ("body", "found"),
     [
-        ("store_to_l1(%word, %from, %index)", set()),
+        ("store_to_l1(%word, %from, %index)", {"cb-unknown-index"}),
+        ("store_to_l1(%word, %from, 7)", set()),
         ("store_to_l1(%word, %from, 1024)", {"device-fault"}),
-        ("cb_pop_front(%in, 0)", {"not-proved"}),
+        ("cb_reserve_back(%in, 0)", {"not-proved"}),
+        ("invalidate_l1_cache()", {"not-proved"}),
     ],
 )
 def test_control_flow_that_depends_on_data_is_covered_or_not_proved(body, found):
@@ -249,4 +270,6 @@ def test_control_flow_that_depends_on_data_is_covered_or_not_proved(body, found)
         %word = load_from_l1(%from, 0); %index = arith.index_cast %word : i32 to index
         %small = arith.cmpi ult, %index, 8 : index; if %small {{; {body}; }}"""
     writer = stores("y", "in", 4).replace("%from = get_read_ptr(%in)", branch)
-    assert errors(program({"in": 2}, reader=COPY["reader"], writer=writer)) == found
+    audit = api.compile(program({"in": 2}, reader=COPY["reader"], writer=writer)).audit()
+    assert {finding.rule for finding in audit} == found
+    assert ("%in" in dict(audit.safe)) == (not found)

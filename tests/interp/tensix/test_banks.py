@@ -143,6 +143,11 @@ def test_lockstep_is_checked_on_each_branch():
     assert findings(visit(body))["BANK_FLIP_LOCKSTEP"].iteration == (1,)
 
 
+def test_lockstep_is_checked_on_each_core():
+    assert findings(visit(f"{FILL}; {READ}; on core 0 {{; {RETURN}; }}")) == {}
+    assert "BANK_FLIP_LOCKSTEP" in findings(visit(f"{FILL}; {READ}; on core 1 {{; {RETURN}; }}"))
+
+
 def test_a_hang_is_reported_as_a_lost_step():
     assert {"BANK_FLIP_LOCKSTEP", "deadlock"} <= findings(visit(f"{FACE}; {READ}; {RETURN}")).keys()
 
