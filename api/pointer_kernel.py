@@ -73,7 +73,7 @@ class PointerKernel(Kernel):
         numbers = [x for x in inputs if not x.ndim]
         wanted = [x for x in host.entry_function(self._module).args if scalars.is_integer(x.type)]
         if len(numbers) > len(wanted):
-            raise self._error(f"the function takes {len(wanted)} numbers, not {len(numbers)}")
+            raise self._error(f"there are more numbers than integer arguments ({len(wanted)})")
         for argument, number in zip(wanted, numbers, strict=False):
             bits = scalars.bit_width(argument.type)
             if number.dtype.kind not in "iu" or not -(1 << bits - 1) <= int(number) < 1 << bits:

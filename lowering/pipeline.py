@@ -40,7 +40,7 @@ class TargetPass(ModulePass):
 
     def resolve_target(self, module: ModuleOp) -> str:
         named, known = host.target_of(module), self.backend.targets
-        target = self.target or named or known[0]
+        target = self.target or named or self.backend.default_target(module)
         if target not in known:
             problem = f"{self.name} has no target '{target}', only {', '.join(known)}"
         elif named not in (None, target):

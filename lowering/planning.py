@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from xdsl.dialects.builtin import DictionaryAttr
+from xdsl.dialects.builtin import DictionaryAttr, ModuleOp
 from xdsl.ir import SSAValue
 
 from ..dialects import sort
@@ -110,6 +110,10 @@ class Backend(ABC):
     targets: ClassVar[Sequence[str]]
     formats: ClassVar[Sequence[FloatFormat]]
     strategies: ClassVar[Sequence[Strategy]]
+
+    def default_target(self, module: ModuleOp) -> str:
+        """The target of a module that names none."""
+        return self.targets[0]
 
     def of(self, target: str) -> Backend:
         """The backend for one of `targets`, which may have strategies of its own."""

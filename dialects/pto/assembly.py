@@ -14,7 +14,8 @@ from typing import Any, NamedTuple, cast
 from lark import Lark, Token, Transformer, Tree, UnexpectedCharacters, UnexpectedToken
 from xdsl.dialects import arith, func
 from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, ModuleOp, StringAttr, f64, i1
-from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.parser import ForwardDeclaredValue
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 from xdsl.utils.lexer import Location
@@ -41,6 +42,7 @@ _EXPECTED = {
     "STRING": "a string",
 }
 _LONGEST_INTEGER = 80
+_pointer = cache(PtrType.of)
 
 
 class _Type(NamedTuple):
@@ -110,6 +112,15 @@ def _quote(text: str) -> str:
     return f"'{text[:40]}{'…' * (len(text) > 40)}'"
 
 
+def _hint(name: str) -> str | None:
+    """xDSL numbers values of one name with a suffix like `_2`, so a hint may not end in one."""
+    parts = name[1:].split("_")
+    while len(parts) > 1 and parts[-1].isdecimal():
+        parts.pop()
+    hint = "_".join(parts)
+    return hint if hint and not hint.isdecimal() else None
+
+
 def _alternatives(terminals: set[str]) -> str:
     """The terminals that may come next, with all that start a statement as one."""
     if "CONST" in terminals:
@@ -125,7 +136,9 @@ class _Assembler:
 
     def __init__(self, name: str, first_line: int) -> None:
         self._name, self._first_line = name, first_line
-        self._block = Block()
+        self._arguments: list[SSAValue] = []
+        """Stand-ins: adding arguments to a block one by one takes quadratic time."""
+        self._ops: list[Operation] = []
         self._values: dict[str, tuple[SSAValue, Token]] = {}
         self._implicit: set[str] = set()
         self._attributes: dict[str, Attribute] = {}
@@ -134,15 +147,17 @@ class _Assembler:
         return Location(self._name, (at.line or 1) + self._first_line - 1, at.column or 1)
 
     def finish(self) -> ModuleOp:
-        if self._block.is_empty:
-            start = Location(self._name, self._first_line, 1)
+        start = Location(self._name, self._first_line, 1)
+        if all(isinstance(op, arith.ConstantOp) for op in self._ops):
             raise SortirError("this assembly has no instruction", start)
-        self._block.add_op(func.ReturnOp())
-        function = func.FuncOp("main", (self._block.arg_types, ()), Region(self._block))
+        types = [each.type for each in self._arguments]
+        block = Block([*self._ops, func.ReturnOp()], arg_types=types)
+        for stand_in, argument in zip(self._arguments, block.args, strict=True):
+            argument.name_hint = stand_in.name_hint
+            stand_in.replace_all_uses_with(argument)
+        function = func.FuncOp("main", (types, ()), Region(block))
         module = ModuleOp([function], self._attributes)
-        module.location = function.location = location_attr(
-            Location(self._name, self._first_line, 1)
-        )
+        module.location = function.location = location_attr(start)
         return module
 
     def target(self, directive: Token, name: Token) -> None:
@@ -252,23 +267,20 @@ class _Assembler:
             raise self._error(name, message)
         return value
 
-    def _new_argument(self, type: Attribute) -> BlockArgument:
-        return self._block.insert_arg(type, len(self._block.args))
+    def _new_argument(self, type: Attribute) -> SSAValue:
+        self._arguments.append(stand_in := ForwardDeclaredValue(type))
+        return stand_in
 
     def _define(self, name: Token, value: SSAValue) -> None:
         if name in self._values:
             how = "used before this, at" if name in self._implicit else "already defined at"
             first = self.locate(self._values[name][1])
             raise self._error(name, f"{_quote(name)} is {how} {first}")
-        if SSAValue.is_valid_name(name[1:]):
-            value.name_hint = name[1:]
+        value.name_hint = _hint(name)
         self._values[name] = value, name
 
     def _add(self, start: Token, op: Operation, results: Sequence[Token] = ()) -> None:
         op.location = location_attr(self.locate(start))
-        self._block.add_op(op)
+        self._ops.append(op)
         for name, result in zip(results, op.results, strict=True):
             self._define(name, result)
-
-
-_pointer = cache(PtrType.of)

@@ -15,7 +15,7 @@ import numpy as np
 from xdsl.ir import BlockArgument
 
 from ...dialects import host
-from ...dialects.diagnostics import DeviceFault, op_error
+from ...dialects.diagnostics import DeviceFault, SortirError, location_of, op_error
 from ...dialects.pto.chips import REPEAT_BYTES
 from ...dialects.pto.manual import ELEMENTS
 from ...dialects.pto.types import PtrType
@@ -69,10 +69,11 @@ class Frame:
         wanted = [each for each in entry.args if is_integer(each.type)]
         if missing := wanted[len(numbers) :]:
             name, type = host.name_of(missing[0]), missing[0].type
-            raise op_error(
-                entry,
-                f"has no value for %{name}; define it, as in `.const %{name} = 1 : {type}` or "
-                "with arith.constant, or give it to a run as an input",
+            use = missing[0].first_use
+            raise SortirError(
+                f"%{name} has no value; define it with `.const %{name} = … : {type}` or "
+                "arith.constant, or give it to a run as an input",
+                location_of(use.operation if use else entry),
             )
         if entry.function_type.outputs.data:
             raise op_error(entry, "is a kernel, so it gives its results through pointers")

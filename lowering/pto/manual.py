@@ -130,7 +130,7 @@ def _exchange_phase(order: Order, stored: Matrix, block: int, calls: Sequence[St
                 with outbox.send(row, place) as (tile,):
                     k.copy(tile, both.shaped(1, block, n * block))
 
-    most = max(stage.count for stage in calls)
+    most = max(stage.pairs for stage in calls)
     return Phase("exchange", stored.rows, most, body, Stage._fields, calls)
 
 

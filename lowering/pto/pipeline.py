@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
 from ...dialects.elements import BF16, F16, F32
 from ...dialects.host import buffer_type
 from ...dialects.pto.manual import MANUAL, PROFILES
+from ...dialects.pto.pointers import VMrgSort4Op, VSort32Op
 from ...dialects.pto.types import Element
 from ..host import HostBuilder
 from ..pipeline import ConvertPass, PipelinePass, PlanPass
@@ -35,6 +37,10 @@ class PTOBackend(Backend):
         strategies.MaskStrategy(),
         strategies.IsaTopKStrategy(),
     )
+
+    def default_target(self, module: ModuleOp) -> str:
+        on_elements = any(isinstance(op, VSort32Op | VMrgSort4Op) for op in module.walk())
+        return MANUAL.name if on_elements else super().default_target(module)
 
     def of(self, target: str) -> Backend:
         return ManualBackend() if target == MANUAL.name else self
