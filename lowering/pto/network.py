@@ -27,13 +27,13 @@ _FIRST_RANK = 0x7F000000
 
 
 class Stage(NamedTuple):
-    """The comparators of one launch, `count` in each row.
+    """The comparators of one launch, `pairs` in each row.
 
     They come `per_run` to a run, and runs start `pitch` blocks apart. Within a run, each `half`
     earlier blocks are followed by as many later ones. A block's partner is its number xor `mask`.
     """
 
-    count: int
+    pairs: int
     per_run: int
     pitch: int
     half: int
@@ -61,11 +61,11 @@ def comparators(
     k: Kernel, stored: Matrix, cols: int, *stage: Scalar
 ) -> Generator[tuple[Scalar, list[Scalar]]]:
     """Loop over this core's share of a `Stage`; yield the row, and where its two blocks start."""
-    count, per_run, pitch, half, mask = stage
-    first, mine = k.portion(count * stored.rows, k.cores, k.core)
+    pairs, per_run, pitch, half, mask = stage
+    first, mine = k.portion(pairs * stored.rows, k.cores, k.core)
     with k.loop(mine, "step") as step:
         item = named("item", first + step)
-        row, n = named("row", item // count), named("pair", item % count)
+        row, n = named("row", item // pairs), named("pair", item % pairs)
         early = n // per_run * pitch + n % per_run // half * half * 2 + n % half
         pair = named("early", early), named("late", early ^ mask)
         places = [named("col", place * cols) for place in pair]
@@ -112,7 +112,7 @@ def _exchange_phase(selection: Selection, stored: Matrix, block: int) -> Phase:
                 with outbox.send(row, place) as (tile,):
                     k.copy(tile, both.shaped(1, tile.cols, n * tile.cols))
 
-    most = max(stage.count for stage in calls)
+    most = max(stage.pairs for stage in calls)
     return Phase("exchange", stored.rows, most, body, Stage._fields, calls)
 
 

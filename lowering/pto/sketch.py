@@ -8,7 +8,7 @@ from ...dialects.pto.base import VectorOp
 from ...dialects.pto.chips import RECORD_BYTES, Chip
 from ...dialects.pto.manual import Order, manual_cycles
 from ...dialects.pto.sorts import TMrgSortOp, TSort32Op
-from ...dialects.pto.sync import FlagOp, Pipe
+from ...dialects.pto.sync import FlagOp, Pipe, SetFlagOp
 from ...dialects.pto.types import Tile
 from ..builder import Scalar
 from ..chunks import ceil_div
@@ -48,8 +48,9 @@ class Sketch(Kernel):
     def __init__(self, chip: Chip, cores: int) -> None:
         super().__init__(chip, cores, 0)
         self._weight = 1.0
-        self._busy = dict.fromkeys((Pipe.V, Pipe.MTE2, Pipe.MTE3), 0.0)
+        self._busy: dict[Pipe, float] = dict.fromkeys((Pipe.V, Pipe.MTE2, Pipe.MTE3), 0.0)
         self._exposed = 0.0
+        self._in_flight: set[Pipe] = set()
 
     @property
     def cycles(self) -> float:
@@ -98,7 +99,10 @@ class Sketch(Kernel):
         tile = _tile(view)
         rate = min(bytes_per_cycle, costs.MEMORY_BYTES_PER_CYCLE / self.cores)
         cycles = costs.transfer_cycles(tile.valid_rows, tile.valid_cols * tile.element.size, rate)
-        cycles += costs.TRANSFER_LATENCY
+        self._hide(pipe, cycles)
+        self._in_flight.add(pipe)
+
+    def _hide(self, pipe: Pipe, cycles: float) -> None:
         self._busy[pipe] += (self._weight - 1) * cycles
         self._exposed += cycles
 
@@ -109,7 +113,10 @@ class Sketch(Kernel):
         self._transfer(Pipe.MTE3, src, costs.STORE_BYTES_PER_CYCLE)
 
     def flag(self, op: type[FlagOp], source: Pipe, sink: Pipe, event: Scalar) -> None:
-        """Flags take no time of their own."""
+        """A flag is raised once the transfers before it have landed."""
+        if op is SetFlagOp and source in self._in_flight:
+            self._in_flight.remove(source)
+            self._hide(source, costs.TRANSFER_LATENCY)
 
     def barrier(self, pipe: Pipe) -> None:
         self._exposed = self.cycles

@@ -41,6 +41,8 @@ class TileStrategy(Strategy):
 
     RUNGS: ClassVar[int] = 2
     """How many plans of each ladder are offered: the first that fit."""
+    DOUBT: ClassVar[float] = 1.02
+    """Estimates err a little, so a plan must beat the vendor's by this factor to be chosen."""
 
     @abstractmethod
     def ladders(self, problem: Problem, chip: Chip) -> Iterable[Ladder]: ...
@@ -76,7 +78,9 @@ def _plans(strategy: TileStrategy, problem: Problem) -> list[Plan]:
         if (key := tuple(parameters.values())) not in tried:
             try:
                 cycles = estimate(strategy.program(problem, parameters).phases, chip)
-                tried[key] = Plan(cycles, parameters, strategy.extends_vendor(problem))
+                tried[key] = Plan(
+                    cycles * strategy.DOUBT, parameters, strategy.extends_vendor(problem)
+                )
             except Misfit as misfit:
                 tried[key], cause = None, str(misfit)
         return tried[key]
@@ -153,9 +157,10 @@ class MergeStrategy(TileStrategy):
 
 
 class PruneStrategy(TileStrategy):
-    """Take the maximum of every `group` neighbours, and sort only the k best groups of a chunk.
+    """Take the maximum of every `group` elements, and sort only the k best groups of a chunk.
 
-    A maximum costs far less than a sort, so this wins when k is small against the width.
+    A maximum costs far less than a sort, so this wins when k is small against the width. Groups
+    are neighbours for a stable order, and otherwise strided, which is cheaper.
     `chunk` and `segments` are as for `merge`.
     """
 
@@ -280,6 +285,7 @@ class IsaTopKStrategy(TileStrategy):
     name = "isa_topk"
     ops = (*SELECTIONS, *ARG_EXTREMES)
     RUNGS = 1
+    DOUBT = 1.0
 
     def ladders(self, problem: Problem, chip: Chip) -> Iterator[Ladder]:
         most = min(vendor.ROWS_PER_STEP, max(1, problem.rows // chip.cores))

@@ -57,7 +57,11 @@ class Sweep:
         if width > _AREA:
             return Tiles(width, compute)
         tile = compute(0)
-        return Tiles(width, lambda _: tile)
+
+        def kept(_: Scalar) -> View:
+            return tile
+
+        return Tiles(width, kept)
 
     def floats(self, inbox: Inbox, row: Scalar, pad: float) -> Tiles:
         return self.tiles(inbox.matrix.cols, lambda col: inbox.floats(row, col, pad))

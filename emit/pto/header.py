@@ -1,0 +1,91 @@
+"""`kernel.h`: the launch function, and the memory that its caller supplies."""
+
+from __future__ import annotations
+
+from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.utils.hints import isa
+
+from ...dialects import host
+from ...dialects.diagnostics import op_error
+from .names import VENDOR, PTOPrinter, element_name
+
+_ALIGNMENT = 512
+
+
+def _storage(value: SSAValue) -> SSAValue:
+    while isinstance(view := value.owner, host.ViewOp):
+        value = view.source
+    return value
+
+
+class Header(PTOPrinter):
+    """The header. The caller supplies the inputs, the results and one workspace for the rest."""
+
+    def __init__(self, module: ModuleOp) -> None:
+        super().__init__()
+        self.entry = entry = host.entry_function(module)
+        end = entry.body.block.last_op
+        assert end
+        if not all(isa(value.type, MemRefType) for value in (*entry.args, *end.operands)):
+            raise op_error(entry, "must take and give memrefs to be emitted")
+        self.name = self.fresh(f"launch_{entry.sym_name.data}")
+        self.buffers: dict[SSAValue, str] = {x: self.fresh(x.name_hint or "x") for x in entry.args}
+        notes = [f"  {name}: input, {arg.type}" for arg, name in self.buffers.items()]
+        for number, result in enumerate(end.operands):
+            stored = _storage(result)
+            if stored not in self.buffers:
+                if not isinstance(stored.owner, host.AllocOp):
+                    raise op_error(end, f"cannot be emitted: result {number} is not a host.alloc")
+                self.buffers[stored] = self.fresh(stored.name_hint or "result")
+            notes.append(f"  {self.buffers[stored]}: result {number}, {result.type}")
+        listed = "".join(f"uint8_t* {name}, " for name in self.buffers.values())
+        signature = f"void {self.name}({listed}uint8_t* workspace, void* stream)"
+        self.offsets: dict[SSAValue, int] = {}
+        ramps = [op for op in entry.walk() if isinstance(op, host.RampOp)]
+        constant = self._place([ramp.result for ramp in ramps], 0)
+        scratch = [op.result for op in entry.walk() if isinstance(op, host.AllocOp)]
+        total = self._place([each for each in scratch if each not in self.buffers], constant)
+
+        self.header(module, VENDOR)
+        self.lines("#pragma once\n\n#include <cstddef>\n#include <cstdint>\n\nnamespace sortir {\n")
+        self.comment("The device memory that the launch needs, and how much of it is constant.")
+        self.statement(f"constexpr size_t {self.name}_workspace_bytes = {total}")
+        self.statement(f"constexpr size_t {self.name}_constant_bytes = {constant}")
+        self.line()
+        self.comment("Write the constants, index ramps, into host memory. Copy them to the start")
+        self.comment("of the workspace once, before the first launch.")
+        with self.compound(f"inline void {self.name}_constants([[maybe_unused]] uint8_t* host)"):
+            for ramp in ramps:
+                self._fill(ramp)
+        self.line()
+        self.comment("Enqueue the kernels on `stream`. Each pointer is to row-major device memory.")
+        for note in notes:
+            self.comment(note)
+        self.statement(signature)
+        self.lines("\n}  // namespace sortir")
+
+    def _place(self, buffers: list[SSAValue], offset: int) -> int:
+        for buffer in buffers:
+            self.offsets[buffer] = offset
+            offset += -(-host.size_in_bytes(host.buffer_type(buffer)) // _ALIGNMENT) * _ALIGNMENT
+        return offset
+
+    def _fill(self, ramp: host.RampOp) -> None:
+        type, stride = ramp.result.type, 1
+        terms = [str(start)] if (start := ramp.start.value.data) else []
+        count = type.element_count()
+        for extent, step in reversed(
+            [*zip(type.get_shape(), ramp.steps.get_values(), strict=True)]
+        ):
+            position = ("i" if stride == 1 else f"i / {stride}") + (
+                "" if stride * extent == count else f" % {extent}"
+            )
+            terms.append(position if step == 1 else f"{position} * {step}")
+            stride *= extent
+        with self.compound(f"for (int64_t i = 0; i < {count}; ++i)"):
+            array = f"({element_name(type.element_type)}*)(host + {self.offsets[ramp.result]})"
+            self.statement(f"({array})[i] = {' + '.join(terms) or 0}")
+
+    def device_op(self, op: Operation) -> None:
+        raise op_error(op, "cannot be emitted in a header")

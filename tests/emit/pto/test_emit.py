@@ -1,0 +1,93 @@
+"""The C++ for pto-isa: one call for each op, and a header that a caller can use."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from sortir import api
+from sortir.api.frontends import read_module
+from sortir.api.registry import new_context
+from sortir.emit.pto import emit
+from sortir.lowering.pto.pipeline import ConvertSortToPTOPass
+from sortir.passes import NORMALIZE
+from support import program
+
+DOUBLE = Path(__file__).parents[2] / "interp/pto/inputs/double.mlir"
+
+
+def sources(text, folder, *options):
+    return {path.name: path.read_text() for path in api.compile(text, *options).emit(folder)}
+
+
+@pytest.mark.parametrize(
+    ("op", "shape", "settings"),
+    [
+        ("sample", (2, 9000), {"k": 50, "p": 0.9}),
+        ("route", (150, 40), {"k": 4, "scoring": "sigmoid"}),
+        ("sort", (9000, 2), {"dim": 0, "stable": True}),
+        ("argmin", (1, 99999), {}),
+    ],
+)
+def test_each_op_is_one_call(op, shape, settings):
+    module = read_module(program(op, shape, "bf16", **settings), "<test>")
+    for stage in (*NORMALIZE, ConvertSortToPTOPass("a2a3")):
+        stage.apply(new_context(), module)
+    names = {"pto.barrier": "pipe_barrier", "pto.alloc_tile": "TASSIGN"}
+    expected = [
+        names.get(op.name, op.name[4:] if "flag" in op.name else op.name[4:].upper())
+        for op in module.walk()
+        if re.fullmatch(r"pto\.(t\w+|\w+_flag|barrier|alloc_tile)", op.name)
+    ]
+    text = emit(module)["kernel.cpp"].split("#endif")[1]
+    assert re.findall(r"^ +(T[A-Z0-9_]+|\w+_flag|pipe_barrier)[(<]", text, re.MULTILINE) == expected
+
+
+def test_the_spelling_of_calls(tmp_path):
+    text = sources(program("topk", (3, 600), "bf16", k=9), tmp_path, "a2a3", "vendor")["kernel.cpp"]
+    for pattern in (
+        r"// Target: a2a3, with pto-isa \w+\n// Op and plan: topk 3x600xbf16 k=9: isa_topk ",
+        r"Vec<bfloat16_t, 1, 608, 1, 600> x_in;\n +TASSIGN\(x_in, \d+\);",
+        r"Window<bfloat16_t> x_part\(x \+ core \* 600, Extent\(1, 600\), Pitch\(600\)\);",
+        r"Vec<bfloat16_t, 1, 608, 1, 608, PadValue::Min> ",
+        r"TCVT\(scores, x_in\w*, RoundMode::CAST_RINT, SaturationMode::OFF\);",
+        r"TCMPS\(numbers, scores, -__builtin_inff\(\), CmpMode::GE\);",
+        r"TMRGSORT\(merged, runs, 64\);",
+        r"TMRGSORT<.*, false>\(merged\w*, taken, tmp\w*, run\w*, run\w*\);",
+        r"TGATHER<decltype\(indices_out\), decltype\(sorted\w*\), MaskPattern::P1010>",
+        r"SORTIR_LAUNCH\(select, 3, \(int32_t\*\)ramp, \(bfloat16_t\*\)x, ",
+    ):
+        assert re.search(pattern, text), pattern
+
+
+def test_hand_written_tiles_keep_their_loop(tmp_path):
+    files = sources(DOUBLE.read_text(), tmp_path)
+    assert files == sources(DOUBLE.read_text(), tmp_path)
+    assert (
+        "__global__ AICORE void double_2(__gm__ float* x, __gm__ float* y)" in files["kernel.cpp"]
+    )
+    assert "for (int64_t n = 0; n < 4; ++n) {" in files["kernel.cpp"]
+    assert "wait_flag(PIPE_V, PIPE_MTE2, event_t(slot));" in files["kernel.cpp"]
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
+def test_the_header_compiles_and_fills_the_ramp(tmp_path):
+    text = program("topk", (2, 64), k=8, nnan=True).replace("@main", '@"new \\"x\\"\\n"')
+    sources(text.replace("%x", "%stream"), tmp_path, "a5")
+    (tmp_path / "main.cpp").write_text("""#include "kernel.h"
+        int main() {
+            int32_t host[sortir::launch_new_x_constant_bytes / 4] = {};
+            sortir::launch_new_x_constants((uint8_t*)host);
+            return host[63];
+        }""")
+    subprocess.run(["g++", "-std=c++17", "main.cpp", "-o", "main"], cwd=tmp_path, check=True)
+    assert subprocess.run([tmp_path / "main"], check=False).returncode == 63
+
+
+def test_pointer_level_ir_is_refused(tmp_path):
+    lowered = api.compile(api.compile(program("topk", (2, 64), k=8), "a5").ir)
+    with pytest.raises(api.SortirError, match=r"<input>:\d+:\d+: .* below pto-isa's tile API"):
+        lowered.emit(tmp_path / "out")
+    assert not (tmp_path / "out").exists()

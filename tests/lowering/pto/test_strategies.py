@@ -1,0 +1,179 @@
+"""Every strategy and epilogue against the reference, and the planner against the cost model."""
+
+import numpy as np
+import pytest
+
+from sortir import api
+from sortir.api.programs import single_op
+from sortir.dialects import host
+from sortir.lowering.planning import choose
+from sortir.lowering.pto.network import stages
+from sortir.lowering.pto.pipeline import BACKEND
+from support import check, check_text, data, program
+
+
+def plan(strategy, **parameters):
+    return {"strategy": strategy, **parameters}
+
+
+def chosen(op, shape, target="a2a3", strategy="auto", **settings):
+    module = single_op(op, shape, "bf16", **settings)
+    return choose(BACKEND, host.entry_function(module).body.block.first_op, target, strategy)
+
+
+SELECTIONS = [
+    ((115, 70), "bf16", 9, plan("merge", batch=2)),
+    ((2, 1500), "f16", 50, plan("merge", segments=1, chunk=768)),
+    ((1, 1500), "f32", 300, plan("merge", segments=4)),
+    ((1, 13000), "bf16", 2500, plan("merge", segments=1)),
+    ((2, 2100), "f32", 9, plan("prune", group=8, segments=1)),
+    ((1, 50257), "bf16", 50, plan("prune", group=16, segments=1)),
+    ((1, 1100), "f16", 20, plan("prune", group=8, segments=2)),
+    ((2, 330), "bf16", 128, plan("network", block=64)),
+    ((1, 200), "f32", 200, plan("network", block=64)),
+    ((113, 40), "f16", 33, plan("isa_topk", batch=2)),
+    ((1, 3100), "bf16", 1600, plan("isa_topk")),
+]
+
+
+@pytest.mark.parametrize(("shape", "dtype", "k", "plan"), SELECTIONS)
+def test_padding_loses_to_masked_logits(shape, dtype, k, plan):
+    check("topk", "a2a3", data(shape, dtype, "masked"), plan=plan, k=k, nnan=True)
+
+
+@pytest.mark.parametrize(("shape", "dtype", "k", "plan"), SELECTIONS)
+def test_the_whole_contract(shape, dtype, k, plan):
+    x = data(shape, dtype, "specials", seed=k)
+    check("topk", "a5", x, plan=plan, k=k, stable=True, largest=k % 2 == 0, seeds=(k,))
+
+
+@pytest.mark.parametrize("descending", [False, True])
+def test_a_sort_larger_than_ub(descending):
+    kernel = check("sort", "a2a3", data((1, 9000), "bf16", "specials"), descending=descending)
+    assert "network" in kernel.plans[0]
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_the_network_brings_the_best_blocks_to_the_front(ordered):
+    rng = np.random.default_rng(0)
+    for blocks in range(2, 20):
+        for wanted in range(1, blocks + 1):
+            row = rng.permutation(blocks).tolist()
+            for pairs, per_run, pitch, half, mask in stages(blocks, wanted, ordered):
+                for n in range(pairs):
+                    early = n // per_run * pitch + n % per_run // half * half * 2 + n % half
+                    if (late := early ^ mask) < blocks:
+                        row[early], row[late] = sorted((row[early], row[late]))
+            assert (row[:wanted] if ordered else sorted(row[:wanted])) == list(range(wanted))
+
+
+@pytest.mark.parametrize(("width", "k", "strategy"), [(999, 999, "copy"), (9000, 8192, "network")])
+def test_unsorted_saves_work(width, k, strategy):
+    kernel = check("topk", "a5", data((2, width), "f16"), k=k, sorted=False, nnan=True)
+    ordered = api.compile(program("topk", (2, width), "f16", k=k, nnan=True), "a5")
+    assert strategy in kernel.plans[0]
+    assert kernel.cost().cycles < ordered.cost().cycles
+
+
+@pytest.mark.parametrize("op", ["argmax", "argmin"])
+@pytest.mark.parametrize(
+    ("shape", "plan"),
+    [((130, 9), plan("reduce")), ((3, 9000), plan("reduce", segments=5)), ((3, 1600), None)],
+)
+def test_arg_extremes(op, shape, plan):
+    for kind in ("specials", "ties"):
+        x = data(shape, "f32", kind)
+        check(op, "a2a3", x, plan=plan, strategy="auto" if plan else "vendor", audit=kind == "ties")
+
+
+@pytest.mark.parametrize(("shape", "dtype"), [((2, 70, 19), "f32"), ((1, 17, 300), "bf16")])
+def test_transposes(shape, dtype):
+    check("topk", "a5", data(shape, dtype), k=5, dim=1, nnan=True)
+
+
+@pytest.mark.parametrize("scoring", ["softmax", "sigmoid"])
+@pytest.mark.parametrize("normalize", [False, True])
+@pytest.mark.parametrize(("shape", "k"), [((4, 20), 3), ((4, 2100), 2050)])
+def test_route(scoring, normalize, shape, k):
+    x = data(shape, "f32")
+    x[0] -= 150
+    x[1, 2:] = x[2] = -np.inf
+    x[3, [1, 7]] = np.inf
+    check("route", "a2a3", x, k=k, scoring=scoring, normalize=normalize, nnan=True)
+
+
+@pytest.mark.parametrize(
+    ("shape", "settings"),
+    [
+        ((20, 6), {"k": 5, "p": 0.85}),  # the running sum must reach the padding too
+        ((9, 100), {"k": 50, "temperature": 1e-60}),
+        ((9, 100), {"k": 17, "temperature": 1e60, "p": 0.5}),
+        ((3, 2500), {"k": 2400, "p": 0.9}),
+    ],
+)
+@pytest.mark.parametrize("kind", ["normal", "specials"])
+def test_sample(shape, settings, kind):
+    x = data(shape, "bf16", kind)
+    x[0] = x[1, 1:] = -np.inf
+    check("sample", "a5" if kind == "normal" else "a2a3", x, **settings)
+
+
+def test_epilogues_on_batches_of_rows():
+    x = data((171, 8), "bf16")
+    check("sample", "a5", x, k=3, p=0.9, nnan=True, audit=False)
+    check("route", "a5", x, k=3, nnan=True)
+
+
+@pytest.mark.parametrize("target", ["a2a3", "a5"])
+def test_expert_weight_after_route(target):
+    text = """func.func @main(%x: tensor<60x8xbf16>) -> tensor<60xf32> {
+      %w, %e = sort.route %x {k = 2} : tensor<60x8xbf16> -> tensor<60x2xf32>, tensor<60x2xi32>
+      %r = sort.expert_weight %w, %e {expert = 0}
+        : tensor<60x2xf32>, tensor<60x2xi32> -> tensor<60xf32>
+      func.return %r : tensor<60xf32>
+    }"""
+    check_text(text, target, data((60, 8), "bf16"))
+
+
+@pytest.mark.parametrize(("result", "element"), [("%v", "f32"), ("%i", "i32")])
+def test_an_unused_result_is_not_stored(result, element):
+    text = f"""func.func @main(%x: tensor<2x99xf32>) -> tensor<2x9x{element}> {{
+      %v, %i = sort.topk %x {{k = 9}} : tensor<2x99xf32> -> tensor<2x9xf32>, tensor<2x9xi32>
+      func.return {result} : tensor<2x9x{element}>
+    }}"""
+    kernel = check_text(text, "a5", data((2, 99), "f32", "specials"))
+    assert ("%indices = host.alloc" in kernel.ir) == (result == "%i")
+    assert ("%values = host.alloc" in kernel.ir) == (result == "%v")
+
+
+def test_nnan_drops_the_guards():
+    guarded, free = (
+        api.compile(program("topk", (2, 99), "bf16", k=5, nnan=nnan), "a5").ir
+        for nnan in (False, True)
+    )
+    assert "pto.tcmps" in guarded
+    assert "pto.tcmps" not in free
+
+
+@pytest.mark.parametrize(("shape", "k"), [((8, 16384), 32), ((100, 128), 8), ((1, 1024), 1024)])
+def test_estimates_follow_the_cost_model_and_never_lose_to_the_vendor(shape, k):
+    text = program("topk", shape, "bf16", k=k, nnan=True)
+    ours, theirs = (api.compile(text, "a2a3", name).cost().cycles for name in ("auto", "vendor"))
+    assert ours <= theirs
+    assert chosen("topk", shape, k=k, nnan=True).plan.cycles == pytest.approx(ours, rel=0.08)
+
+
+def test_a_narrower_row_costs_no_more():
+    widths = [8191, 8192, 8193, 16032, 16384, 50257, 65536, 128256, 131072]
+    cycles = [chosen("topk", (32, width), k=32, nnan=True).plan.cycles for width in widths]
+    assert all(cost <= 1.1 * min(cycles[n:]) for n, cost in enumerate(cycles))
+
+
+def test_the_widest_row_gives_little_ir():
+    text = program("sample", (1, 1 << 24), k=5000, p=0.9)
+    assert api.compile(text, "a2a3").ir.count("\n") <= 3000
+
+
+def test_a_strategy_that_does_not_fit_says_why():
+    with pytest.raises(api.SortirError, match=r"merge has no plan: it needs more than .* of UB"):
+        api.compile(program("sort", (1, 8000)), "a2a3", "merge")
