@@ -11,13 +11,13 @@ from ...dialects import ttkernel as tt
 from ...dialects.ttkernel import DataFormat, Setting, Thread, costs
 from ...dialects.ttkernel.chips import TILE
 from ..builder import Scalar
-from ..chunks import ceil_log2
-from .kernel import Buffer
+from ..chunks import ceil_log2, round_up
+from .kernel import Buffer, Routine
 from .ports import Input, Output
+from .ranked import RankedRecords
 from .records import SLOTS, Records
 from .selectors import select_better, select_fresh, sort_best
 from .tiles import TileOps
-from .words import SPARE
 
 
 def _number(scalar: Scalar) -> int:
@@ -28,8 +28,8 @@ def _number(scalar: Scalar) -> int:
 class _Tally:
     """Adds up the math and the pack thread's cycles, with an init at each change of call."""
 
-    def __init__(self, chip: tt.Chip) -> None:
-        self.chip, self.math, self.packing, self.uses_whole_dst = chip, 0, 0, False
+    def __init__(self, chip: tt.Chip, uses_whole_dst: bool) -> None:
+        self.chip, self.uses_whole_dst, self.math, self.packing = chip, uses_whole_dst, 0, 0
         self._unpacking: object = None
         self._sfpu: object = None
 
@@ -56,11 +56,9 @@ class _Tally:
         self._unpack("transpose", source)
 
     def pack(self, tile: Scalar, target: Buffer, page: Scalar = 0) -> None:
-        self.uses_whole_dst |= _number(tile) >= SPARE
         self.packing += self._call("pack_tile", Thread.PACK, target.format)
 
     def sfpu(self, name: str, *operands: Scalar, **settings: Setting) -> None:
-        self.uses_whole_dst |= name == "copy_dest_values" and _number(operands[1]) >= SPARE
         self._switch(tt.SFPU[name].CALL.init, costs.elementwise_init(name).cycles)
         self.math += costs.elementwise(name, str(settings.get("data_format", ""))).cycles
 
@@ -74,6 +72,10 @@ class _Tally:
             self.math += costs.topk_merge(first, second, **modes).cycles
         else:
             self.math += costs.topk_rebuild(first, second, rest[0], rest[2], **modes).cycles
+
+    def outline(self, routine: Routine, *arguments: Scalar | Buffer) -> None:
+        self._unpacking = self._sfpu = None
+        routine.body(self, *arguments)
 
     def fuse(self) -> None:
         self.math += costs.TOPK_FUSE.cycles
@@ -92,18 +94,28 @@ class _Tally:
 class Steps:
     """The cycles that one core takes for each step, on one format of records."""
 
-    def __init__(self, records: Records) -> None:
+    def __init__(self, records: Records, source: Input | None = None) -> None:
         self.records, self.chip = records, records.selection.chip
         self.fabric = costs.fabric(self.chip)
         self._buffer = records.buffer("any", 1)
-        self._input = Input(records, records.selection.tiles(records.fold))
+        self._input = source or Input(records, round_up(records.selection.tiles(records.fold), 2))
+        self._others: dict[Input, Steps] = {}
+
+    def fed_by(self, source: Input) -> "Steps":
+        """The steps of a core that takes in `source`."""
+        if source not in self._others:
+            self._others[source] = Steps(source.records, source)
+        return self._others[source]
 
     def _tally(self, work: Callable[[TileOps], None], loads: int = 0, stores: int = 0) -> _Tally:
-        tally = _Tally(self.chip)
+        tally = _Tally(self.chip, self.records.uses_whole_dst)
         for slot in range(loads):
             self.records.load(tally, self._buffer, 0, slot)
         work(tally)
-        self.records.store(tally, *((slot, self._buffer, 0) for slot in range(stores)))
+        if stores == 1:
+            self.records.store(tally, self._buffer, 0)
+        elif stores == 2:
+            self.records.store_pair(tally, (self._buffer, 0), (self._buffer, 1))
         return tally
 
     def _load_pair(self, ops: TileOps) -> None:
@@ -137,6 +149,12 @@ class Steps:
     @cached_property
     def sort_tile(self) -> int:
         return self._tally(lambda ops: sort_best(ops, self.records), 2, 1).visit(False)
+
+    @cached_property
+    def widen_pair(self) -> int:
+        records = self.records
+        assert isinstance(records, RankedRecords)
+        return self._tally(lambda ops: records.widen(ops, 0), 1, 2).visit(False)
 
     # Blocks.
 

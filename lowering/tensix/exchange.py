@@ -33,8 +33,8 @@ class Exchange(SelectionStrategy):
     """A bitonic sort of whole rows, which lie in the L1 of a hypercube of cores.
 
     For a layer across cores, two cores swap half of their tiles, so that each makes half of the
-    comparisons. Tiles are not swapped back: the next swap starts from where they are, and in the end
-    core c holds the block whose number is c with its bits reversed.
+    comparisons. Tiles are not swapped back: the next swap starts from where they are, and in the
+    end core c holds the block whose number is c with its bits reversed.
 
     Plan keys: `split`, the cores that share a row; `fold`, which is 1; `index_bits` and `ttsim`.
     """
@@ -51,10 +51,22 @@ class Exchange(SelectionStrategy):
                 yield Plan(_cycles(steps, split, tiles), {"split": split})
 
     def select(
-        self, host: HostBuilder, x: SSAValue, plan: Plan, output: Output, results: dict[int, SSAValue]
+        self,
+        host: HostBuilder,
+        x: SSAValue,
+        plan: Plan,
+        output: Output,
+        results: dict[int, SSAValue],
     ) -> None:
         kernels = _Kernels(x, output, results, plan["split"])
-        program = build_program(host, self.name, kernels.read, kernels.compute, kernels.write)
+        program = build_program(
+            host,
+            self.name,
+            kernels.read,
+            kernels.compute,
+            kernels.write,
+            dst_full_sync_en=output.records.uses_whole_dst,
+        )
         program.launch(kernels.groups * kernels.split)
 
 
@@ -108,7 +120,9 @@ def _dimension(stage: Scalar, swap: Scalar) -> Scalar:
 
 
 class _Kernels:
-    def __init__(self, x: SSAValue, output: Output, results: dict[int, SSAValue], split: int) -> None:
+    def __init__(
+        self, x: SSAValue, output: Output, results: dict[int, SSAValue], split: int
+    ) -> None:
         self.x, self.output, self.results, self.split = x, output, results, split
         self.records = records = output.records
         self.groups, self.tiles = _groups(records, split), _block_tiles(records, split)
@@ -161,7 +175,9 @@ class _Kernels:
             blocks.make_bitonic(self.input, node * self.tiles)
             with k.loop(1, self.stages + 1, name="stage") as stage:
                 layers = select(equal(stage, 1), blocks.layers, remaining)
-                blocks.sort_bitonic(blocks.work, halves(stage - 1), (node >> (stage - 1)) % 2, layers)
+                blocks.sort_bitonic(
+                    blocks.work, halves(stage - 1), (node >> (stage - 1)) % 2, layers
+                )
                 direction = named("direction", (node >> stage) % 2)
                 with k.loop(1, stage + 1, name="swap") as swap:
                     blocks.join(kept, link.inbox, halves(_dimension(stage, swap)), direction)

@@ -24,7 +24,7 @@ _WEIGHTS, _REAL, _MASK, _TOTAL = 0, 1, 4, 5
 
 
 class Mask(Strategy):
-    """The tile of indices becomes a numeric 0/1 mask, which multiplies the weights, as in `ttnn.moe`.
+    """The indices become a numeric 0/1 mask, which multiplies the weights, as in `ttnn.moe`.
 
     A core takes 32 rows at a time, and adds up the products of each.
 
@@ -41,8 +41,11 @@ class Mask(Strategy):
         self, host: HostBuilder, problem: Problem, plan: Plan, operands: Sequence[SSAValue]
     ) -> Sequence[SSAValue | None]:
         chip = tt.CHIPS[problem.target]
-        feed, table = exact_words(chip, bool(plan["ttsim"])).feed("routes", 4), positions()
-        result, out = host.alloc("weight", f32, (problem.rows,)), Buffer("out", DataFormat.UINT32, 2)
+        feed, table = exact_words(chip, bool(plan["ttsim"])).feed("routes", 4), positions(1)
+        result, out = (
+            host.alloc("weight", f32, (problem.rows,)),
+            Buffer("out", DataFormat.UINT32, 2),
+        )
         rows, tiles = ceil_div(problem.rows, TILE), ceil_div(problem.width, TILE)
         cores = min(rows, chip.cores)
 
@@ -79,8 +82,13 @@ class Mask(Strategy):
                 k.pack(_TOTAL, out)
 
         def write(k: Mover) -> None:
-            with k.strided(k.core(), rows, cores, name="tile_row") as row, k.draining(out) as address:
+            with (
+                k.strided(k.core(), rows, cores, name="tile_row") as row,
+                k.draining(out) as address,
+            ):
                 k.write_tile(address, result, row)
 
-        build_program(host, "expert_weight", read, compute, write).launch(cores)
+        build_program(host, "expert_weight", read, compute, write, dst_full_sync_en=True).launch(
+            cores
+        )
         return (result,)

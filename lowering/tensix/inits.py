@@ -19,11 +19,11 @@ class State(Enum):
 
 @dataclass(frozen=True)
 class Init:
-    """A call that sets each of `states` to `key`."""
+    """A call that sets each of `states` to `key`. Without `make`, they only become unknown."""
 
     states: tuple[State, ...]
     key: object
-    make: Callable[[], Operation]
+    make: Callable[[], Operation] | None
 
 
 Known = dict[State, object]
@@ -34,7 +34,8 @@ def place_inits(block: Block, needs: Mapping[Operation, Sequence[Init]], known: 
 
     def establish(init: Init, before: Operation) -> None:
         if any(known.get(state) != init.key for state in init.states):
-            block.insert_op_before(init.make(), before)
+            if init.make:
+                block.insert_op_before(init.make(), before)
             known.update(dict.fromkeys(init.states, init.key))
 
     for op in list(block.ops):

@@ -4,7 +4,7 @@ A `Program` declares buffers and semaphores and builds three kernels. A kernel r
 whichever of them, and of the host's tensors, it uses.
 """
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -15,7 +15,6 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ...dialects import ttkernel as tt
 from ...dialects.ttkernel import DataFormat, Setting
-from ...dialects.ttkernel.chips import dst_tiles
 from ..builder import INDEX, Builder, Int, Scalar, named
 from ..host import HostBuilder
 from .inits import Init, State, place_inits
@@ -195,14 +194,13 @@ class Compute(Kernel):
 
     _DIRECT: ClassVar = (DataFormat.UINT32, DataFormat.INT32)
 
-    def __init__(self, name: str, chip: tt.Chip) -> None:
-        super().__init__(name, chip)
+    def __init__(self, name: str, host: HostBuilder) -> None:
+        super().__init__(name, tt.CHIPS[host.target])
+        self.host = host
         self._needs: dict[Operation, list[Init]] = {}
         self._initial: dict[State, object] = {}
         self._packing = False
         self._firsts: dict[State, Buffer] = {}
-        self.last_tile = 0
-        """The highest tile of DST that an elementwise call names as a constant."""
 
     def start(self, source: Buffer, target: Buffer) -> None:
         self.emit(tt.ComputeKernelHwStartupOp, source, target)
@@ -221,6 +219,32 @@ class Compute(Kernel):
 
     def place_inits(self) -> None:
         place_inits(self.function.body.block, self._needs, dict(self._initial))
+
+    def outline(self, routine: "Routine", *arguments: Scalar | Buffer) -> None:
+        """Calls a routine, which is built when it is first called. It sets up what it needs."""
+        if routine.built is None:
+            callee = Compute(routine.name, self.host)
+            formals = [
+                replace(each, name=name) if isinstance(each, Buffer) else Parameter(name)
+                for name, each in zip(routine.parameters, arguments, strict=True)
+            ]
+            for formal in formals:
+                callee.capture(formal)
+            routine.body(callee, *(x if isinstance(x, Buffer) else callee[x] for x in formals))
+            callee.place_inits()
+            routine.built = callee
+            self.host.kernel(callee.finish())
+        callee = routine.built
+        tables = list(callee.captured)[len(arguments) :]
+        self.call(callee.function, *map(self._operand, (*arguments, *tables)))
+        assert self.block.last_op
+        self._needs[self.block.last_op] = [Init(callee.changed_states(), None, None)]
+        for buffer in (self._like(each) for each in arguments if isinstance(each, Buffer)):
+            self._firsts = {State.SOURCE: buffer, State.TARGET: buffer, **self._firsts}
+
+    def changed_states(self) -> tuple[State, ...]:
+        inits = (init for inits in self._needs.values() for init in inits)
+        return tuple({state for init in inits for state in init.states})
 
     @contextmanager
     def visit(self) -> Generator[None]:
@@ -258,8 +282,6 @@ class Compute(Kernel):
             self.value(operand, i32 if role == "param" else INDEX)
             for role, operand in zip(call.operands, operands, strict=True)
         ]
-        tiles = (x for role, x in zip(call.operands, operands, strict=True) if role != "param")
-        self.last_tile = max([self.last_tile, *(x for x in tiles if isinstance(x, int))])
         init, shared = tt.SFPU_INITS[call.init], settings if call.pools else {}
         self._needs[self.emit(op_type, *values, **settings)] = [
             Init((State.SFPU,), (init, *shared.values()), lambda: init(**shared))
@@ -288,15 +310,27 @@ class Compute(Kernel):
 
     def _init(self, call: type[tt.CallOp], buffer: Buffer, *states: State) -> Init:
         """An init for a buffer's format. It may move out of loops, so it names an argument."""
-        if buffer not in self.captured:
-            buffer = next(
-                each
-                for each in self.captured
-                if isinstance(each, Buffer) and each.format == buffer.format
-            )
+        buffer = self._like(buffer)
         value = self.captured[buffer]
         self._firsts.setdefault(states[0], buffer)
         return Init(states, buffer.format, lambda: call(value))
+
+    def _like(self, buffer: Buffer) -> Buffer:
+        """The buffer, or if it was chosen at run time, an argument of the same format."""
+        buffers = (each for each in self.captured if isinstance(each, Buffer))
+        alike = (each for each in buffers if each.format == buffer.format)
+        return buffer if buffer in self.captured else next(alike)
+
+
+@dataclass
+class Routine:
+    """A function that the compute kernels of a module share."""
+
+    name: str
+    parameters: Sequence[str]
+    body: Callable[..., None]
+    """Takes a kernel, and an argument for each parameter."""
+    built: Compute | None = None
 
 
 class Program:
@@ -319,16 +353,10 @@ class Program:
 
     @contextmanager
     def compute(self, **settings: Setting) -> Generator[Compute]:
-        """The settings are those of `ttkernel.compute`, but DST has 32 bits by default.
-
-        A kernel that needs more than one section of DST gets all of it.
-        """
-        yield (kernel := Compute(f"{self.name}_compute", self.chip))
+        """The settings are those of `ttkernel.compute`, but DST has 32 bits by default."""
+        yield (kernel := Compute(f"{self.name}_compute", self.host))
         kernel.place_inits()
-        settings = {"fp32_dest_acc_en": True, **settings}
-        if kernel.last_tile >= dst_tiles(bool(settings["fp32_dest_acc_en"]), False):
-            settings["dst_full_sync_en"] = True
-        self._add(tt.ComputeOp, kernel, settings)
+        self._add(tt.ComputeOp, kernel, {"fp32_dest_acc_en": True, **settings})
 
     def _add(self, kind: type[tt.KernelOp], kernel: Kernel, settings: dict[str, Setting]) -> None:
         function = kernel.finish()

@@ -31,7 +31,11 @@ class _Matrices:
     def of(shape: Sequence[int]) -> "_Matrices":
         *leading, rows, columns = (1, 1, *shape)
         count = math.prod(leading)
-        return _Matrices(1, count * rows, columns) if rows % TILE == 0 else _Matrices(count, rows, columns)
+        return (
+            _Matrices(1, count * rows, columns)
+            if rows % TILE == 0
+            else _Matrices(count, rows, columns)
+        )
 
     @property
     def down(self) -> int:
@@ -67,15 +71,27 @@ def transpose(host: HostBuilder, source: SSAValue) -> SSAValue:
     down, across = ceil_div(rows, TILE), ceil_div(columns, TILE)
     tiles, is_wide = count * down * across, format == DataFormat.UINT32
     cores = min(tiles, chip.cores)
-    feed = exact_words(chip, ttsim=True).feed("tiles", 2) if is_wide else Feed(Buffer("tiles", format, 2))
+    feed = (
+        exact_words(chip, ttsim=True).feed("tiles", 2)
+        if is_wide
+        else Feed(Buffer("tiles", format, 2))
+    )
     out = Buffer("out", format, 2)
 
     def read(k: Mover) -> None:
-        with k.strided(k.core(), tiles, cores, name="tile") as tile, k.filling(feed.buffer, feed.pages) as address:
+        with (
+            k.strided(k.core(), tiles, cores, name="tile") as tile,
+            k.filling(feed.buffer, feed.pages) as address,
+        ):
             feed.read(k, source, tile // across, tile % across, address)
 
     def compute(k: Compute) -> None:
-        with k.strided(k.core(), tiles, cores, name="tile"), k.consuming(feed.buffer, feed.pages), k.producing(out), k.visit():
+        with (
+            k.strided(k.core(), tiles, cores, name="tile"),
+            k.consuming(feed.buffer, feed.pages),
+            k.producing(out),
+            k.visit(),
+        ):
             if is_wide:
                 feed.load(k, 0, 0)
             else:
@@ -101,7 +117,11 @@ def reshape(host: HostBuilder, source: SSAValue, shape: Sequence[int]) -> SSAVal
     gather = _Gather(source, before, after)
     with program.reader() as k, k.strided(k.core(), after.tiles, cores, name="tile") as tile:
         gather.fill(k, tile)
-    with program.writer() as k, k.strided(k.core(), after.tiles, cores, name="tile") as tile, k.draining(gather.out) as address:
+    with (
+        program.writer() as k,
+        k.strided(k.core(), after.tiles, cores, name="tile") as tile,
+        k.draining(gather.out) as address,
+    ):
         k.write_tile(address, result, tile)
     program.launch(cores)
     return result
@@ -118,9 +138,14 @@ class _Gather:
 
     def __init__(self, source: SSAValue, before: _Matrices, after: _Matrices) -> None:
         self.source, self.before, self.after = source, before, after
-        self.out, self.staging = Buffer("out", _format(source), 2), Buffer("staging", DataFormat.UINT32, 1)
+        self.out, self.staging = (
+            Buffer("out", _format(source), 2),
+            Buffer("staging", DataFormat.UINT32, 1),
+        )
         self.size = self.out.format.element_bytes
-        agree = before.columns == after.columns or before.columns % FACE == after.columns % FACE == 0
+        agree = (
+            before.columns == after.columns or before.columns % FACE == after.columns % FACE == 0
+        )
         self.step = FACE if agree else 1
 
     def fill(self, k: Mover, tile: Scalar) -> None:
@@ -151,7 +176,9 @@ class _Gather:
             line = staging + (column - minimum(column, offset % FACE)) * slot
             within, place = offset % (slot // size), offset_in_tile(row, column)
             if self.step == FACE:
-                k.read(k.on_core(k.core(), line + within * size), address + place * size, FACE * size)
+                k.read(
+                    k.on_core(k.core(), line + within * size), address + place * size, FACE * size
+                )
             else:
                 word = k.emit(tt.LoadFromL1Op, line, within, bits=8 * size).results[0]
                 k.emit(tt.StoreToL1Op, word, address, place, bits=8 * size)

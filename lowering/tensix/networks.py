@@ -15,7 +15,7 @@ from ..builder import Scalar, equal, minimum, named
 from ..chunks import ceil_log2
 from .kernel import Buffer, Compute
 from .ports import Input, Output
-from .records import Records
+from .records import Location, Records
 from .tiles import DESCENDING
 
 Direction = Callable[[Scalar], Scalar]
@@ -27,7 +27,7 @@ class Sink(Protocol):
 
     def filling(self) -> AbstractContextManager[None]: ...
 
-    def place(self, tile: Scalar) -> tuple[Buffer, Scalar]:
+    def place(self, tile: Scalar) -> Location:
         """The buffer that a tile of the block goes to, and its position there."""
         ...
 
@@ -41,7 +41,7 @@ class _Whole:
     def filling(self) -> AbstractContextManager[None]:
         return self.k.producing(self.buffer, self.pages)
 
-    def place(self, tile: Scalar) -> tuple[Buffer, Scalar]:
+    def place(self, tile: Scalar) -> Location:
         return self.buffer, tile
 
 
@@ -59,7 +59,7 @@ class Blocks:
         return _Whole(self.k, buffer, self.pages)
 
     def make_bitonic(self, source: Input, first: Scalar) -> None:
-        """Puts the input from tile `first` into `work`, its halves sorted in opposite directions."""
+        """Puts the input from tile `first` on into `work`, as two oppositely sorted halves."""
         k, work = self.k, self.into(self.work)
         with self._sweep(work, self.tiles // 2) as pair:
             source.load_pair(k, first + 2 * pair)
@@ -94,7 +94,7 @@ class Blocks:
                 # Unsorted results need order only in the pair where they end.
                 with k.when(selection.sorted or (first + low + 2) * TILE > selection.k):
                     records.rebuild(k, 2 * TILE)
-                records.store(k, (0, done, 0), (1, done, 1))
+                records.store_pair(k, (done, 0), (done, 1))
             with k.consuming(done, pages), k.loop(0, minimum(end - low, 2), name="slot") as slot:
                 output.emit(k, done, slot)
 
@@ -136,7 +136,18 @@ class Blocks:
             records.load(k, first, tile, 0)
             records.load(k, second, tile, 1)
             records.merge(k)
-            records.store(k, (0, target, tile))
+            records.store(k, target, tile)
+
+    def convert(self, source: "Blocks", change: Callable[[], None]) -> None:
+        """Moves the block of `source` into `work`, with a `change` to each pair in DST."""
+        work = self.into(self.work)
+        with (
+            self.k.consuming(source.work, source.pages),
+            self._sweep(work, self.tiles // 2) as pair,
+        ):
+            source._load_pair(source.work, 2 * pair, 2 * pair + 1)
+            change()
+            self._store_pair(work, 2 * pair, 2 * pair + 1)
 
     def duplicate(self, source: Buffer) -> None:
         """Copies a block into `work`, and leaves it in `source` as well."""
@@ -151,7 +162,7 @@ class Blocks:
             yield step
 
     def _store_pair(self, target: Sink, first: Scalar, second: Scalar) -> None:
-        self.records.store(self.k, (0, *target.place(first)), (1, *target.place(second)))
+        self.records.store_pair(self.k, target.place(first), target.place(second))
 
     def _load_pair(self, source: Buffer, first: Scalar, second: Scalar) -> None:
         self.records.load(self.k, source, first, 0)

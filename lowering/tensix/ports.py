@@ -30,10 +30,14 @@ class Input:
 
     records: Records
     padded_tiles: int
+    stores_padding: bool = True
+    """False if padding, should there be any, is dropped before it leaves DST."""
+    origin: Scalar = 0
+    """The tile whose first element gets index 0."""
 
-    @cached_property
+    @property
     def feed(self) -> Feed:
-        return self.records.feed(8)
+        return self.records.feed
 
     @property
     def tiles(self) -> int:
@@ -80,11 +84,11 @@ class Input:
         if feed.overwrites_dst:
             for slot in SLOTS:
                 k.sfpu("copy_dest_values", home + slot, KEY + slot)
-        records.number(k, [(first + slot) * self.span for slot in SLOTS])
+        records.number(k, [(first - self.origin + slot) * self.span for slot in SLOTS])
 
     def load_keys(self, ops: TileOps, index: Scalar, tile: Scalar) -> None:
         self.feed.load(ops, index, tile)
-        self.records.encode(ops, tile, self.is_padded)
+        self.records.encode(ops, tile, self.is_padded and self.stores_padding)
 
 
 @dataclass(frozen=True)
@@ -115,7 +119,9 @@ class Output:
         selection, names = self.records.selection, {KEY: "values", INDEX: "indices"}
         if selection.serves:
             tiles = selection.tile_rows * selection.output_tiles
-            return {t: alloc_words(host, f"top_{names[t]}", self.records.words, tiles) for t in names}
+            return {
+                t: alloc_words(host, f"top_{names[t]}", self.records.words, tiles) for t in names
+            }
         elements = {KEY: buffer_type(source).element_type, INDEX: i32}
         shape = (selection.rows,) if selection.reduces else (selection.rows, selection.k)
         return {tile: host.alloc(names[tile], elements[tile], shape) for tile in self.buffers}

@@ -7,7 +7,7 @@ one. DST holds two tiles of records, in *slots* 0 and 1.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -17,7 +17,7 @@ from ...dialects.ttkernel import DataFormat, Setting
 from ...dialects.ttkernel.chips import TILE
 from ..builder import Scalar
 from ..chunks import ceil_log2, next_power_of_two
-from .kernel import Buffer
+from .kernel import Buffer, Routine
 from .selection import Selection
 from .tiles import (
     DESCENDING,
@@ -34,7 +34,7 @@ from .tiles import (
     mask_below,
     positions,
 )
-from .words import SPARE, Place, Tf32Words, Words, exact_words
+from .words import Place, Tf32Words, Words, exact_words
 
 QUIET_NAN = 0x7FC0_0000
 PADDING = 0xFFFF_0000
@@ -42,6 +42,9 @@ PADDING = 0xFFFF_0000
 KEY, INDEX = 0, 2
 """The networks want the keys of both slots first, and their indices two tiles further on."""
 SLOTS = (0, 1)
+
+Location = tuple[Buffer, Scalar]
+"""A buffer, and a tile of records in it."""
 
 
 @dataclass(frozen=True)
@@ -66,9 +69,13 @@ class Records:
     def words(self) -> Words:
         return exact_words(self.selection.chip, self.ttsim)
 
-    @cached_property
+    @property
     def positions(self) -> Table:
         return positions(self.fold)
+
+    @property
+    def uses_whole_dst(self) -> bool:
+        return self.words.USES_SPARES
 
     @property
     def run(self) -> int:
@@ -97,19 +104,55 @@ class Records:
         return self.words.buffer(name, tiles * len(self.PARTS))
 
     def load(
-        self, ops: TileOps, source: Buffer, tile: Scalar, slot: int, transposed: bool = False
+        self, ops: TileOps, source: Buffer, tile: Scalar, slot: Scalar, transposed: bool = False
     ) -> None:
-        for n, part in enumerate(self.PARTS):
-            self.words.load(ops, source, tile * len(self.PARTS) + n, part + slot, transposed)
+        def body(ops: TileOps, source: Buffer, tile: Scalar, slot: Scalar) -> None:
+            for n, part in enumerate(self.PARTS):
+                self.words.load(ops, source, tile * len(self.PARTS) + n, part + slot, transposed)
 
-    def store(self, ops: TileOps, *places: Place) -> None:
-        """Ends a visit of DST. Each place is a slot, a buffer and a tile of records in it."""
-        words = [
-            (part + slot, target, tile * len(self.PARTS) + n)
-            for slot, target, tile in places
-            for n, part in enumerate(self.PARTS)
-        ]
-        self.words.store(ops, words)
+        name = "load_transposed" if transposed else "load_records"
+        self.perform(ops, name, body, self.words.USES_SPARES, source=source, tile=tile, slot=slot)
+
+    def store(self, ops: TileOps, target: Buffer, tile: Scalar) -> None:
+        """Ends a visit of DST, with slot 0 going to a tile of `target`."""
+
+        def body(ops: TileOps, target: Buffer, tile: Scalar) -> None:
+            self.words.store(ops, self._places(0, target, tile))
+
+        self.perform(ops, "store_records", body, self.words.USES_SPARES, target=target, tile=tile)
+
+    def store_pair(self, ops: TileOps, first: Location, second: Location) -> None:
+        """As `store`, for both slots."""
+
+        def body(ops: TileOps, a: Buffer, i: Scalar, b: Buffer, j: Scalar) -> None:
+            self.words.store(ops, self._places(0, a, i) + self._places(1, b, j))
+
+        names = ("first", "first_tile", "second", "second_tile")
+        arguments = dict(zip(names, (*first, *second), strict=True))
+        self.perform(ops, "store_pair", body, self.words.USES_SPARES, **arguments)
+
+    def _places(self, slot: int, target: Buffer, tile: Scalar) -> list[Place]:
+        parts = enumerate(self.PARTS)
+        return [(part + slot, target, tile * len(self.PARTS) + n) for n, part in parts]
+
+    def perform(
+        self,
+        ops: TileOps,
+        name: str,
+        body: Callable[..., None],
+        is_long: bool,
+        **arguments: Scalar | Buffer,
+    ) -> None:
+        """A long body becomes a function, which keeps the IR and the emitted source short."""
+        if not is_long:
+            body(ops, *arguments.values())
+            return
+        routine = self._routines.setdefault(name, Routine(name, list(arguments), body))
+        ops.outline(routine, *arguments.values())
+
+    @cached_property
+    def _routines(self) -> dict[str, Routine]:
+        return {}
 
     # The networks.
 
@@ -141,13 +184,14 @@ class Records:
             return DataFormat.UINT32
         return DataFormat.FLOAT16_B if self.selection.nnan else DataFormat.UINT16
 
-    def feed(self, tiles: int) -> Feed:
+    @cached_property
+    def feed(self) -> Feed:
         if self.selection.element == DataFormat.FLOAT32:
-            return self.words.feed("elements", tiles, self.fold)
-        return Feed(Buffer("elements", self.element_format, tiles), self.fold)
+            return self.words.feed("elements", 8, self.fold)
+        return Feed(Buffer("elements", self.element_format, 8), self.fold)
 
     def encode(self, ops: TileOps, tile: Scalar, padded: bool) -> None:
-        """Turns elements into keys. `padded` tells whether they may meet padding."""
+        """Turns elements into keys. `padded` tells whether they may meet stored padding."""
         selection = self.selection
         if selection.stable and self.element_format != DataFormat.FLOAT16_B:
             ops.sfpu("add_unary_tile", tile, 0)  # −0 + 0 is +0; the unpacker does this for floats
@@ -203,12 +247,20 @@ class FusedRecords(Records):
             ops.sfpu("bitwise_or_binary_tile", KEY + slot, INDEX + slot, KEY + slot)
 
     def decode_index(self, ops: TileOps) -> None:
+        if self.selection.stable:
+            self.unfuse(ops, 0)
+            return
         ops.sfpu("copy_dest_values", KEY, INDEX)
-        if self.selection.stable:  # fusing has complemented the index of each positive key
-            ops.sfpu("right_shift_tile", INDEX, 31, data_format=DataFormat.INT32)
-            ops.sfpu("bitwise_xor_binary_tile", KEY, INDEX, INDEX)
-            ops.sfpu("bitwise_xor_tile", INDEX, LOW_HALF)
         ops.sfpu("bitwise_and_tile", INDEX, LOW_HALF)
+
+    @staticmethod
+    def unfuse(ops: TileOps, slot: int) -> None:
+        """Gives the indices of stable records. Fusing has complemented those of positive keys."""
+        ops.sfpu("copy_dest_values", KEY + slot, INDEX + slot)
+        ops.sfpu("right_shift_tile", INDEX + slot, 31, data_format=DataFormat.INT32)
+        ops.sfpu("bitwise_xor_binary_tile", KEY + slot, INDEX + slot, INDEX + slot)
+        ops.sfpu("bitwise_xor_tile", INDEX + slot, LOW_HALF)
+        ops.sfpu("bitwise_and_tile", INDEX + slot, LOW_HALF)
 
     def decode_value(self, ops: TileOps) -> None:
         ops.sfpu("bitwise_and_tile", KEY, HIGH_HALF)
@@ -261,117 +313,3 @@ class NarrowRecords(Records):
         if not self.selection.nnan:
             ops.sfpu("left_shift_tile", KEY, 2)
         super().decode_value(ops)
-
-
-class RankedRecords(Records):
-    """Any key and its index as one number of two digits, so that the plain networks are stable.
-
-    The key becomes an unsigned integer. Its upper 24 bits are the high digit, and the rest, above
-    the complemented index, the low digit. Each network runs twice, as in a radix sort: by the low
-    digit, and then by the high digit with the place that the first pass gave below it. Between
-    networks, the low digit is in the keys' tiles.
-    """
-
-    INDEX_BITS: ClassVar = 24
-    SHORTEST_RUN: ClassVar = TILE
-    _PLACE_BITS: ClassVar = 6
-    _LOW_KEY_BITS: ClassVar = 8
-
-    @property
-    def _index_mask(self) -> int:
-        """A digit has 30 bits. A bf16 key has nothing to put into the low one."""
-        return (1 << (30 - self._LOW_KEY_BITS if self._has_long_keys else self.INDEX_BITS)) - 1
-
-    @property
-    def _has_long_keys(self) -> bool:
-        return self.selection.element == DataFormat.FLOAT32
-
-    @property
-    def is_legal(self) -> bool:
-        return self.selection.stable and self.selection.width - 1 <= self._index_mask
-
-    @property
-    def mode(self) -> dict[str, Setting]:
-        return {}
-
-    def sort(self, ops: TileOps, run: int, direction: Scalar = DESCENDING) -> None:
-        super().sort(ops, run)
-        load_positions(ops, self.positions, SPARE + 1, 0)
-        ops.sfpu("bitwise_and_tile", SPARE + 1, TILE - 1)
-        ops.sfpu("copy_dest_values", SPARE + 1, SPARE)
-        # A place is greater for a greater low digit. A second run ascends.
-        ops.sfpu("bitwise_xor_tile", SPARE, run - 1)
-        if run > TILE:
-            ops.sfpu("bitwise_xor_tile", SPARE + 1, TILE - 1)
-        for slot in SLOTS:
-            ops.sfpu("bitwise_or_binary_tile", INDEX + slot, SPARE + slot, SPARE + slot)
-        for slot in SLOTS:
-            ops.sfpu("copy_dest_values", KEY + slot, INDEX + slot)
-            ops.sfpu("copy_dest_values", SPARE + slot, KEY + slot)
-        super().sort(ops, run, direction)
-        for slot in SLOTS:
-            ops.sfpu("bitwise_and_tile", KEY + slot, -1 << self._PLACE_BITS)
-        self._swap_digits(ops)
-
-    def merge(self, ops: TileOps, run: int = TILE, level: Scalar = 0) -> None:
-        """A merge leaves equal positive keys where they are, so it needs no places."""
-        for _ in range(2):
-            super().merge(ops, run, level)
-            self._swap_digits(ops)
-
-    def rebuild(
-        self, ops: TileOps, run: int, direction: Scalar = DESCENDING, level: Scalar = 0
-    ) -> None:
-        """A bitonic run is not bitonic in its low digits."""
-        self.sort(ops, run, direction)
-
-    def _swap_digits(self, ops: TileOps) -> None:
-        for slot in SLOTS:
-            ops.sfpu("copy_dest_values", KEY + slot, SPARE)
-            ops.sfpu("copy_dest_values", INDEX + slot, KEY + slot)
-            ops.sfpu("copy_dest_values", SPARE, INDEX + slot)
-
-    def number(self, ops: TileOps, firsts: Sequence[Scalar]) -> None:
-        for slot, first in enumerate(firsts):
-            low, high = KEY + slot, INDEX + slot
-            ops.sfpu("copy_dest_values", low, high)
-            self._flip_by_sign(ops, high)
-            load_positions(ops, self.positions, low, first)
-            ops.sfpu("bitwise_xor_tile", low, NORMAL | self._index_mask)
-            if self._has_long_keys:
-                ops.sfpu("copy_dest_values", high, SPARE)
-                ops.sfpu("left_shift_tile", SPARE, 32 - self._LOW_KEY_BITS)
-                ops.sfpu("right_shift_tile", SPARE, 2)
-                ops.sfpu("bitwise_or_binary_tile", low, SPARE, low)
-            ops.sfpu("right_shift_tile", high, 2)
-            ops.sfpu("bitwise_and_tile", high, -1 << self._PLACE_BITS)
-            ops.sfpu("bitwise_xor_tile", high, NORMAL | SIGN >> 2)
-
-    def _flip_by_sign(self, ops: TileOps, tile: int) -> None:
-        """Turns sign and magnitude into an integer of the same order, or back."""
-        ops.sfpu("copy_dest_values", tile, SPARE)
-        ops.sfpu("right_shift_tile", SPARE, 31, data_format=DataFormat.INT32)
-        ops.sfpu("right_shift_tile", SPARE, 1)
-        ops.sfpu("bitwise_xor_binary_tile", tile, SPARE, tile)
-
-    def decode_index(self, ops: TileOps) -> None:
-        """Puts the key, as an integer, into the other slot, for `decode_value`."""
-        ops.sfpu("copy_dest_values", INDEX, KEY + 1)
-        ops.sfpu("copy_dest_values", KEY, INDEX)
-        ops.sfpu("bitwise_and_tile", INDEX, self._index_mask)
-        ops.sfpu("bitwise_xor_tile", INDEX, self._index_mask)
-
-    def decode_value(self, ops: TileOps) -> None:
-        high = KEY + 1
-        ops.sfpu("left_shift_tile", high, 2)
-        ops.sfpu("bitwise_xor_tile", high, SIGN)
-        ops.sfpu("left_shift_tile", KEY, 2)
-        ops.sfpu("right_shift_tile", KEY, 32 - self._LOW_KEY_BITS)
-        ops.sfpu("bitwise_or_binary_tile", KEY, high, KEY)
-        self._flip_by_sign(ops, KEY)
-        if not self._has_long_keys:
-            ops.sfpu("bitwise_and_tile", KEY, HIGH_HALF)
-        super().decode_value(ops)
-
-
-FORMATS = {kind.INDEX_BITS: kind for kind in (FusedRecords, NarrowRecords, RankedRecords, Records)}

@@ -6,6 +6,8 @@ run is used and its direction is known.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Self
 
 from ...dialects.ttkernel.chips import TILE
 from ..builder import Scalar
@@ -21,6 +23,10 @@ class Selector(ABC):
     @abstractmethod
     def take(self, source: Input, first: Scalar, has_run: Scalar) -> None:
         """Takes in the chunk of the input that starts at tile `first`."""
+
+    @abstractmethod
+    def adopt(self, other: Self, change: Callable[[], None]) -> None:
+        """Takes over a run of other records, which `change` converts in both slots of DST."""
 
     @abstractmethod
     def send(self, outbox: Buffer) -> None:
@@ -91,7 +97,15 @@ class TileSelector(Selector):
             with k.when(has_run):
                 self._load(self.work, 1)
                 select_better(k, self.records)
-            self.records.store(k, (0, self.work, 0))
+            self.records.store(k, self.work, 0)
+
+    def adopt(self, other: Self, change: Callable[[], None]) -> None:
+        k = self.k
+        with k.consuming(other.work, other.pages), k.producing(self.work, self.pages), k.visit():
+            for slot in (0, 1):
+                other.records.load(k, other.work, 0, slot)
+            change()
+            self.records.store(k, self.work, 0)
 
     def send(self, outbox: Buffer) -> None:
         self._copy(outbox)
@@ -104,7 +118,7 @@ class TileSelector(Selector):
             self._load(self.work, 0)
             self._load(inbox, 1)
             select_better(self.k, self.records)
-            self.records.store(self.k, (0, self.work, 0))
+            self.records.store(self.k, self.work, 0)
 
     def finish(self, output: Output) -> None:
         k, records, work = self.k, self.records, self.work
@@ -113,7 +127,7 @@ class TileSelector(Selector):
                 for slot in (0, 1):
                     records.load(k, work, 0, slot)
                 sort_best(k, records)
-                records.store(k, (0, work, 0))
+                records.store(k, work, 0)
         with k.consuming(work, self.pages):
             output.emit(k, work, 0)
 
@@ -126,7 +140,7 @@ class TileSelector(Selector):
         k.wait_front(self.work, self.pages)
         with k.producing(target, self.pages), k.visit():
             self.records.load(k, self.work, 0, 0)
-            self.records.store(k, (0, target, 0))
+            self.records.store(k, target, 0)
 
 
 class BlockSelector(Selector):
@@ -143,6 +157,9 @@ class BlockSelector(Selector):
         with self.k.when(has_run):
             self._sort(self.work, ASCENDING)
             self.blocks.keep_best(self.best, self.work, self.work)
+
+    def adopt(self, other: Self, change: Callable[[], None]) -> None:
+        self.blocks.convert(other.blocks, change)
 
     def send(self, outbox: Buffer) -> None:
         self._sort(outbox, ASCENDING)

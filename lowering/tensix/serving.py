@@ -57,7 +57,7 @@ class _Epilogue(ABC):
         self.tiles, self.tile_rows = ceil_div(problem.k, TILE), ceil_div(problem.rows, TILE)
         self.cores = min(self.tile_rows, tt.CHIPS[problem.target].cores)
         self.best, self.top = words.buffer("best", 4), words.buffer("top", 1)
-        self.positions = positions()
+        self.positions = positions(1)
 
     @abstractmethod
     def build(self, host: HostBuilder, operands: Sequence[SSAValue]) -> Sequence[SSAValue | None]:
@@ -87,7 +87,10 @@ class _Epilogue(ABC):
             with self._each_row(k) as tile_row:
                 write(k, tile_row)
 
-        build_program(host, self.problem.op, reader, computer, writer).launch(self.cores)
+        name = self.problem.op
+        build_program(host, name, reader, computer, writer, dst_full_sync_en=True).launch(
+            self.cores
+        )
 
     @contextmanager
     def _each_row(self, k: Kernel) -> Generator[Scalar]:
@@ -181,19 +184,27 @@ class Router(_Epilogue):
         weights = host.alloc("weights", f32, (problem.rows, problem.k))
         experts = host.alloc("experts", i32, (problem.rows, problem.k))
         scale, column = words.buffer("scale", 1), words.buffer("column", 1)
-        outputs = [(Buffer(f"out_{t.name_hint}", DataFormat.UINT32, 2), t) for t in (weights, experts)]
+        outputs = [
+            (Buffer(f"out_{t.name_hint}", DataFormat.UINT32, 2), t) for t in (weights, experts)
+        ]
         row = (
             words.feed("logits", 2)
             if problem.format.name == "f32"
             else Feed(Buffer("logits", DataFormat.FLOAT16_B, 2))
         )
-        divides, row_tiles = problem.normalize or problem.scoring == "softmax", ceil_div(problem.width, TILE)
+        divides, row_tiles = (
+            problem.normalize or problem.scoring == "softmax",
+            ceil_div(problem.width, TILE),
+        )
 
         def read(k: Mover, tile_row: Scalar) -> None:
             if problem.normalize:
                 self._read(k, tile_row, self.values)
             elif divides:
-                with k.loop(0, row_tiles, name="tile") as tile, k.filling(row.buffer, row.pages) as to:
+                with (
+                    k.loop(0, row_tiles, name="tile") as tile,
+                    k.filling(row.buffer, row.pages) as to,
+                ):
                     row.read(k, x, tile_row, tile, to)
             self._read(k, tile_row, self.values, self.indices)
 

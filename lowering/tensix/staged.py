@@ -44,7 +44,7 @@ def _padded_tiles(records: Records, block: int) -> int:
 
 
 def _schedule(records: Records, block: int) -> Iterator[_Pass]:
-    """After each step, a row is `tiles` tiles of sorted runs of `run`, in alternating directions."""
+    """After each stage, a row is `tiles` tiles in sorted runs of `run`, alternately descending."""
     tiles, run, lanes = _padded_tiles(records, block), block, records.fold
     yield _Pass("start", tiles // block)
     while tiles > run:
@@ -83,8 +83,8 @@ class Staged(SelectionStrategy):
     """A bitonic network over records in DRAM, for rows and `k` of any size.
 
     Each launch is one pass: a core gathers a block of tiles, runs as many layers as lie within it,
-    and writes it back. Once runs hold `k` records, each stage keeps only the better half of each two.
-    Folded lanes are unfolded as late as possible.
+    and writes it back. Once runs hold `k` records, each stage keeps only the better half of each
+    two. Folded lanes are unfolded as late as possible.
 
     Plan keys: `block`, the tiles that a core holds at once; `fold`, `index_bits` and `ttsim`.
     """
@@ -102,7 +102,12 @@ class Staged(SelectionStrategy):
             block *= 2
 
     def select(
-        self, host: HostBuilder, x: SSAValue, plan: Plan, output: Output, results: dict[int, SSAValue]
+        self,
+        host: HostBuilder,
+        x: SSAValue,
+        plan: Plan,
+        output: Output,
+        results: dict[int, SSAValue],
     ) -> None:
         schedule = list(_schedule(output.records, plan["block"]))
         passes = _Passes(host, x, output, results, plan["block"], schedule)
@@ -172,7 +177,11 @@ class _Passes:
         """Gives a row of tiles, and an item of it."""
         items, rows = k[_ITEMS], self.records.selection.tile_rows
         with k.loop(k.core(), rows * items, k.chip.cores, name="task") as task:
-            yield (named("tile_row", task // items), named("item", task % items)) if rows > 1 else (0, task)
+            yield (
+                (named("tile_row", task // items), named("item", task % items))
+                if rows > 1
+                else (0, task)
+            )
 
     @contextmanager
     def _each_page(
@@ -207,7 +216,8 @@ class _Passes:
             with self._each_item(k) as (_, item):
                 work(Blocks(k, self.records, self.block), item)
 
-        return build_program(self.host, name, read, compute, write)
+        whole = self.records.uses_whole_dst
+        return build_program(self.host, name, read, compute, write, dst_full_sync_en=whole)
 
     def _writer(self, tiles: _Tiles) -> Callable[[Mover], None]:
         def write(k: Mover) -> None:
@@ -334,4 +344,6 @@ class _Passes:
     def _append_shifted(self, k: Mover, source: Buffer) -> None:
         with self._each_item(k) as (_, page), k.draining(source) as address:
             target, size = k[_ITEMS] + page, source.page_bytes
-            write_shifted(k, address, size, k[_SHIFT], lambda at: k.in_tile(self.tensor, target, at))
+            write_shifted(
+                k, address, size, k[_SHIFT], lambda at: k.in_tile(self.tensor, target, at)
+            )

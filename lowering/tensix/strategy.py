@@ -11,9 +11,12 @@ from ..host import HostBuilder
 from ..planning import Plan, Problem, Strategy, Unsupported
 from .estimates import Steps
 from .ports import Output
-from .records import FORMATS, INDEX, KEY, Records
+from .ranked import RankedRecords
+from .records import INDEX, KEY, FusedRecords, NarrowRecords, Records
 from .selection import Selection
 from .serving import Router, Sampler
+
+FORMATS = {each.INDEX_BITS: each for each in (FusedRecords, NarrowRecords, RankedRecords, Records)}
 
 ON_REQUEST = 1e6
 """Scales the estimate of a plan that ttsim cannot run, so that it is never chosen unasked."""
@@ -47,7 +50,12 @@ class SelectionStrategy(Strategy):
 
     @abstractmethod
     def select(
-        self, host: HostBuilder, x: SSAValue, plan: Plan, output: Output, results: dict[int, SSAValue]
+        self,
+        host: HostBuilder,
+        x: SSAValue,
+        plan: Plan,
+        output: Output,
+        results: dict[int, SSAValue],
     ) -> None:
         """Adds the launches that fill `results`."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterable
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import ClassVar
 
 from xdsl.ir import SSAValue
@@ -16,8 +17,9 @@ from .estimates import Steps
 from .kernel import Compute, Kernel, Mover
 from .links import Link
 from .ports import Input, Output
+from .ranked import RankedRecords
 from .records import Records
-from .selectors import BlockSelector, TileSelector
+from .selectors import BlockSelector, Selector, TileSelector
 from .strategy import SelectionStrategy, column_shift, fits
 from .tiles import build_program
 
@@ -30,12 +32,25 @@ def _chunks(records: Records) -> int:
     return ceil_div(records.selection.tiles(records.fold), _chunk_tiles(records))
 
 
+def _input(records: Records, split: int) -> Input:
+    """Each core streams its share in the cheapest records that can hold it."""
+    chunk, chunks, span = _chunk_tiles(records), _chunks(records), TILE * records.fold
+    local = records.local if isinstance(records, RankedRecords) else None
+    if local and ceil_div(chunks, split) * chunk * span <= 1 << local.INDEX_BITS:
+        records = local
+    # A run in DST is clear of padding if each lane of the last core has enough elements for it.
+    last_share = records.selection.width - (chunks - chunks // split) * chunk * span
+    enough = records.run if records.fold == 1 < records.run else span
+    return Input(records, chunks * chunk, records.run > TILE or last_share < enough)
+
+
 class Stream(SelectionStrategy):
     """Each core keeps the best run of its share of 32 rows, and a binomial tree merges the runs.
 
     A run is `k` rounded up to a power of two, and has to fit in L1 several times. The input is read
     once, a chunk at a time. A chunk is sorted only as far as the length of a run, and joins the
-    best run by one merge and one rebuild. Folded lanes are merged last, on the tree's root.
+    best run by one merge and one rebuild. Folded lanes are merged last, on the tree's root. Stable
+    bf16 rows that are too long for fused records still use them within each core's share.
 
     Plan keys: `split`, the cores that share a row; `fold`, `index_bits` and `ttsim`.
     """
@@ -51,14 +66,26 @@ class Stream(SelectionStrategy):
             return
         for split in range(1, min(chunks, chip.cores) + 1):
             runs = 5 if split > 1 or records.fold > 1 else 3 if chunks > 1 else 2
-            if fits(records, runs * run):
+            if fits(records, (runs + 2 * (_input(records, split).records is not records)) * run):
                 yield Plan(_cycles(steps, split), {"split": split})
 
     def select(
-        self, host: HostBuilder, x: SSAValue, plan: Plan, output: Output, results: dict[int, SSAValue]
+        self,
+        host: HostBuilder,
+        x: SSAValue,
+        plan: Plan,
+        output: Output,
+        results: dict[int, SSAValue],
     ) -> None:
         kernels = _Kernels(x, output, results, plan["split"])
-        program = build_program(host, self.name, kernels.read, kernels.compute, kernels.write)
+        program = build_program(
+            host,
+            self.name,
+            kernels.read,
+            kernels.compute,
+            kernels.write,
+            dst_full_sync_en=output.records.uses_whole_dst,
+        )
         program.launch(kernels.groups * kernels.split)
 
 
@@ -85,15 +112,18 @@ def _groups(records: Records, split: int) -> int:
 def _cycles(steps: Steps, split: int) -> float:
     records, run = steps.records, steps.records.run_tiles
     selection, groups = records.selection, _groups(records, split)
+    leaf = steps.fed_by(_input(records, split))
     if run == 1:
-        first, further = steps.take_pair, steps.take_pair + steps.add_pair
+        first, further = leaf.take_pair, leaf.take_pair + leaf.add_pair
         level = steps.copy_tile + steps.hop(1) + steps.absorb_tile
         unfolding, last = level, steps.sort_tile
     else:
-        first, last = steps.make_bitonic(run), steps.sort_bitonic(run)
-        further = first + 2 * last + steps.keep_best(run)
+        first, last = leaf.make_bitonic(run), steps.sort_bitonic(run)
+        further = first + 2 * leaf.sort_bitonic(run) + leaf.keep_best(run)
         level = last + steps.hop(run) + steps.keep_best(run)
         unfolding = level + steps.duplicate(run) + last
+    if leaf.records is not records:
+        first += ceil_div(run, 2) * steps.widen_pair
     chunks, cores = ceil_div(_chunks(records), split), groups * split
     reading = chunks * _chunk_tiles(records) // 2 * steps.read_pair(cores)
     row = (
@@ -109,12 +139,14 @@ def _cycles(steps: Steps, split: int) -> float:
 class _Kernels:
     """Cores work in groups of `split`, and node 0 of a group is the root of its tree."""
 
-    def __init__(self, x: SSAValue, output: Output, results: dict[int, SSAValue], split: int) -> None:
+    def __init__(
+        self, x: SSAValue, output: Output, results: dict[int, SSAValue], split: int
+    ) -> None:
         self.x, self.output, self.results, self.split = x, output, results, split
         self.records = records = output.records
         self.groups = _groups(records, split)
         self.chunk, self.chunks = _chunk_tiles(records), _chunks(records)
-        self.input = Input(records, self.chunks * self.chunk)
+        self.input = _input(records, split)
         self.link = Link(records, records.run_tiles)
         self.unfoldings = ceil_log2(records.fold)
 
@@ -122,7 +154,9 @@ class _Kernels:
     def _each_row(self, k: Kernel) -> Generator[tuple[Scalar, Scalar, Scalar]]:
         """Gives the core, its node and a row of tiles."""
         core, rows = k.core(), self.records.selection.tile_rows
-        node = named("node", core % self.split if self.groups > 1 else core) if self.split > 1 else 0
+        node = (
+            named("node", core % self.split if self.groups > 1 else core) if self.split > 1 else 0
+        )
         first = core // self.split if self.groups > 1 else 0
         with k.strided(first, rows, self.groups, name="tile_row") as tile_row:
             yield core, node, tile_row
@@ -145,15 +179,21 @@ class _Kernels:
                 self.link.receive(k, core)
 
     def compute(self, k: Compute) -> None:
-        link = self.link
-        selector = (TileSelector if self.records.run_tiles == 1 else BlockSelector)(k, self.records)
+        link, records, leaf = self.link, self.records, self.input.records
+        kind = TileSelector if records.run_tiles == 1 else BlockSelector
+        selector = kind(k, records)
         with self._each_row(k) as (_, node, _):
             first, end = share(self.chunks, self.split, node)
-            if self.chunks == self.split:
-                selector.take(self.input, first * self.chunk, has_run=False)
+            if leaf is records:
+                self._stream(k, selector, self.input, first, end)
             else:
-                with k.loop(first, end, name="chunk") as chunk:
-                    selector.take(self.input, chunk * self.chunk, has_run=chunk > first)
+                assert isinstance(records, RankedRecords)
+                local, source = (
+                    type(selector)(k, leaf),
+                    replace(self.input, origin=first * self.chunk),
+                )
+                self._stream(k, local, source, first, end)
+                selector.adopt(local, lambda: records.widen(k, source.origin * source.span))
             with self._each_child(k, node):
                 selector.absorb(link.inbox)
             with k.when(unequal(node, 0)):
@@ -162,6 +202,15 @@ class _Kernels:
                 with k.loop(0, self.unfoldings, name="unfolding"):
                     selector.absorb(link.inbox, link.outbox)
                 selector.finish(self.output)
+
+    def _stream(
+        self, k: Compute, selector: Selector, source: Input, first: Scalar, end: Scalar
+    ) -> None:
+        if self.chunks == self.split:
+            selector.take(source, first * self.chunk, has_run=False)
+            return
+        with k.loop(first, end, name="chunk") as chunk:
+            selector.take(source, chunk * self.chunk, has_run=chunk > first)
 
     def write(self, k: Mover) -> None:
         records = self.records

@@ -6,6 +6,7 @@ Where rows are few, they are *folded*: the columns form `fold` lanes, and tile t
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Protocol
 
 from xdsl.ir import SSAValue
@@ -17,7 +18,7 @@ from ...dialects.ttkernel.chips import FACE, TILE
 from ..builder import Scalar, minimum, named
 from ..chunks import ceil_div
 from ..host import HostBuilder
-from .kernel import Buffer, Compute, Mover, Program
+from .kernel import Buffer, Compute, Mover, Program, Routine
 
 SIGN, LOW_HALF, HIGH_HALF = 0x8000_0000, 0xFFFF, 0xFFFF_0000
 TF32_SHIFT = 13
@@ -36,6 +37,7 @@ class TileOps(Protocol):
     def pack(self, tile: Scalar, target: Buffer, page: Scalar = 0) -> None: ...
     def sfpu(self, name: str, *operands: Scalar, **settings: Setting) -> None: ...
     def network(self, call: type[tt.NetworkOp], *operands: Scalar, **mode: Setting) -> None: ...
+    def outline(self, routine: Routine, *arguments: Scalar | Buffer) -> None: ...
     def fuse(self) -> None: ...
     def move_to_pack_half(self, tile: Scalar) -> None: ...
 
@@ -65,7 +67,8 @@ class Table(Buffer):
                 Feed(self, self.fold).read(k, tensor, 0, page, address + page * self.page_bytes)
 
 
-def positions(fold: int = 1) -> Table:
+@cache
+def positions(fold: int) -> Table:
     """Where each element of the first tile lies in its row, as TF32 numbers from the least up."""
     return Table("positions", DataFormat.FLOAT32, 1, LEAST_NORMAL, 1 << TF32_SHIFT, fold)
 
@@ -77,9 +80,10 @@ def load_positions(ops: TileOps, table: Table, tile: Scalar, offset: Scalar) -> 
     ops.sfpu("add_unary_tile_int32", tile, offset - (LEAST_NORMAL >> TF32_SHIFT))
 
 
-def mask_below(ops: TileOps, table: Table, tile: Scalar, count: Scalar) -> None:
+def mask_below(ops: TileOps, table: Table, tile: Scalar, count: int) -> None:
     """Makes a tile of DST nonzero at the first `count` positions, and 0 at the others."""
-    load_positions(ops, table, tile, 0 - count)
+    ops.transpose(table, 0, tile)
+    ops.sfpu("add_unary_tile_int32", tile, -LEAST_NORMAL - (count << TF32_SHIFT))
     ops.sfpu("bitwise_and_tile", tile, SIGN)
 
 
@@ -111,7 +115,9 @@ class Feed:
             page = self._page(tensor, tile_row, tile, lane)
             for column in (0, FACE):
                 source = k.in_tile(tensor, page, offset_in_tile(0, column) * size)
-                k.read(source, address + offset_in_tile(lane * rows, column) * size, rows * FACE * size)
+                k.read(
+                    source, address + offset_in_tile(lane * rows, column) * size, rows * FACE * size
+                )
 
     def _page(self, tensor: SSAValue, tile_row: Scalar, tile: Scalar, lane: Scalar) -> Scalar:
         """A lane that lies past the end of the row reads the last tile again."""

@@ -15,7 +15,7 @@ from .kernel import Buffer
 from .tiles import LOW_HALF, Feed, TileOps, UnzippingFeed
 
 SPARE = 4
-"""Loading or storing tile t of DST may overwrite tile `t + SPARE`."""
+"""Loading or storing tile t of DST may overwrite tile `t + SPARE`, if a kernel has all of DST."""
 
 Place = tuple[Scalar, Buffer, Scalar]
 """A tile of DST, and the buffer and the position, in tiles of words, that it goes to."""
@@ -28,6 +28,7 @@ class Words:
     FORMAT: ClassVar = DataFormat.UINT32
     PAGES: ClassVar[int] = 1
     """How many pages a tile of words takes."""
+    USES_SPARES: ClassVar[bool] = False
 
     def buffer(self, name: str, tiles: int) -> Buffer:
         return Buffer(name, self.FORMAT, tiles * self.PAGES)
@@ -37,7 +38,7 @@ class Words:
         return Feed(self.buffer(name, tiles), fold)
 
     def load(
-        self, ops: TileOps, source: Buffer, index: Scalar, tile: int, transposed: bool = False
+        self, ops: TileOps, source: Buffer, index: Scalar, tile: Scalar, transposed: bool = False
     ) -> None:
         (ops.transpose if transposed else ops.copy)(source, index, tile)
 
@@ -58,12 +59,13 @@ class HalvedWords(Words):
 
     FORMAT: ClassVar = DataFormat.UINT16
     PAGES: ClassVar = 2
+    USES_SPARES: ClassVar = True
 
     def feed(self, name: str, tiles: int, fold: int = 1) -> Feed:
         return UnzippingFeed(self.buffer(name, tiles), fold)
 
     def load(
-        self, ops: TileOps, source: Buffer, index: Scalar, tile: int, transposed: bool = False
+        self, ops: TileOps, source: Buffer, index: Scalar, tile: Scalar, transposed: bool = False
     ) -> None:
         super().load(ops, source, 2 * index, tile, transposed)
         super().load(ops, source, 2 * index + 1, tile + SPARE, transposed)
