@@ -8,6 +8,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from ...dialects import ttkernel as tt
 from ...dialects.diagnostics import op_error
+from ...dialects.ttkernel.base import constant_of
 from ..cpp import CppPrinter
 from ..printer import callees
 
@@ -38,6 +39,13 @@ _NETWORK_TEMPLATE = {
 """The template parameters of the top-k networks and their defaults. A merge has `idir` first."""
 
 
+_REPLAYING = (tt.TopkLocalSortOp, tt.TopkRebuildOp)
+
+
+def _name(call: tt.CallOp | type[tt.CallOp]) -> str:
+    return call.name.rsplit(".", 1)[1]
+
+
 def is_resource(value: SSAValue) -> bool:
     """Whether a kernel's argument is known when it is compiled."""
     return value.type in (tt.CB, tt.SEMAPHORE)
@@ -55,11 +63,7 @@ class KernelPrinter(CppPrinter):
 
     RESERVED = frozenset(
         (
-            *(
-                op.name.rsplit(".", 1)[1]
-                for op in tt.TTKernel.operations
-                if issubclass(op, tt.CallOp)
-            ),
+            *(_name(op) for op in tt.TTKernel.operations if issubclass(op, tt.CallOp)),
             *_ENUMS.values(),
             *(_COLUMNS, _ROWS, "kernel_main", "kernels", "tt_l1_ptr", "tt_reg_ptr", "uintptr_t"),
             *("get_compile_time_arg_val", "get_common_arg_val"),
@@ -70,11 +74,13 @@ class KernelPrinter(CppPrinter):
     def __init__(self, module: ModuleOp, kernel: tt.KernelOp) -> None:
         super().__init__()
         self._module, self._kernel = module, kernel
+        self._outlined: dict[Operation, str] = {}
 
     def print(self) -> None:
         function = self._kernel.function
         self.header(self._module, VENDOR)
         self._includes()
+        self._outline_networks()
         if helpers := callees(self._module, function):
             self.line("namespace kernels {")
             for helper in helpers:
@@ -86,6 +92,31 @@ class KernelPrinter(CppPrinter):
         with self.compound("void kernel_main()"):
             self._arguments(function.args)
             self.block(function.body.block)
+
+    def _outline_networks(self) -> None:
+        """Gives each distinct sort and rebuild a function of its own, if the kernel has both.
+
+        They share a helper that compiles only where it is inlined, which the compiler then no
+        longer does by itself. Inlining it at every call would outgrow the room for kernels.
+        """
+        calls = [call for call in self._kernel.calls() if isinstance(call, _REPLAYING)]
+        if len({type(call) for call in calls}) < len(_REPLAYING):
+            return
+        self.comment("One flat copy of each network: their replay slots must be constants.")
+        names: dict[str, str] = {}
+        for call in calls:
+            known = [constant_of(operand) for operand in call.operands]
+            arguments = [f"arg{n}" if x is None else str(x) for n, x in enumerate(known)]
+            text = f"{_name(call)}{_template(call)}({', '.join(arguments)})"
+            if text not in names:
+                spelt = ("x" if value is None else str(value) for value in known)
+                names[text] = self.fresh("_".join((_name(call), *spelt)))
+                listed = ", ".join(f"int arg{n}" for n, x in enumerate(known) if x is None)
+                attributes = "[[gnu::noinline, gnu::flatten]] static"
+                with self.compound(f"{attributes} void {names[text]}({listed})"):
+                    self.statement(text)
+                self.line()
+            self._outlined[call] = names[text]
 
     def _includes(self) -> None:
         if isinstance(self._kernel, tt.ComputeOp):
@@ -149,8 +180,11 @@ class KernelPrinter(CppPrinter):
     def device_op(self, op: Operation) -> None:
         if not isinstance(op, tt.CallOp):
             raise op_error(op, "cannot be emitted in a Tensix kernel")
-        name, arguments = op.name.rsplit(".", 1)[1], self.each(op.operands)
+        name, arguments = _name(op), self.each(op.operands)
         match op:
+            case _ if op in self._outlined:
+                name = self._outlined[op]
+                arguments = self.each(x for x in op.operands if constant_of(x) is None)
             case tt.LoadFromL1Op():
                 self.define(op.result, self._element(op), "word")
                 return
@@ -197,6 +231,8 @@ def _result_hint(op: tt.CallOp) -> str:
             return op.name[-1]
         case tt.RegReadOp():
             return "word"
+        case tt.GetSemaphoreOp() | tt.GetReadPtrOp() | tt.GetWritePtrOp():
+            return f"{op.operands[0].name_hint or 'l1'}_address"
         case _:
             return "remote" if op.results[0].type == tt.NOC_ADDR else "address"
 

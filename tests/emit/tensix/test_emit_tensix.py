@@ -168,6 +168,18 @@ def test_spelling(tmp_path, kind, op, cpp):
     assert cpp in source or cpp in re.sub(r"/\*\w+=\*/", "", source)
 
 
+def test_sorts_beside_rebuilds_get_one_flat_function_each(tmp_path):
+    """Left inline, they either do not compile or outgrow the room for kernels."""
+    rebuilds = "topk_rebuild(0, 1, 0, 64, 6, 0); " * 3
+    text = program({}, compute=f"for %up in 2 {{; topk_local_sort(0, %up, 5); }}; {rebuilds}")
+    source = emitted(text, tmp_path)["compute.cpp"]
+    assert source.count("[[gnu::noinline, gnu::flatten]]") == 2
+    assert "topk_local_sort_0_x_5(int arg1) {\n    topk_local_sort(0, arg1, 5);" in source
+    assert "topk_local_sort_0_x_5(up);" in source
+    assert source.count("topk_rebuild(0, 1, 0, 64, 6, 0);") == 1
+    assert source.count("topk_rebuild_0_1_0_64_6_0();") == 3
+
+
 def every_call(target="wormhole"):
     """A program that makes each call of the dialect once, with the first legal arguments."""
     values = {tt.CB: "%a", tt.SEMAPHORE: "%s", tt.NOC_ADDR: "%far", i32: "%word"}
