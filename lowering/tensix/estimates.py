@@ -192,6 +192,11 @@ class Steps:
     def keep_best(self, tiles: int) -> int:
         return self._sweep("best", tiles)
 
+    def cross_lanes(self, tiles: int, layers: int) -> int:
+        reversing = self._tally(lambda ops: self.records.reverse_rows(ops, 1, 0)).math
+        merging = self._tally(self.records.merge).math
+        return 2 * self.duplicate(tiles) + tiles // 2 * (reversing + layers * merging)
+
     def duplicate(self, tiles: int) -> int:
         return self._sweep("copy", tiles // 2)
 

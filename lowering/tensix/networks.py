@@ -15,7 +15,7 @@ from ..builder import Scalar, equal, minimum, named
 from ..chunks import ceil_log2
 from .kernel import Buffer, Compute
 from .ports import Input, Output
-from .records import Location, Records
+from .records import SLOTS, Location, Records
 from .tiles import DESCENDING
 
 Direction = Callable[[Scalar], Scalar]
@@ -75,10 +75,13 @@ class Blocks:
         layers = self.layers if layers is None else layers
         self._sort_runs(source, target, layers, lambda _: direction)
 
-    def emit_sorted(self, source: Buffer, layers: Scalar, first: Scalar, output: Output) -> None:
+    def emit_sorted(
+        self, source: Buffer, layers: Scalar, first: Scalar, output: Output, always: bool = False
+    ) -> None:
         """As `sort_bitonic`, for the block at tile `first` of the result.
 
-        Each pair goes out as soon as it is rebuilt, so that writing overlaps with the next.
+        Each pair goes out as soon as it is rebuilt, so that writing overlaps with the next. Unless
+        pairs are `always` rebuilt, unsorted results get order only in the pair where they end.
         """
         k, records, selection = self.k, self.records, self.records.selection
         end = minimum(selection.output_tiles - first, self.tiles)
@@ -91,8 +94,7 @@ class Blocks:
         with k.consuming(source, self.pages), k.loop(0, end, 2, name="pair") as low:
             with k.producing(done, pages), k.visit():
                 self._load_pair(source, low, low + 1)
-                # Unsorted results need order only in the pair where they end.
-                with k.when(selection.sorted or (first + low + 2) * TILE > selection.k):
+                with k.when(always or selection.sorted or (first + low + 2) * TILE > selection.k):
                     records.rebuild(k, 2 * TILE)
                 records.store_pair(k, (done, 0), (done, 1))
             with k.consuming(done, pages), k.loop(0, minimum(end - low, 2), name="slot") as slot:
@@ -148,6 +150,17 @@ class Blocks:
             source._load_pair(source.work, 2 * pair, 2 * pair + 1)
             change()
             self._store_pair(work, 2 * pair, 2 * pair + 1)
+
+    def transpose(
+        self, source: Buffer, target: Buffer, change: Callable[[], None] = lambda: None
+    ) -> None:
+        """Transposes each tile of a block, and then makes a `change` to each pair in DST."""
+        sink = self.into(target)
+        with self.k.consuming(source, self.pages), self._sweep(sink, self.tiles // 2) as pair:
+            for slot in SLOTS:
+                self.records.load(self.k, source, 2 * pair + slot, slot, transposed=True)
+            change()
+            self._store_pair(sink, 2 * pair, 2 * pair + 1)
 
     def duplicate(self, source: Buffer) -> None:
         """Copies a block into `work`, and leaves it in `source` as well."""

@@ -9,12 +9,12 @@ from xdsl.ir import SSAValue
 from ...dialects import ttkernel as tt
 from ...dialects.host import buffer_type
 from ...dialects.ttkernel import DataFormat
-from ...dialects.ttkernel.chips import TILE
+from ...dialects.ttkernel.chips import FACE, TILE
 from ..builder import Scalar, equal, minimum
 from ..host import HostBuilder
 from .kernel import Buffer, Compute, Mover
 from .records import INDEX, KEY, PADDING, SLOTS, Records
-from .tiles import Feed, TileOps
+from .tiles import Feed, TileOps, offset_in_tile
 from .words import SPARE, Words
 
 
@@ -92,6 +92,23 @@ class Input:
 
 
 @dataclass(frozen=True)
+class Lanes:
+    """Results that go on from lane to lane, each of `tiles` tiles and, transposed, `rows` rows."""
+
+    tiles: int
+    rows: int
+
+    def write(
+        self, k: Mover, address: Scalar, buffer: Buffer, tensor: SSAValue, page: Scalar
+    ) -> None:
+        """Puts the rows of its lane at the top of a page, whose other rows are padding."""
+        size, top = buffer.format.element_bytes, page // self.tiles * self.rows
+        for column in (0, FACE):
+            target = k.in_tile(tensor, page, offset_in_tile(0, column) * size)
+            k.write(address + offset_in_tile(top, column) * size, target, self.rows * FACE * size)
+
+
+@dataclass(frozen=True)
 class Output:
     """Turns sorted tiles of records into tiles of the results."""
 
@@ -152,16 +169,32 @@ class Output:
             ops.pack(part, buffer)
 
     def write(
-        self, k: Mover, tensors: dict[int, SSAValue], tile_row: Scalar, first: Scalar, end: Scalar
+        self,
+        k: Mover,
+        tensors: dict[int, SSAValue],
+        tile_row: Scalar,
+        first: Scalar,
+        end: Scalar,
+        lanes: Lanes | None = None,
     ) -> None:
+        """Writes tiles `first` to `end` of the results, and those that further `lanes` hold."""
         count = self.records.selection.output_tiles
         with k.loop(first, minimum(end, count), name="tile") as tile:
-            for part, buffer in self.buffers.items():
+            for buffer in self.buffers.values():
                 k.wait_front(buffer, self.pages)
-                address = k.ask(tt.GetReadPtrOp, buffer)
-                for n in range(self.pages):
-                    page = (tile_row * count + tile) * self.pages + n
-                    k.write_tile(address + n * buffer.page_bytes, tensors[part], page)
+            ports = [
+                (k.ask(tt.GetReadPtrOp, b), b, tensors[part]) for part, b in self.buffers.items()
+            ]
+            with k.strided(tile, count, lanes.tiles if lanes else count, name="place") as place:
+                for address, buffer, tensor in ports:
+                    for n in range(self.pages):
+                        page = (tile_row * count + place) * self.pages + n
+                        k.write_tile(address + n * buffer.page_bytes, tensor, page)
             k.emit(tt.NocAsyncWriteBarrierOp)
+            if lanes:
+                with k.loop(tile + lanes.tiles, count, lanes.tiles, name="place") as place:
+                    for address, buffer, tensor in ports:
+                        lanes.write(k, address, buffer, tensor, place)
+                k.emit(tt.NocAsyncWriteBarrierOp)
             for buffer in self.buffers.values():
                 k.pop_front(buffer, self.pages)

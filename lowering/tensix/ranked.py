@@ -48,6 +48,10 @@ class RankedRecords(Records):
     def mode(self) -> dict[str, Setting]:
         return {}
 
+    @property
+    def reversal(self) -> dict[int, int]:
+        return {_LOW: NORMAL - 1, _HIGH: NORMAL - (1 << _PLACE_BITS)}
+
     def sort(self, ops: TileOps, run: int, direction: Scalar = DESCENDING) -> None:
         def body(ops: TileOps, direction: Scalar) -> None:
             Records.sort(self, ops, run)
@@ -73,15 +77,15 @@ class RankedRecords(Records):
         if run > TILE:
             ops.sfpu("bitwise_xor_tile", SPARE + 1, TILE - 1)
 
-    def merge(self, ops: TileOps, run: int = TILE, level: Scalar = 0) -> None:
+    def merge(self, ops: TileOps, run: Scalar = TILE, level: Scalar = 0) -> None:
         """A merge leaves equal positive keys where they are, so it needs no places."""
 
-        def body(ops: TileOps) -> None:
+        def body(ops: TileOps, run: Scalar) -> None:
             for _ in range(2):
-                Records.merge(self, ops)
+                Records.merge(self, ops, run)
                 _swap_digits(ops)
 
-        self.perform(ops, "merge_stably", body, True)
+        self.perform(ops, "merge_stably", body, True, run=run)
 
     def rebuild(
         self, ops: TileOps, run: int, direction: Scalar = DESCENDING, level: Scalar = 0

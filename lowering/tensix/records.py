@@ -34,7 +34,7 @@ from .tiles import (
     mask_below,
     positions,
 )
-from .words import Place, Tf32Words, Words, exact_words
+from .words import SPARE, Place, Tf32Words, Words, exact_words
 
 QUIET_NAN = 0x7FC0_0000
 PADDING = 0xFFFF_0000
@@ -165,7 +165,7 @@ class Records:
         """Sorts runs of `run` records, in alternating directions."""
         ops.network(tt.TopkLocalSortOp, direction, ceil_log2(run) - 1, **self.mode)
 
-    def merge(self, ops: TileOps, run: int = TILE, level: Scalar = 0) -> None:
+    def merge(self, ops: TileOps, run: Scalar = TILE, level: Scalar = 0) -> None:
         """Of two opposite runs `run << level` apart, the first gets the best, in bitonic order."""
         ops.network(tt.TopkMergeOp, level, run, **self.mode)
 
@@ -174,6 +174,30 @@ class Records:
     ) -> None:
         """Sorts the bitonic runs that the merge of `level` leaves, in alternating directions."""
         ops.network(tt.TopkRebuildOp, direction, level, run, ceil_log2(run), 0, **self.mode)
+
+    @property
+    def reversal(self) -> dict[int, int]:
+        """For each part, the bits whose complement reverses the order of records."""
+        return {KEY: SIGN, INDEX: (1 << 24) - 1} if "stable_sort" in self.mode else {KEY: SIGN}
+
+    def reverse_rows(self, ops: TileOps, rows: int, bit: Scalar) -> None:
+        """Reverses the records of some rows of DST, which go in groups of `rows`.
+
+        They are those for which a group's first row has one of `bit` and `bit + 1` set.
+        """
+        mask, scratch = SPARE, SPARE + 1
+        load_positions(ops, self.positions, mask, 0)
+        ops.sfpu("bitwise_and_tile", mask, TILE - rows)
+        ops.sfpu("copy_dest_values", mask, scratch)
+        ops.sfpu("right_shift_tile", scratch, 1)
+        ops.sfpu("bitwise_xor_binary_tile", mask, scratch, mask)
+        ops.sfpu("left_shift_tile", mask, 31 - bit)
+        ops.sfpu("right_shift_tile", mask, 31, data_format=DataFormat.INT32)
+        for part, bits in self.reversal.items():
+            ops.sfpu("copy_dest_values", mask, scratch)
+            ops.sfpu("bitwise_and_tile", scratch, bits)
+            for slot in SLOTS:
+                ops.sfpu("bitwise_xor_binary_tile", part + slot, scratch, part + slot)
 
     # From elements, and back.
 

@@ -17,13 +17,16 @@ from ..planning import Plan
 from .estimates import Steps
 from .kernel import Buffer, Compute, Kernel, Mover, Parameter, Program
 from .networks import Blocks
-from .ports import Input, Output, alloc_words
+from .ports import Input, Lanes, Output, alloc_words
 from .records import Records
-from .strategy import SelectionStrategy, column_shift, fits
+from .strategy import SelectionStrategy, fits
 from .tiles import build_program, write_shifted
 
 _ITEMS, _RUN, _STRIDE, _LAYERS = map(Parameter, ("items", "run", "stride", "layers"))
 _RUNS, _SHIFT = Parameter("runs"), Parameter("shift")
+
+_NEAREST_LANES = 4
+"""The least distance at which `topk_merge` compares."""
 
 
 @dataclass(frozen=True)
@@ -43,40 +46,52 @@ def _padded_tiles(records: Records, block: int) -> int:
     return max(padded, 2 * block)
 
 
+def _lane_columns(records: Records) -> int:
+    """How wide a lane is once the narrowest have been unfolded."""
+    return max(TILE // records.fold, _NEAREST_LANES)
+
+
 def _schedule(records: Records, block: int) -> Iterator[_Pass]:
-    """After each stage, a row is `tiles` tiles in sorted runs of `run`, alternately descending."""
-    tiles, run, lanes = _padded_tiles(records, block), block, records.fold
+    """Between stages, each lane is `tiles` tiles in runs of `run`, of alternating directions."""
+    tiles, run, columns = _padded_tiles(records, block), block, TILE // records.fold
     yield _Pass("start", tiles // block)
-    while tiles > run:
-        if lanes > 1 and tiles == 2 * run:
-            yield from _unfolding(records, records.pages(tiles), TILE // 2 * lanes // records.fold)
-            tiles, lanes = 2 * tiles, lanes // 2
+    while True:
+        if columns < _NEAREST_LANES and tiles == 2 * run:
+            row = FACE * records.words.FORMAT.element_bytes
+            yield _Pass("unfold", records.pages(tiles), {"shift": columns * row})
+            yield _Pass("turn_back", records.pages(tiles))
+            tiles, columns = 2 * tiles, 2 * columns
         if run < records.run_tiles:
             run *= 2
         else:
             runs = tiles // run
             tiles = ceil_div(runs, 2) * run
             yield _Pass("halve", tiles // block, {"run": run, "runs": runs})
-        is_last, distance = tiles == run, run // 2
-        while distance >= block and (records.needs_last_phase or not is_last):
-            layers = min(ceil_log2(block), ceil_log2(2 * distance // block))
-            parameters = {"run": run, "stride": 2 * distance // block, "layers": layers}
-            yield _Pass("stride", tiles // block, parameters)
-            distance >>= layers
-        if is_last:
-            yield _Pass("finish", ceil_div(records.selection.output_tiles, block))
-        else:
-            yield _Pass("sort", tiles // block, {"run": run})
+        if tiles == run:
+            break
+        yield from _stage(tiles, run, block)
+    for layers in range(crossings := ceil_log2(TILE // columns)):
+        yield _Pass("cross", tiles // block, {"layers": layers})
+        yield from _stage(tiles, run, block)
+    if crossings:
+        yield _Pass("cross", tiles // block, {"layers": crossings})
+    if records.needs_last_phase:
+        yield from _strides(tiles, run, block)
+    yield _Pass("finish", ceil_div(min(records.selection.output_tiles, run), block), {"run": run})
 
 
-def _unfolding(records: Records, pages: int, columns: int) -> Iterator[_Pass]:
-    """Appends a copy of both runs, in which the lanes `columns` further on come first."""
-    if shift := column_shift(records, columns):
-        yield _Pass("shift", pages, {"shift": shift})
-        return
-    row = FACE * records.words.FORMAT.element_bytes
-    yield _Pass("turn", pages, {"shift": columns * row})
-    yield _Pass("turn_back", pages)
+def _stage(tiles: int, run: int, block: int) -> Iterator[_Pass]:
+    """Sorts bitonic runs."""
+    yield from _strides(tiles, run, block)
+    yield _Pass("sort", tiles // block, {"run": run})
+
+
+def _strides(tiles: int, run: int, block: int) -> Iterator[_Pass]:
+    stride = run // block
+    while stride > 1:
+        layers = min(ceil_log2(block), ceil_log2(stride))
+        yield _Pass("stride", tiles // block, {"run": run, "stride": stride, "layers": layers})
+        stride >>= layers
 
 
 class Staged(SelectionStrategy):
@@ -84,7 +99,7 @@ class Staged(SelectionStrategy):
 
     Each launch is one pass: a core gathers a block of tiles, runs as many layers as lie within it,
     and writes it back. Once runs hold `k` records, each stage keeps only the better half of each
-    two. Folded lanes are unfolded as late as possible.
+    two. Folded lanes are sorted on their own first, and then merged in transposed tiles.
 
     Plan keys: `block`, the tiles that a core holds at once; `fold`, `index_bits` and `ttsim`.
     """
@@ -97,8 +112,10 @@ class Staged(SelectionStrategy):
         records, block = steps.records, 2
         longest = min(records.run_tiles, ceil_div(records.selection.tiles(records.fold), 2))
         while block <= next_power_of_two(longest) and fits(records, 6 * block):
-            cycles = sum(_cycles(steps, block, each) for each in _schedule(records, block))
-            yield Plan(cycles, {"block": block})
+            schedule = list(_schedule(records, block))
+            # An epilogue takes its records from the first lane only.
+            if not (records.selection.serves and _spans_lanes(records, schedule)):
+                yield Plan(sum(_cycles(steps, block, each) for each in schedule), {"block": block})
             block *= 2
 
     def select(
@@ -117,6 +134,10 @@ class Staged(SelectionStrategy):
             program(each.kind).launch(cores, items=each.items, **each.parameters)
 
 
+def _spans_lanes(records: Records, schedule: list[_Pass]) -> bool:
+    return schedule[-1].parameters["run"] < records.selection.output_tiles
+
+
 def _cores(records: Records, each: _Pass) -> int:
     return min(records.selection.tile_rows * each.items, records.selection.chip.cores)
 
@@ -132,10 +153,13 @@ def _cycles(steps: Steps, block: int, each: _Pass) -> float:
             compute = steps.layers(block, each.parameters["layers"])
         case "halve":
             load, compute = 2 * load, steps.keep_best(block)
+        case "cross":
+            compute = steps.cross_lanes(block, each.parameters["layers"])
         case "sort":
             compute = steps.sort_bitonic(block)
         case "finish":
-            store = steps.write_tile(cores)
+            lanes = ceil_div(records.selection.output_tiles, each.parameters["run"])
+            store = (2 * lanes - 1) * steps.write_tile(cores)
             compute = steps.sort_bitonic(block) * records.needs_last_phase
             compute += block * max(steps.emit_tile, store)
         case _:
@@ -166,7 +190,11 @@ class _Passes:
     ) -> None:
         self.host, self.x, self.output, self.results, self.block = host, x, output, results, block
         self.records = records = output.records
-        appended = (2 * each.items for each in schedule if each.kind in ("shift", "turn"))
+        appended = (2 * each.items for each in schedule if each.kind == "unfold")
+        self.lane_tiles, self.spans_lanes = (
+            schedule[-1].parameters["run"],
+            _spans_lanes(records, schedule),
+        )
         self.row_pages = max([records.pages(schedule[0].items * block), *appended])
         pages = records.selection.tile_rows * self.row_pages
         self.tensor = alloc_words(host, "records", records.words, pages // records.words.PAGES)
@@ -211,12 +239,13 @@ class _Passes:
         read: Callable[[Mover], None],
         work: Callable[[Blocks, Scalar], None],
         write: Callable[[Mover], None],
+        whole_dst: bool = False,
     ) -> Program:
         def compute(k: Compute) -> None:
             with self._each_item(k) as (_, item):
                 work(Blocks(k, self.records, self.block), item)
 
-        whole = self.records.uses_whole_dst
+        whole = whole_dst or self.records.uses_whole_dst
         return build_program(self.host, name, read, compute, write, dst_full_sync_en=whole)
 
     def _writer(self, tiles: _Tiles) -> Callable[[Mover], None]:
@@ -292,31 +321,53 @@ class _Passes:
         read = self._reader((self.loaded, self._adjacent), (opposite, self._opposite))
         return self._program("halve", read, work, self._writer(self._adjacent))
 
+    def cross(self) -> Program:
+        """Runs the layers of a stage that compare lanes, which are rows once transposed.
+
+        A sweep has one direction, so lanes that should ascend hold their records reversed.
+        """
+        records, columns = self.records, _lane_columns(self.records)
+
+        def compare(k: Compute) -> None:
+            layers = k[_LAYERS]
+            records.reverse_rows(k, columns, layers + (ceil_log2(columns) - 1))
+            with k.loop(0, layers, name="layer") as layer:
+                records.merge(k, named("distance", columns << (layers - 1 - layer)))
+
+        def work(blocks: Blocks, _: Scalar) -> None:
+            blocks.transpose(self.loaded, blocks.work, lambda: compare(blocks.k))
+            blocks.transpose(blocks.work, self.stored)
+
+        read = self._reader((self.loaded, self._adjacent))
+        return self._program("cross", read, work, self._writer(self._adjacent), whole_dst=True)
+
     def finish(self) -> Program:
         """As `sort`, for the last run, which becomes the results."""
+        output, columns = self.output, _lane_columns(self.records)
+        lanes = Lanes(self.lane_tiles, columns) if self.spans_lanes else None
 
         def work(blocks: Blocks, item: Scalar) -> None:
-            blocks.emit_sorted(self.loaded, blocks.layers, item * self.block, self.output)
+            first = item * self.block
+            blocks.emit_sorted(self.loaded, blocks.layers, first, output, always=self.spans_lanes)
 
         def write(k: Mover) -> None:
             with self._each_item(k) as (tile_row, item):
                 first = item * self.block
-                self.output.write(k, self.results, tile_row, first, first + self.block)
+                output.write(k, self.results, tile_row, first, first + self.block, lanes)
 
         return self._program("finish", self._reader((self.loaded, self._adjacent)), work, write)
 
-    def shift(self) -> Program:
-        """Appends each page, rotated."""
-        program = Program(self.host, "shift")
-        with program.reader() as k:
-            self._read_pages(k, appended=False)
-        with program.writer() as k:
-            self._append_shifted(k, self.loaded)
-        return program
+    def unfold(self) -> Program:
+        """Appends a transposed copy of both runs, in which each lane holds the next."""
 
-    def turn(self) -> Program:
-        """As `shift`, for fewer columns than the NoC can move: transposed, they are whole rows."""
-        return self._transposing("turn", False, lambda k: self._append_shifted(k, self.stored))
+        def write(k: Mover) -> None:
+            with self._each_item(k) as (_, page), k.draining(self.stored) as address:
+                target, size = k[_ITEMS] + page, self.stored.page_bytes
+                write_shifted(
+                    k, address, size, k[_SHIFT], lambda at: k.in_tile(self.tensor, target, at)
+                )
+
+        return self._transposing("unfold", False, write)
 
     def turn_back(self) -> Program:
         def write(k: Mover) -> None:
@@ -332,18 +383,8 @@ class _Passes:
                 k.pack(0, self.stored)
 
         def read(k: Mover) -> None:
-            self._read_pages(k, appended)
+            with self._each_item(k) as (_, page), k.filling(self.loaded) as address:
+                k.read_tile(self.tensor, page + (k[_ITEMS] if appended else 0), address)
 
         wide = self.loaded.format.element_bytes == 4
         return build_program(self.host, name, read, compute, write, fp32_dest_acc_en=wide)
-
-    def _read_pages(self, k: Mover, appended: bool) -> None:
-        with self._each_item(k) as (_, page), k.filling(self.loaded) as address:
-            k.read_tile(self.tensor, page + (k[_ITEMS] if appended else 0), address)
-
-    def _append_shifted(self, k: Mover, source: Buffer) -> None:
-        with self._each_item(k) as (_, page), k.draining(source) as address:
-            target, size = k[_ITEMS] + page, source.page_bytes
-            write_shifted(
-                k, address, size, k[_SHIFT], lambda at: k.in_tile(self.tensor, target, at)
-            )

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from xdsl.ir import SSAValue
 
-from ...dialects.ttkernel.chips import FACE, L1_ALIGNMENT, TILE
+from ...dialects.ttkernel.chips import FACE, TILE
 from ..host import HostBuilder
 from ..planning import Plan, Problem, Strategy, Unsupported
 from .estimates import Steps
@@ -29,13 +29,6 @@ def fits(records: Records, tiles: int) -> bool:
     """Whether L1 has room for this many tiles of records."""
     spare = records.selection.chip.buffer_bytes - _SMALL_BUFFERS
     return records.bytes(tiles + 4) <= spare
-
-
-def column_shift(records: Records, columns: int) -> int | None:
-    """By how many bytes to rotate pages, so that each of the first `columns` columns gets the one
-    that lies as far to its right. None if the NoC's alignment does not allow it."""
-    shift = (FACE * FACE if columns == FACE else columns) * records.words.FORMAT.element_bytes
-    return None if shift % L1_ALIGNMENT else shift
 
 
 class SelectionStrategy(Strategy):

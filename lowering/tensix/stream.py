@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from xdsl.ir import SSAValue
 
-from ...dialects.ttkernel.chips import FACE, TILE
+from ...dialects.ttkernel.chips import FACE, L1_ALIGNMENT, TILE
 from .. import merge_tree
 from ..builder import Scalar, equal, named, select, unequal
 from ..chunks import ceil_div, ceil_log2, share
@@ -20,7 +20,7 @@ from .ports import Input, Output
 from .ranked import RankedRecords
 from .records import Records
 from .selectors import BlockSelector, Selector, TileSelector
-from .strategy import SelectionStrategy, column_shift, fits
+from .strategy import SelectionStrategy, fits
 from .tiles import build_program
 
 
@@ -62,8 +62,8 @@ class Stream(SelectionStrategy):
     def layouts(self, steps: Steps) -> Iterable[Plan]:
         records = steps.records
         chip, chunks, run = steps.chip, _chunks(records), records.run_tiles
-        if records.fold > 1 and column_shift(records, TILE // records.fold) is None:
-            return
+        if TILE // records.fold * records.words.FORMAT.element_bytes % L1_ALIGNMENT:
+            return  # the NoC cannot shift a tile by so few columns
         for split in range(1, min(chunks, chip.cores) + 1):
             runs = 5 if split > 1 or records.fold > 1 else 3 if chunks > 1 else 2
             if fits(records, (runs + 2 * (_input(records, split).records is not records)) * run):

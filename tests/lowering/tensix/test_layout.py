@@ -1,0 +1,23 @@
+"""Other axes and ranks, which tiles make into real work."""
+
+import pytest
+
+from support import check, data
+
+
+@pytest.mark.parametrize(("target", "dtype"), [("wormhole", "f32"), ("blackhole", "bf16")])
+@pytest.mark.parametrize(
+    ("shape", "dim"),
+    [((40, 35), 0), ((3, 37, 5), 1), ((2, 3, 50), 2), ((2, 7, 3, 5), 1), ((9, 2, 16), 0)],
+)
+def test_any_axis(target, dtype, shape, dim):
+    check("topk", target, data(shape, dtype, "specials"), k=3, dim=dim, strategy="stream")
+
+
+def test_result_of_lower_rank():
+    check("argmax", "wormhole", data((3, 13, 20), "bf16", "ties"), strategy="reduce")
+
+
+def test_whole_tiles_of_rows_need_no_copy():
+    kernel = check("topk", "wormhole", data((2, 32, 40), "bf16"), k=3, strategy="stream")
+    assert kernel.ir.count("ttkernel.generic_op") == 1
