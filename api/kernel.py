@@ -60,7 +60,8 @@ class Kernel:
         """Run on the interpreter, and give a tuple of NumPy arrays.
 
         `seed` picks the schedule and all that the vendor leaves open. On Tensix, `options` may hold
-        `"emulator"`. `progress` is told, now and then, how many device ops have run.
+        `"emulator"`, `"ttsim-ties"` and `"stale-replay"`. `progress` is told, now and then, how
+        many device ops have run.
         """
         arrays = checked_inputs(host.entry_function(self._module), inputs)
         machine = self._machine(generator(seed), options)

@@ -37,7 +37,7 @@ from .credits import CREDITS
 from .engine import DST, ComputeThread, TensixEngine
 from .noc import NOC
 from .scalars import SCALARS
-from .sfpu import EMULATOR, SFPU_CALLS, TTSIM_TIES
+from .sfpu import EMULATOR, SFPU_CALLS, STALE_REPLAY, TTSIM_TIES
 
 _LAUNCHES = Semantics()
 
@@ -56,7 +56,7 @@ class TensixMachine(Machine):
         _LAUNCHES, CREDITS, NOC, SCALARS, COMPUTE, SFPU_CALLS, banks.INSTRUCTIONS
     )
     KEEPS_SUBNORMALS: ClassVar = False
-    OPTIONS: ClassVar = (EMULATOR, TTSIM_TIES)
+    OPTIONS: ClassVar = (EMULATOR, TTSIM_TIES, STALE_REPLAY)
 
     def __init__(
         self,

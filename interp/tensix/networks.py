@@ -52,9 +52,14 @@ class Ties:
 
 
 class Network:
-    """Layers of comparators. The first `held` run in registers, before any value is stored."""
+    """Layers of comparators. The first `held` run in registers, before any value is stored.
 
-    def __init__(self, layers: Sequence[Layer], held: int = 1) -> None:
+    `result_rows` says which row of the network each row of DST is stored from.
+    """
+
+    def __init__(
+        self, layers: Sequence[Layer], held: int = 1, result_rows: Sequence[int] = range(ROWS)
+    ) -> None:
         self._held = held
         self.mixes_tiles = any((c.first ^ c.second) & ROWS // 2 for each in layers for c in each)
         self._steps: list[_Step] = []
@@ -67,7 +72,7 @@ class Network:
                 _Step(place[order], len(layer), inverted if inverted.any() else None)
             )
             place = np.argsort(order)
-        self._restore = place
+        self._restore = place[list(result_rows)]
 
     def run(self, values: Words, indices: Words | None, ties: Ties) -> None:
         """Sorts in place. Without indices the values are fused keys, which are not floats."""
@@ -131,10 +136,13 @@ def _layer(rows: Sequence[int], phase: int, distance: int, idir: int) -> Layer:
     return layer
 
 
+def wide_layers(phase: int, idir: int, steps: range) -> list[Layer]:
+    return [_layer(range(ROWS), phase, 16 if step == 5 else 32, idir) for step in steps]
+
+
 def _phase(rows: Sequence[int], phase: int, idir: int, steps: range) -> list[Layer]:
-    wide = [16 if step == 5 else 32 for step in steps]
-    narrow = [1 << bit for bit in range(min(phase, 3), -1, -1)]
-    return [_layer(rows, phase, distance, idir) for distance in wide + narrow]
+    narrow = [_layer(rows, phase, 1 << bit, idir) for bit in range(min(phase, 3), -1, -1)]
+    return wide_layers(phase, idir, steps) + narrow
 
 
 @cache

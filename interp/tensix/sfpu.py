@@ -11,7 +11,7 @@ from ...dialects.ttkernel.chips import TILE
 from ..events import Events, Violation, Work
 from ..executor import Semantics
 from ..memory import Fault
-from . import elementwise, formats, networks, rules
+from . import elementwise, formats, networks, rules, stale_code
 from .compute import SFPU, TRANSPOSING, unready
 from .core import MATH
 from .engine import DST, ComputeThread
@@ -24,6 +24,8 @@ EMULATOR = "emulator"
 """The option that runs the top-k calls as tt-emule does: as full sorts, with no cached code."""
 TTSIM_TIES = "ttsim-ties"
 """The option that leaves equal negative values in place, as ttsim 1.10.0 does."""
+STALE_REPLAY = "stale-replay"
+"""The option that computes what a misuse of the replay buffer gives, where that is known."""
 
 _REPLAY = "replay"
 """The setting that says what the top-k calls have cached: a sort, or a rebuild's `(m_iter, k)`."""
@@ -117,7 +119,10 @@ def _modes(op: tt.NetworkOp) -> dict[str, bool]:
 
 
 def _run_network(
-    thread: ComputeThread, op: tt.NetworkOp, network: Network | FullSort, cost: costs.Cost
+    thread: ComputeThread,
+    op: tt.NetworkOp,
+    network: Network | FullSort | stale_code.LastPhaseAlone,
+    cost: costs.Cost,
 ) -> Events:
     section, wide, fused = thread.section, thread.engine.wide, bool(op.fused)
     if fused:
@@ -162,12 +167,15 @@ def local_sort(
     if EMULATOR in thread.grid.options:
         yield from _run_network(thread, op, FullSort(idir, ROWS if end == 5 else TILE), cost)
         return
+    network, last = networks.local_sort(idir, end, *steps), thread.setting(_REPLAY)
     if start == 0:
         thread.configure(_REPLAY, _SORT)
-    elif (last := thread.setting(_REPLAY)).value != _SORT:
+    elif STALE_REPLAY in thread.grid.options and last.value is None and start == 5:
+        network = stale_code.LastPhaseAlone(idir, end_step, start_step)
+    elif last.value != _SORT:
         message = f"starts at phase {start}, and replays code that no sort from phase 0 has left"
         yield Violation(rules.REPLAY_PHASE, message, DST, last.site)
-    yield from _run_network(thread, op, networks.local_sort(idir, end, *steps), cost)
+    yield from _run_network(thread, op, network, cost)
 
 
 @SFPU_CALLS.of(tt.TopkMergeOp, on=(MATH,))
@@ -196,14 +204,16 @@ def rebuild(
     if EMULATOR in thread.grid.options:
         yield from _run_network(thread, op, FullSort(idir, ROWS), cost)
         return
-    last = thread.setting(_REPLAY)
+    network, last = networks.rebuild(idir, m_iter, k, skip), thread.setting(_REPLAY)
     match last.value:
+        case (0, 8) if STALE_REPLAY in thread.grid.options and (m_iter, k, skip) == (0, 16, 0):
+            network = stale_code.rebuild_16_as_8(idir)
         case (int(cached_iter), int(cached_k)) if cached_iter == m_iter and cached_k != k:
             message = f"has k = {k}, and replays the code that {last.site} cached for {cached_k}"
             yield Violation(rules.REPLAY_REBUILD, message, DST, last.site)
         case _:
             thread.configure(_REPLAY, (m_iter, k))
-    yield from _run_network(thread, op, networks.rebuild(idir, m_iter, k, skip), cost)
+    yield from _run_network(thread, op, network, cost)
 
 
 def _index_mask(words: Words, largest: bool) -> Words:

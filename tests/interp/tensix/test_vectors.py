@@ -69,7 +69,7 @@ def misuses_the_replay_buffer(calls):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_every_legal_call_is_reproduced_bit_for_bit(shared, mode):
+def test_every_call_is_reproduced_bit_for_bit(shared, mode):
     vectors = json.loads((shared / "data" / "tensix_vectors.json").read_text())["modes"][mode]
     value, word = (DTYPES[name] for name in MODES[mode][:2])
     x = slab(vectors["input_values"], 16, word).view(value)
@@ -78,11 +78,11 @@ def test_every_legal_call_is_reproduced_bit_for_bit(shared, mode):
     for case in vectors["cases"]:
         target = case["produced_by"][0].removeprefix("ttsim-")
         kernel = api.compile(slab_program(mode, case["calls"], target))
+        options = ["ttsim-ties"]
         if misuses_the_replay_buffer(case["calls"]):
-            # What ttsim recorded is the work of stale code, some of it an earlier launch's.
             with pytest.raises(api.SortirError, match="topk-replay-"):
                 kernel(x, positions)
-            continue
-        values, indices = kernel(x, positions, options=["ttsim-ties"])
+            options.append("stale-replay")
+        values, indices = kernel(x, positions, options=options)
         assert np.array_equal(values.view(word), slab(case["values"], 16, word)), case["calls"]
         assert np.array_equal(indices, slab(case["indices"], 10, word)), case["calls"]
