@@ -66,7 +66,7 @@ class Chip:
     gpsimd_start_cycles: int = 150
     """Documented for `iota`; a guess for the other GpSimd instructions."""
     topk_cycles_per_element: float = 0.5
-    """Fitted to the two unsorted timings in nki-library's chunked_topk.py."""
+    """Fitted to the difference of the two unsorted timings in nki-library's chunked_topk.py."""
     topk_cycles_per_sorted: float = 1
     """A guess: the page of `nki.isa.topk` says only that sorting costs slightly more."""
     barrier_ns: float = 1300

@@ -119,7 +119,7 @@ class NdarrayOp(IRDLOperation):
     The memory space is `#nisa.sbuf`, `#nisa.private_hbm`, or none for shared HBM, where both
     cores get the same tensor. A tensor takes up SBUF from here to its last use.
 
-    1. An SBUF tensor has at most 128 partitions.
+    1. An SBUF tensor has at most 128 partitions, and no tensor takes more than 16 GiB.
     2. A tensor in shared HBM is made outside of loops and branches, so that both cores make it.
 
     ```mlir

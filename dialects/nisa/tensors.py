@@ -23,6 +23,7 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 from xdsl.utils.str_enum import StrEnum
 
+from ..host import MAX_BYTES
 from .chip import PARTITIONS
 
 ui8, ui16, ui32 = (IntegerType(bits, Signedness.UNSIGNED) for bits in (8, 16, 32))
@@ -126,6 +127,8 @@ class Tensor:
         require(min(shape) >= 1, f"sizes are static and positive, got {found}")
         require(isinstance(found.layout, NoneAttr), f"a tensor has no layout, got {found}")
         require(found.element_type in DTYPES, f"NKI has no element type {found.element_type}")
+        size = prod(shape) * DTYPES[found.element_type][1]
+        require(size <= MAX_BYTES, f"a tensor takes at most 16 GiB, got {found}")
         require(found.memory_space in SPACES, f"NKI has no memory space {found.memory_space}")
         require(
             found.memory_space != SBUF or shape[0] <= PARTITIONS,

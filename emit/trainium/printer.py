@@ -121,7 +121,7 @@ class NkiPrinter(PythonPrinter):
             case host.AllocOp():
                 pass  # NKI kernels allocate their own results
             case host.ViewOp():
-                if Tensor.of(op.source).dtype != Tensor.of(op.result).dtype:
+                if host.buffer_type(op.source).element_type != op.result.type.element_type:
                     raise op_error(op, "cannot be emitted: NKI's host keeps a tensor's type")
             case host.AssumeNNaNOp():
                 self.comment(f"{self._buffer(op, op.buffer)} must hold no NaN.")

@@ -210,7 +210,9 @@ def match_replace8(
         values = data.read()
         positions = engines.match8(values, vals.read(), backwards=True)
         replaced, hits = cast(values, dst.dtype).copy(), positions >= 0
-        replaced[np.nonzero(hits)[0], positions[hits]] = cast(np.float32([imm]), dst.dtype)
+        replaced[np.nonzero(hits)[0], positions[hits]] = cast(
+            np.array([imm], np.float32), dst.dtype
+        )
         dst.write(replaced)
         if dst_idx:
             dst_idx.write(np.where(hits, positions, _junk(core, hits.shape, dst_idx)))

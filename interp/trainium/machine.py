@@ -59,6 +59,7 @@ def launch(thread: Thread, op: nisa.LaunchOp, *buffers: Buffer) -> Events:
 class TrainiumMachine(Machine):
     semantics = Semantics(_HOST, TRANSFERS, INSTRUCTIONS)
     OPTIONS: ClassVar = (DOCUMENTED_TOPK,)
+    COST_OPTIONS: ClassVar = {DOCUMENTED_TOPK: "with nisa.topk at its documented 4n + k cycles"}
 
     @cached_property
     def chip(self) -> Chip:

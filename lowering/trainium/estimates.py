@@ -78,7 +78,8 @@ class _Bill:
         busy, transfer = self.busy, self.chip.dma(1, 1, 1)
         stage = max(self.longest_transfer, busy["vector"], busy["gpsimd"])
         rounds, rest = divmod(count - 1, self.chip.copies(sbuf_bytes))
-        held = max(stage, self.serial - transfer.total)
+        queueing = 6 * transfer.busy if 3 * busy["dma"] > 2 * stage else 0  # behind the stores
+        held = max(stage, self.serial - transfer.total + queueing)
         return max(
             self.serial + max((count - 1) * stage, rounds * held + rest * stage),
             self.serial + (count - 1) * busy["dma"] - transfer.latency,
@@ -196,9 +197,9 @@ class Estimator:
             call.add(self.chip.topk(width, k, True), waits=0)
             call.vector(width * 0.6 / GROUP, 4)
             call.vector(columns, 3)
-        call.vector(columns, 4 + (level.chunks > 1), waits=3 + (level.chunks > 1))
-        if width % GROUP:
-            call.vector(columns, 2, waits=1)
+        remap = 4 + (level.chunks > 1) + 2 * bool(width % GROUP)
+        hidden = level.chunks > 1 and self.team == 1  # the next level needs only values at first
+        call.vector(columns, remap, waits=0 if hidden else 3 + bool(width % GROUP))
         if not task.order.largest:
             call.vector(width / 64, 2)
         scatter = columns if direct and ordered else 1

@@ -17,6 +17,8 @@ from .order import Task
 _BLOCKS = (1, 4, 8, 16, 32, 64, 128)
 _BATCHES = (2, 4, 8, 16, 32, 64)
 _NETWORK_BLOCKS = 8192
+_MOST_UNEVEN = 1 << 21
+"""Uneven shares of rows double the code, which past this many elements saves next to nothing."""
 
 
 def snake_refusal(task: Task) -> str | None:
@@ -28,7 +30,9 @@ def snake_refusal(task: Task) -> str | None:
 @lru_cache(maxsize=64)
 def schedules(problem: Problem) -> list[Schedule]:
     """Each first level that can run, with the cheapest levels after it."""
-    teams = [(CORES, 1), (CORES, CORES), (1, 1)] if problem.rows > 1 else [(1, 1), (CORES, CORES)]
+    teams = [(1, 1), (CORES, CORES)]
+    if problem.rows % CORES == 0 or 1 < problem.rows < _MOST_UNEVEN // problem.width:
+        teams.insert(0, (CORES, 1))
     return [each for cores, team in teams for each in Search(problem, cores, team).schedules()]
 
 

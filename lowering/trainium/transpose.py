@@ -16,9 +16,9 @@ SIDE = 64
 
 
 class _Axis(NamedTuple):
-    """`count` blocks, and the step from one to the next in the source and in the result."""
+    """The number of blocks, and the step from one to the next in the source and in the result."""
 
-    count: int
+    blocks: int
     source: int
     result: int
 
@@ -37,9 +37,9 @@ def build_transpose(nki: Kernel, source: View, result: View, shape: tuple[int, .
                 _Axis(across, width, width * rows),
             ]
         )
-        for step, _ in runs(nki, outer.count * inner.count, 1, "step"):
-            for first, size in tiles(nki, spread.count, "block"):
-                at = ((outer, step // inner.count), (inner, step % inner.count), (spread, first))
+        for step, _ in runs(nki, outer.blocks * inner.blocks, 1, "step"):
+            for first, size in tiles(nki, spread.blocks, "block"):
+                at = ((outer, step // inner.blocks), (inner, step % inner.blocks), (spread, first))
                 read: Scalar = row * columns + column
                 written: Scalar = column * rows + row
                 for axis, index in at:

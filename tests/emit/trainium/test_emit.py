@@ -1,0 +1,103 @@
+import re
+
+import nki_stand_in
+import numpy as np
+import pytest
+
+from sortir import api
+from sortir.api.frontends import read_module
+from sortir.dialects import host, nisa
+from sortir.interp.contract import judge
+from support import data, program
+
+SHARED = {"cores": 2, "team": 2}
+PROGRAMS = [
+    ("topk", (1, 1003), "bf16", {"strategy": "snake", "chunks": 4, **SHARED}, {"k": 20}),
+    ("topk", (3, 100), "bf16", {"strategy": "gpsimd_topk"}, {"k": 30, "nnan": True}),
+    ("topk", (9, 300), "bf16", {"strategy": "chunked_topk"}, {"k": 32, "nnan": True}),
+    ("topk", (2, 301), "f32", {"strategy": "scan", "block": 4}, {"k": 9, "stable": True}),
+    ("topk", (2, 20, 3), "f16", None, {"k": 4, "dim": 1, "largest": False}),
+    ("sort", (1, 7), "f32", {"strategy": "bitonic", "block": 2, **SHARED}, {"stable": True}),
+    ("argmin", (2, 99), "f32", None, {}),
+    ("route", (5, 20), "bf16", None, {"k": 3, "scoring": "sigmoid"}),
+    ("sample", (5, 40), "f32", None, {"k": 6, "p": 0.8}),
+]
+
+
+def source_of(text, folder, target="trn2"):
+    (path,) = api.compile(text, target).emit(folder)
+    return path.read_text()
+
+
+def test_emitted_python_meets_the_contract_and_uses_every_instruction(tmp_path):
+    called = set()
+    for op, shape, dtype, plan, settings in PROGRAMS:
+        text = program(op, shape, dtype, plan, **settings)
+        source = source_of(text, tmp_path)
+        kind = "infinities" if settings.get("nnan") or op in ("route", "sample") else "specials"
+        inputs = [data(shape, dtype, kind)]
+        if op == "sample":
+            inputs.append(np.linspace(0, 0.99, shape[0], dtype=np.float32))
+        outputs = nki_stand_in.run(source, "trn2")["main"](*inputs)
+        outputs = outputs if isinstance(outputs, tuple) else [outputs]
+        function = host.entry_function(read_module(text, op))
+        assert judge(function, inputs, outputs).mismatch is None, source
+        called |= set(re.findall(r"^ +(nisa\.\w+)\(", source, re.MULTILINE))
+    no_calls = {nisa.LaunchOp, nisa.ProgramIdOp, nisa.NdarrayOp, nisa.ApOp}
+    assert called == {op.name for op in set(nisa.NISA.operations) - no_calls}
+
+
+def test_the_stand_in_notices_a_printing_mistake(tmp_path):
+    source = source_of(program("topk", (2, 64), k=8, nnan=True), tmp_path)
+    with pytest.raises(TypeError, match="values"):
+        nki_stand_in.run(source.replace("vals=", "values="), "trn2")["main"](data((2, 64)))
+    with pytest.raises(api.SortirError, match="reaches element"):
+        nki_stand_in.run(source.replace("core * 64", "core * 65"), "trn2")["main"](data((2, 64)))
+
+
+def test_header_loops_and_determinism(tmp_path):
+    text = program("topk", (2048, 256), "bf16", k=64, stable=True)
+    source = source_of(text, tmp_path / "one", "trn3")
+    assert source == source_of(text, tmp_path / "other", "trn3")
+    assert "# Target: trn3, with NKI of Neuron 2.32" in source
+    assert "# Op and plan: topk 2048x256xbf16 k=64 stable: scan" in source
+    assert "for taken in range(0, 56, 8):" in source
+
+
+def test_the_users_names_stay_names(tmp_path):
+    text = program("argmax", (2, 9)).replace("@main", '@"import os\\0A"').replace("%x", "%nl")
+    x = data((2, 9))
+    names = nki_stand_in.run(source_of(text, tmp_path), "trn2")
+    assert (names["import_os"](x) == x.argmax(-1)).all()
+
+
+KERNELS = """
+!m = memref<8xf32>
+func.func private @two(%a: !m, %b: !m) { func.return }
+func.func private @ramp() { %r = host.ramp 0 steps [1] : memref<8xi32>
+  func.return }
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("nisa.launch @two[1] ins(%y, %x : !m, !m)", "no launch has written"),
+        ("nisa.launch @two[1] outs(%y, %x : !m, !m)", "must be a host.alloc"),
+        ("nisa.launch @two[1] outs(%y, %y : !m, !m)", "twice"),
+        (
+            "nisa.launch @two[1] ins(%x, %x : !m, !m)\n"
+            "nisa.launch @two[1] ins(%x : !m) outs(%y : !m)",
+            "another launch has other outs",
+        ),
+        ("%v = host.view %x : !m -> memref<8xi32>", "keeps a tensor's type"),
+        ("%r = host.ramp 0 steps [1] : memref<8xi32>", "here on the host"),
+        ("func.call @ramp() : () -> ()", "on the host"),
+        ("nisa.launch @ramp[1]", "in a kernel"),
+    ],
+)
+def test_what_nki_cannot_say_is_refused(body, cause, tmp_path):
+    text = f"{KERNELS}func.func @main(%x: !m) {{\n%y = host.alloc : !m\n{body}\nfunc.return }}"
+    with pytest.raises(api.SortirError, match=rf"<input>:\d+:\d+: error: .*{cause}"):
+        source_of(text, tmp_path / "out")
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,44 @@
+// RUN: sortir-opt %s --split-input-file -p 'convert-sort-to-nisa{target=trn2}' | filecheck %s
+
+// Each core selects from 8 chunks; they meet in shared HBM; one call ranks the candidates.
+// CHECK-LABEL: @snake
+// CHECK:       nisa.launch @topk[2] ins(%x : memref<1x131072xbf16>)
+// CHECK:       %candidates = nisa.ndarray : memref<1x512xbf16>
+// CHECK:       nisa.ap %x[{{.*}}] {{\[\[}}512, 128], [1, 512]]
+// CHECK:       nisa.topk {{.*}} {n = 8192 : i64}
+// CHECK:       nisa.core_barrier %candidates
+// CHECK-NEXT:  nisa.core_barrier %candidate_indices
+// CHECK:       nisa.topk {{.*}} {n = 512 : i64, sorted = true}
+// CHECK:       nisa.nc_n_gather
+func.func @snake(%x: tensor<1x131072xbf16>) -> tensor<1x32xi32> {
+  %v, %i = sort.topk %x {k = 32, nnan = true, plan = {strategy = "snake", team = 2, chunks = 16}} : tensor<1x131072xbf16> -> tensor<1x32xbf16>, tensor<1x32xi32>
+  func.return %i : tensor<1x32xi32>
+}
+
+// -----
+
+// The epilogue works on the tile that max8 wrote.
+// CHECK-LABEL: @router
+// CHECK-NOT:   hbm
+// CHECK:       nisa.max8
+// CHECK-NEXT:  nisa.nc_find_index8
+// CHECK-NOT:   hbm
+// CHECK:       nisa.activation {{.*}} exp
+// CHECK:       nisa.reciprocal
+func.func @router(%x: tensor<64x128xbf16>) -> tensor<64x8xf32> {
+  %w, %e = sort.route %x {k = 8, nnan = true} : tensor<64x128xbf16> -> tensor<64x8xf32>, tensor<64x8xi32>
+  func.return %w : tensor<64x8xf32>
+}
+
+// -----
+
+// With positions packed into the keys, a stage is a maximum and a minimum.
+// CHECK-LABEL: @packed
+// CHECK:       scf.for %stage
+// CHECK-NOT:   nisa.tensor_copy_predicated
+// CHECK:       nisa.tensor_tensor %larger, {{.*}} maximum
+// CHECK-NEXT:  nisa.tensor_tensor {{.*}} minimum
+func.func @packed(%x: tensor<256x2048xbf16>) -> tensor<256x2048xi32> {
+  %v, %i = sort.sort %x {stable = true} : tensor<256x2048xbf16> -> tensor<256x2048xbf16>, tensor<256x2048xi32>
+  func.return %i : tensor<256x2048xi32>
+}

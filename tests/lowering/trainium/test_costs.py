@@ -1,0 +1,81 @@
+"""The cost model against the vendor's timings, and the planner against the cost model."""
+
+import pytest
+
+from sortir import api
+from sortir.api.frontends import read_module
+from sortir.dialects import host
+from sortir.lowering.planning import choose
+from sortir.lowering.trainium.pipeline import TRAINIUM
+from support import program
+
+
+def cost(shape, dtype="bf16", strategy="auto", plan=None, target="trn3", **flags):
+    return api.compile(program("topk", shape, dtype, plan, **flags), target, strategy).cost()
+
+
+def two_stages(rows, chunks, first_sorted):
+    """The kernel that chunked_topk.py timed: gpsimd_topk on one core, and again on its results."""
+    stages = [((rows * chunks, 201088 // chunks), first_sorted), ((rows, chunks * 256), True)]
+    return sum(
+        cost(shape, "bf16", "gpsimd_topk", {"cores": 1}, k=256, nnan=True, sorted=x).microseconds
+        for shape, x in stages
+    )
+
+
+@pytest.mark.parametrize(
+    ("rows", "chunks", "first_sorted", "measured"),
+    [(1, 8, True, 97.32), (1, 8, False, 76.33), (8, 4, True, 176.53), (8, 4, False, 151.88)],
+)
+def test_published_timings(rows, chunks, first_sorted, measured):
+    assert two_stages(rows, chunks, first_sorted) == pytest.approx(measured, rel=0.31)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "flags"),
+    [
+        ((1, 50257), "bf16", {"k": 50, "nnan": True}),
+        ((32, 8400), "bf16", {"k": 300, "nnan": True}),
+        ((2048, 256), "bf16", {"k": 8, "nnan": True}),
+        ((8, 30000), "f32", {"k": 50}),
+        ((4, 2000), "bf16", {"k": 2000, "stable": True}),
+    ],
+)
+def test_estimates_are_close_and_plans_beat_the_vendor(shape, dtype, flags):
+    op = host.entry_function(read_module(program("topk", shape, dtype, **flags), "")).body.ops.first
+    ours = cost(shape, dtype, **flags).cycles
+    assert choose(TRAINIUM, op, "trn3", "auto").plan.cycles == pytest.approx(ours, rel=0.2)
+    assert ours < cost(shape, dtype, "vendor", **flags).cycles
+
+
+@pytest.mark.parametrize("edge", [1024, 16384, 65536])
+def test_no_cliffs(edge):
+    cycles = [cost((4, edge + more), k=32, nnan=True).cycles for more in (-17, -1, 0, 1)]
+    assert all(cycles[n] <= 1.1 * min(cycles[n:]) for n in range(len(cycles)))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "flags"), [("bf16", {"nnan": True}), ("bf16", {}), ("f32", {"strategy": "bitonic"})]
+)
+def test_unsorted_saves_work(dtype, flags):
+    either = [cost((9, 1000), dtype, k=256, sorted=x, **flags).cycles for x in (False, True)]
+    assert either[0] < either[1]
+
+
+def test_nnan_drops_the_guards():
+    texts = [program("topk", (16, 9000), "bf16", k=256, nnan=x) for x in (True, False)]
+    assert [api.compile(text, "trn2").ir.count("nisa.topk") for text in texts] == [1, 2]
+
+
+def test_the_documented_coefficient_is_an_option():
+    kernel = api.compile(program("topk", (8, 9000), "bf16", k=64, nnan=True), "trn2", "gpsimd_topk")
+    extra = kernel.cost(options=["documented-topk"]).cycles - kernel.cost().cycles
+    assert extra == pytest.approx((4 - 0.5) * 9000)
+
+
+@pytest.mark.parametrize(
+    ("op", "shape", "flags"),
+    [("sort", (15, (1 << 24) - 1), {}), ("sample", (875, 41427), {"k": 1610, "p": 0.3})],
+)
+def test_the_ir_stays_short(op, shape, flags):
+    assert api.compile(program(op, shape, **flags), "trn2").ir.count("\n") < 3000
