@@ -5,28 +5,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar
 
-from xdsl.ir import SSAValue
-
 from ..builder import Scalar, equal, named, select
 from ..chunks import ceil_div, ceil_log2, next_power_of_two
-from ..host import HostBuilder
 from ..planning import Plan
 from .estimates import Steps
 from .kernel import Buffer, Compute, Kernel, Mover
 from .links import Link
 from .networks import Blocks
-from .ports import Input, Output
+from .ports import Input
 from .records import Records
-from .strategy import SelectionStrategy, fits
-from .tiles import build_program
+from .strategy import GroupKernels, Job, SelectionStrategy, count_groups, fits
 
 
 def _block_tiles(records: Records, split: int) -> int:
     return next_power_of_two(records.selection.tiles()) // split
-
-
-def _groups(records: Records, split: int) -> int:
-    return min(records.selection.tile_rows, records.selection.chip.cores // split)
 
 
 class Exchange(SelectionStrategy):
@@ -50,28 +42,12 @@ class Exchange(SelectionStrategy):
             if records.fold == 1 and tiles >= 2 and fits(records, 4 * tiles):
                 yield Plan(_cycles(steps, split, tiles), {"split": split})
 
-    def select(
-        self,
-        host: HostBuilder,
-        x: SSAValue,
-        plan: Plan,
-        output: Output,
-        results: dict[int, SSAValue],
-    ) -> None:
-        kernels = _Kernels(x, output, results, plan["split"])
-        program = build_program(
-            host,
-            self.name,
-            kernels.read,
-            kernels.compute,
-            kernels.write,
-            dst_full_sync_en=output.records.uses_whole_dst,
-        )
-        program.launch(kernels.groups * kernels.split)
+    def select(self, job: Job, plan: Plan) -> None:
+        _Kernels(job, plan["split"]).launch(self.name)
 
 
 def _cycles(steps: Steps, split: int, tiles: int) -> float:
-    selection, groups = steps.records.selection, _groups(steps.records, split)
+    selection, groups = steps.records.selection, count_groups(steps.records, split)
     stages, cores = ceil_log2(split), groups * split
     swaps = stages * (stages + 3) // 2
     written = min(tiles, selection.output_tiles)
@@ -119,23 +95,12 @@ def _dimension(stage: Scalar, swap: Scalar) -> Scalar:
     return named("dimension", (swap + stage - 1) % stage)
 
 
-class _Kernels:
-    def __init__(
-        self, x: SSAValue, output: Output, results: dict[int, SSAValue], split: int
-    ) -> None:
-        self.x, self.output, self.results, self.split = x, output, results, split
-        self.records = records = output.records
-        self.groups, self.tiles = _groups(records, split), _block_tiles(records, split)
-        self.stages = ceil_log2(split)
-        self.input = Input(records, split * self.tiles)
-        self.link = Link(records, self.tiles // 2, channels=self.stages)
-
-    @contextmanager
-    def _each_row(self, k: Kernel) -> Generator[tuple[Scalar, Scalar, Scalar]]:
-        """Gives the core, its node and a row of tiles."""
-        core, rows = k.core(), self.records.selection.tile_rows
-        with k.strided(core // self.split, rows, self.groups, name="tile_row") as tile_row:
-            yield core, named("node", core % self.split), tile_row
+class _Kernels(GroupKernels):
+    def __init__(self, job: Job, split: int) -> None:
+        super().__init__(job, split)
+        self.tiles, self.stages = _block_tiles(self.records, split), ceil_log2(split)
+        self.input = Input(self.records, split * self.tiles)
+        self.link = Link(self.records, self.tiles // 2, channels=self.stages)
 
     @contextmanager
     def _each_swap(self, k: Kernel) -> Generator[Scalar]:
@@ -149,37 +114,33 @@ class _Kernels:
             block = block * 2 + (node >> bit) % 2
         return named("first", block * self.tiles)
 
-    def read(self, k: Mover) -> None:
-        with self._each_row(k) as (core, node, tile_row):
-            self.input.read(k, self.x, tile_row, node * self.tiles, (node + 1) * self.tiles)
-            with self._each_swap(k) as dimension:
-                self.link.receive(k, core ^ (1 << dimension), dimension)
+    def read(self, k: Mover, node: Scalar, tile_row: Scalar) -> None:
+        self.input.read(k, self.job.x, tile_row, node * self.tiles, (node + 1) * self.tiles)
+        with self._each_swap(k) as dimension:
+            self.link.receive(k, k.core() ^ (1 << dimension), dimension)
 
-    def write(self, k: Mover) -> None:
-        with self._each_row(k) as (core, node, tile_row):
-            with self._each_swap(k) as dimension:
-                self.link.send(k, core ^ (1 << dimension), dimension)
-            first = self._first_result(node)
-            self.output.write(k, self.results, tile_row, first, first + self.tiles)
+    def compute(self, k: Compute, node: Scalar) -> None:
+        blocks, half, link = Blocks(k, self.records, self.tiles), self.tiles // 2, self.link
+        kept, remaining = self.records.buffer("kept", 2 * half), max(blocks.layers - 1, 0)
 
-    def compute(self, k: Compute) -> None:
-        blocks, half = Blocks(k, self.records, self.tiles), self.tiles // 2
-        kept, link = self.records.buffer("kept", 2 * half), self.link
-        remaining = max(blocks.layers - 1, 0)
+        def bit(position: Scalar) -> Scalar:
+            return (node >> position) % 2
 
-        with self._each_row(k) as (_, node, _):
+        def halves(dimension: Scalar) -> _Halves:
+            return _Halves(k, kept, link.outbox, half, bit(dimension))
 
-            def halves(dimension: Scalar) -> _Halves:
-                return _Halves(k, kept, link.outbox, half, (node >> dimension) % 2)
+        blocks.make_bitonic(self.input, node * self.tiles)
+        with k.loop(1, self.stages + 1, name="stage") as stage:
+            layers = select(equal(stage, 1), blocks.layers, remaining)
+            blocks.sort_bitonic(blocks.work, halves(stage - 1), bit(stage - 1), layers)
+            direction = named("direction", bit(stage))
+            with k.loop(1, stage + 1, name="swap") as swap:
+                blocks.join(kept, link.inbox, halves(_dimension(stage, swap)), direction)
+            blocks.join(kept, link.inbox, blocks.into(blocks.work), direction)
+        blocks.emit_sorted(blocks.work, remaining, self._first_result(node), self.job.output)
 
-            blocks.make_bitonic(self.input, node * self.tiles)
-            with k.loop(1, self.stages + 1, name="stage") as stage:
-                layers = select(equal(stage, 1), blocks.layers, remaining)
-                blocks.sort_bitonic(
-                    blocks.work, halves(stage - 1), (node >> (stage - 1)) % 2, layers
-                )
-                direction = named("direction", (node >> stage) % 2)
-                with k.loop(1, stage + 1, name="swap") as swap:
-                    blocks.join(kept, link.inbox, halves(_dimension(stage, swap)), direction)
-                blocks.join(kept, link.inbox, blocks.into(blocks.work), direction)
-            blocks.emit_sorted(blocks.work, remaining, self._first_result(node), self.output)
+    def write(self, k: Mover, node: Scalar, tile_row: Scalar) -> None:
+        with self._each_swap(k) as dimension:
+            self.link.send(k, k.core() ^ (1 << dimension), dimension)
+        first = self._first_result(node)
+        self.job.output.write(k, self.job.results, tile_row, first, first + self.tiles)

@@ -11,7 +11,7 @@ from typing import ClassVar
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import i1, i32
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 
 from ...dialects import ttkernel as tt
 from ...dialects.ttkernel import DataFormat, Setting
@@ -55,7 +55,7 @@ class Kernel(Builder):
     def __init__(self, name: str, chip: tt.Chip) -> None:
         super().__init__(name)
         self.chip = chip
-        self.captured: dict[Argument, SSAValue] = {}
+        self.captured: dict[Argument, BlockArgument] = {}
         self._chosen: dict[Buffer, SSAValue] = {}
 
     def capture(self, argument: Argument) -> SSAValue:
@@ -90,7 +90,8 @@ class Kernel(Builder):
         return self.wrap(self.emit(call, *operands).results[0])
 
     def core(self) -> Scalar:
-        x, y = self.ask(tt.GetAbsoluteLogicalXOp), self.ask(tt.GetAbsoluteLogicalYOp)
+        x = self.pure("x", tt.GetAbsoluteLogicalXOp)
+        y = self.pure("y", tt.GetAbsoluteLogicalYOp)
         return named("core", named("y", y) * self.chip.grid_x + named("x", x))
 
     @contextmanager

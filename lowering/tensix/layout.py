@@ -29,7 +29,7 @@ class _Matrices:
 
     @staticmethod
     def of(shape: Sequence[int]) -> "_Matrices":
-        *leading, rows, columns = (1, 1, *shape)
+        *leading, rows, columns = [1, 1, *shape]
         count = math.prod(leading)
         return (
             _Matrices(1, count * rows, columns)

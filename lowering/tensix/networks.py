@@ -140,14 +140,15 @@ class Blocks:
             records.merge(k)
             records.store(k, target, tile)
 
-    def convert(self, source: "Blocks", change: Callable[[], None]) -> None:
-        """Moves the block of `source` into `work`, with a `change` to each pair in DST."""
-        work = self.into(self.work)
+    def convert(self, source: Buffer, records: Records, change: Callable[[], None]) -> None:
+        """Moves a block of other records into `work`, with a `change` to each pair in DST."""
+        k, work = self.k, self.into(self.work)
         with (
-            self.k.consuming(source.work, source.pages),
+            k.consuming(source, records.pages(self.tiles)),
             self._sweep(work, self.tiles // 2) as pair,
         ):
-            source._load_pair(source.work, 2 * pair, 2 * pair + 1)
+            for slot in SLOTS:
+                records.load(k, source, 2 * pair + slot, slot)
             change()
             self._store_pair(work, 2 * pair, 2 * pair + 1)
 

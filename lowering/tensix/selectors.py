@@ -5,9 +5,10 @@ is bitonic. Sorting it again takes only the last phase of a bitonic sort, which 
 run is used and its direction is known.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Self
 
 from ...dialects.ttkernel.chips import TILE
 from ..builder import Scalar
@@ -20,12 +21,16 @@ from .tiles import ASCENDING, DESCENDING, TileOps
 
 
 class Selector(ABC):
+    records: Records
+    work: Buffer
+    """Holds the run between steps."""
+
     @abstractmethod
     def take(self, source: Input, first: Scalar, has_run: Scalar) -> None:
         """Takes in the chunk of the input that starts at tile `first`."""
 
     @abstractmethod
-    def adopt(self, other: Self, change: Callable[[], None]) -> None:
+    def adopt(self, other: Selector, change: Callable[[], None]) -> None:
         """Takes over a run of other records, which `change` converts in both slots of DST."""
 
     @abstractmethod
@@ -99,9 +104,9 @@ class TileSelector(Selector):
                 select_better(k, self.records)
             self.records.store(k, self.work, 0)
 
-    def adopt(self, other: Self, change: Callable[[], None]) -> None:
-        k = self.k
-        with k.consuming(other.work, other.pages), k.producing(self.work, self.pages), k.visit():
+    def adopt(self, other: Selector, change: Callable[[], None]) -> None:
+        k, pages = self.k, other.records.pages(1)
+        with k.consuming(other.work, pages), k.producing(self.work, self.pages), k.visit():
             for slot in (0, 1):
                 other.records.load(k, other.work, 0, slot)
             change()
@@ -147,7 +152,7 @@ class BlockSelector(Selector):
     """For longer runs: a chunk is a block as long as the run."""
 
     def __init__(self, k: Compute, records: Records) -> None:
-        self.k, self.blocks = k, Blocks(k, records, records.run_tiles)
+        self.k, self.records, self.blocks = k, records, Blocks(k, records, records.run_tiles)
         self.work, self.best = self.blocks.work, records.buffer("best", records.run_tiles)
 
     def take(self, source: Input, first: Scalar, has_run: Scalar) -> None:
@@ -158,8 +163,8 @@ class BlockSelector(Selector):
             self._sort(self.work, ASCENDING)
             self.blocks.keep_best(self.best, self.work, self.work)
 
-    def adopt(self, other: Self, change: Callable[[], None]) -> None:
-        self.blocks.convert(other.blocks, change)
+    def adopt(self, other: Selector, change: Callable[[], None]) -> None:
+        self.blocks.convert(other.work, other.records, change)
 
     def send(self, outbox: Buffer) -> None:
         self._sort(outbox, ASCENDING)

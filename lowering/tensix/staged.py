@@ -3,23 +3,19 @@
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
 from typing import ClassVar
-
-from xdsl.ir import SSAValue
 
 from ...dialects.ttkernel import costs
 from ...dialects.ttkernel.chips import FACE, TILE
 from ..builder import Scalar, equal, named, select
 from ..chunks import ceil_div, ceil_log2, next_power_of_two, round_up
-from ..host import HostBuilder
 from ..planning import Plan
 from .estimates import Steps
 from .kernel import Buffer, Compute, Kernel, Mover, Parameter, Program
 from .networks import Blocks
-from .ports import Input, Lanes, Output, alloc_words
+from .ports import Input, Lanes, alloc_words
 from .records import Records
-from .strategy import SelectionStrategy, fits
+from .strategy import Job, SelectionStrategy, fits
 from .tiles import build_program, write_shifted
 
 _ITEMS, _RUN, _STRIDE, _LAYERS = map(Parameter, ("items", "run", "stride", "layers"))
@@ -118,20 +114,14 @@ class Staged(SelectionStrategy):
                 yield Plan(sum(_cycles(steps, block, each) for each in schedule), {"block": block})
             block *= 2
 
-    def select(
-        self,
-        host: HostBuilder,
-        x: SSAValue,
-        plan: Plan,
-        output: Output,
-        results: dict[int, SSAValue],
-    ) -> None:
-        schedule = list(_schedule(output.records, plan["block"]))
-        passes = _Passes(host, x, output, results, plan["block"], schedule)
-        program: Callable[[str], Program] = cache(lambda kind: getattr(passes, kind)())
+    def select(self, job: Job, plan: Plan) -> None:
+        records = job.output.records
+        schedule = list(_schedule(records, plan["block"]))
+        passes, programs = _Passes(job, plan["block"], schedule), dict[str, Program]()
         for each in schedule:
-            cores = _cores(output.records, each)
-            program(each.kind).launch(cores, items=each.items, **each.parameters)
+            if each.kind not in programs:
+                programs[each.kind] = getattr(passes, each.kind)()
+            programs[each.kind].launch(_cores(records, each), items=each.items, **each.parameters)
 
 
 def _spans_lanes(records: Records, schedule: list[_Pass]) -> bool:
@@ -179,17 +169,9 @@ _Tiles = Callable[[Kernel, Scalar, Scalar], Scalar]
 class _Passes:
     """The program of each kind of pass. All of them work in place, on one tensor of records."""
 
-    def __init__(
-        self,
-        host: HostBuilder,
-        x: SSAValue,
-        output: Output,
-        results: dict[int, SSAValue],
-        block: int,
-        schedule: list[_Pass],
-    ) -> None:
-        self.host, self.x, self.output, self.results, self.block = host, x, output, results, block
-        self.records = records = output.records
+    def __init__(self, job: Job, block: int, schedule: list[_Pass]) -> None:
+        self.job, self.host, self.block = job, job.host, block
+        self.records = records = job.output.records
         appended = (2 * each.items for each in schedule if each.kind == "unfold")
         self.lane_tiles, self.spans_lanes = (
             schedule[-1].parameters["run"],
@@ -197,7 +179,7 @@ class _Passes:
         )
         self.row_pages = max([records.pages(schedule[0].items * block), *appended])
         pages = records.selection.tile_rows * self.row_pages
-        self.tensor = alloc_words(host, "records", records.words, pages // records.words.PAGES)
+        self.tensor = alloc_words(job.host, "records", records.words, pages // records.words.PAGES)
         self.loaded, self.stored = (records.buffer(x, 2 * block) for x in ("loaded", "stored"))
 
     @contextmanager
@@ -278,7 +260,7 @@ class _Passes:
 
         def read(k: Mover) -> None:
             with self._each_item(k) as (tile_row, item):
-                source.read(k, self.x, tile_row, item * self.block, (item + 1) * self.block)
+                source.read(k, self.job.x, tile_row, item * self.block, (item + 1) * self.block)
 
         def work(blocks: Blocks, item: Scalar) -> None:
             blocks.make_bitonic(source, item * self.block)
@@ -343,7 +325,7 @@ class _Passes:
 
     def finish(self) -> Program:
         """As `sort`, for the last run, which becomes the results."""
-        output, columns = self.output, _lane_columns(self.records)
+        output, columns = self.job.output, _lane_columns(self.records)
         lanes = Lanes(self.lane_tiles, columns) if self.spans_lanes else None
 
         def work(blocks: Blocks, item: Scalar) -> None:
@@ -353,7 +335,7 @@ class _Passes:
         def write(k: Mover) -> None:
             with self._each_item(k) as (tile_row, item):
                 first = item * self.block
-                output.write(k, self.results, tile_row, first, first + self.block, lanes)
+                output.write(k, self.job.results, tile_row, first, first + self.block, lanes)
 
         return self._program("finish", self._reader((self.loaded, self._adjacent)), work, write)
 

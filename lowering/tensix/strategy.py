@@ -1,20 +1,26 @@
 """What our strategies share: the choice of records, and the epilogues."""
 
-from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import ClassVar
 
 from xdsl.ir import SSAValue
 
 from ...dialects.ttkernel.chips import FACE, TILE
+from ..builder import Scalar, named
+from ..chunks import ceil_div
 from ..host import HostBuilder
 from ..planning import Plan, Problem, Strategy, Unsupported
 from .estimates import Steps
+from .kernel import Compute, Kernel, Mover
 from .ports import Output
 from .ranked import RankedRecords
 from .records import INDEX, KEY, FusedRecords, NarrowRecords, Records
 from .selection import Selection
 from .serving import Router, Sampler
+from .tiles import build_program
 
 FORMATS = {each.INDEX_BITS: each for each in (FusedRecords, NarrowRecords, RankedRecords, Records)}
 
@@ -31,6 +37,68 @@ def fits(records: Records, tiles: int) -> bool:
     return records.bytes(tiles + 4) <= spare
 
 
+@dataclass(frozen=True)
+class Job:
+    """A selection to build: from the tensor `x`, through `output`, into `results`."""
+
+    host: HostBuilder
+    x: SSAValue
+    output: Output
+    results: dict[int, SSAValue]
+
+
+def count_groups(records: Records, split: int) -> int:
+    """How many groups of `split` cores are needed to take all rows in the fewest rounds."""
+    selection = records.selection
+    rounds = ceil_div(selection.tile_rows, selection.chip.cores // split)
+    return ceil_div(selection.tile_rows, rounds)
+
+
+class GroupKernels(ABC):
+    """One launch, in which groups of `split` cores, the *nodes*, take a row of tiles at a time."""
+
+    def __init__(self, job: Job, split: int) -> None:
+        self.job, self.records, self.split = job, job.output.records, split
+        self.groups = count_groups(self.records, split)
+
+    @abstractmethod
+    def read(self, k: Mover, node: Scalar, tile_row: Scalar) -> None: ...
+
+    @abstractmethod
+    def compute(self, k: Compute, node: Scalar) -> None: ...
+
+    @abstractmethod
+    def write(self, k: Mover, node: Scalar, tile_row: Scalar) -> None: ...
+
+    def launch(self, name: str) -> None:
+        def read(k: Mover) -> None:
+            with self._each_row(k) as (node, tile_row):
+                self.read(k, node, tile_row)
+
+        def compute(k: Compute) -> None:
+            with self._each_row(k) as (node, _):
+                self.compute(k, node)
+
+        def write(k: Mover) -> None:
+            with self._each_row(k) as (node, tile_row):
+                self.write(k, node, tile_row)
+
+        whole = self.records.uses_whole_dst
+        program = build_program(self.job.host, name, read, compute, write, dst_full_sync_en=whole)
+        program.launch(self.groups * self.split)
+
+    @contextmanager
+    def _each_row(self, k: Kernel) -> Generator[tuple[Scalar, Scalar]]:
+        group, node = 0, 0
+        if self.groups > 1:
+            group, node = k.core() // self.split, k.core() % self.split
+        elif self.split > 1:
+            node = k.core()
+        rows = self.records.selection.tile_rows
+        with k.strided(group, rows, self.groups, name="tile_row") as tile_row:
+            yield named("node", node), tile_row
+
+
 class SelectionStrategy(Strategy):
     """A way to find the best `k` of each row."""
 
@@ -42,15 +110,8 @@ class SelectionStrategy(Strategy):
         """The plans for one format of records and one fold, with this strategy's own keys."""
 
     @abstractmethod
-    def select(
-        self,
-        host: HostBuilder,
-        x: SSAValue,
-        plan: Plan,
-        output: Output,
-        results: dict[int, SSAValue],
-    ) -> None:
-        """Adds the launches that fill `results`."""
+    def select(self, job: Job, plan: Plan) -> None:
+        """Adds the launches that fill the job's results."""
 
     def plans(self, problem: Problem) -> Iterable[Plan]:
         plans = [
@@ -77,7 +138,7 @@ class SelectionStrategy(Strategy):
         records = FORMATS[plan["index_bits"]](selection, bool(plan["ttsim"]), plan["fold"])
         output = Output(records)
         results = output.allocate(host, x)
-        self.select(host, x, plan, output, results)
+        self.select(Job(host, x, output, results), plan)
         values, indices = results.get(KEY), results.get(INDEX)
         if not selection.serves:
             return [indices] if selection.reduces else [values, indices]

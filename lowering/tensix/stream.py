@@ -5,23 +5,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import ClassVar
 
-from xdsl.ir import SSAValue
-
 from ...dialects.ttkernel.chips import FACE, L1_ALIGNMENT, TILE
 from .. import merge_tree
 from ..builder import Scalar, equal, named, select, unequal
 from ..chunks import ceil_div, ceil_log2, share
-from ..host import HostBuilder
 from ..planning import Plan
 from .estimates import Steps
 from .kernel import Compute, Kernel, Mover
 from .links import Link
-from .ports import Input, Output
+from .ports import Input
 from .ranked import RankedRecords
 from .records import Records
 from .selectors import BlockSelector, Selector, TileSelector
-from .strategy import SelectionStrategy, fits
-from .tiles import build_program
+from .strategy import GroupKernels, Job, SelectionStrategy, count_groups, fits
 
 
 def _chunk_tiles(records: Records) -> int:
@@ -69,24 +65,8 @@ class Stream(SelectionStrategy):
             if fits(records, (runs + 2 * (_input(records, split).records is not records)) * run):
                 yield Plan(_cycles(steps, split), {"split": split})
 
-    def select(
-        self,
-        host: HostBuilder,
-        x: SSAValue,
-        plan: Plan,
-        output: Output,
-        results: dict[int, SSAValue],
-    ) -> None:
-        kernels = _Kernels(x, output, results, plan["split"])
-        program = build_program(
-            host,
-            self.name,
-            kernels.read,
-            kernels.compute,
-            kernels.write,
-            dst_full_sync_en=output.records.uses_whole_dst,
-        )
-        program.launch(kernels.groups * kernels.split)
+    def select(self, job: Job, plan: Plan) -> None:
+        _Kernels(job, plan["split"]).launch(self.name)
 
 
 class Reduce(Stream):
@@ -102,16 +82,9 @@ class Reduce(Stream):
     ops: ClassVar = ("argmax", "argmin")
 
 
-def _groups(records: Records, split: int) -> int:
-    """How many rows of tiles are worked on at once."""
-    selection = records.selection
-    rounds = ceil_div(selection.tile_rows, selection.chip.cores // split)
-    return ceil_div(selection.tile_rows, rounds)
-
-
 def _cycles(steps: Steps, split: int) -> float:
     records, run = steps.records, steps.records.run_tiles
-    selection, groups = records.selection, _groups(records, split)
+    selection, groups = records.selection, count_groups(records, split)
     leaf = steps.fed_by(_input(records, split))
     if run == 1:
         first, further = leaf.take_pair, leaf.take_pair + leaf.add_pair
@@ -136,30 +109,16 @@ def _cycles(steps: Steps, split: int) -> float:
     return steps.overhead(cores) + ceil_div(selection.tile_rows, groups) * row
 
 
-class _Kernels:
-    """Cores work in groups of `split`, and node 0 of a group is the root of its tree."""
+class _Kernels(GroupKernels):
+    """Node 0 of a group is the root of its tree."""
 
-    def __init__(
-        self, x: SSAValue, output: Output, results: dict[int, SSAValue], split: int
-    ) -> None:
-        self.x, self.output, self.results, self.split = x, output, results, split
-        self.records = records = output.records
-        self.groups = _groups(records, split)
+    def __init__(self, job: Job, split: int) -> None:
+        super().__init__(job, split)
+        records = self.records
         self.chunk, self.chunks = _chunk_tiles(records), _chunks(records)
         self.input = _input(records, split)
         self.link = Link(records, records.run_tiles)
         self.unfoldings = ceil_log2(records.fold)
-
-    @contextmanager
-    def _each_row(self, k: Kernel) -> Generator[tuple[Scalar, Scalar, Scalar]]:
-        """Gives the core, its node and a row of tiles."""
-        core, rows = k.core(), self.records.selection.tile_rows
-        node = (
-            named("node", core % self.split if self.groups > 1 else core) if self.split > 1 else 0
-        )
-        first = core // self.split if self.groups > 1 else 0
-        with k.strided(first, rows, self.groups, name="tile_row") as tile_row:
-            yield core, node, tile_row
 
     @contextmanager
     def _each_child(self, k: Kernel, node: Scalar) -> Generator[Scalar]:
@@ -169,57 +128,52 @@ class _Kernels:
             with k.when(merge_tree.receives(node, distance, self.split)):
                 yield distance
 
-    def read(self, k: Mover) -> None:
-        with self._each_row(k) as (core, node, tile_row):
-            first, end = share(self.chunks, self.split, node)
-            self.input.read(k, self.x, tile_row, first * self.chunk, end * self.chunk)
-            with self._each_child(k, node) as distance:
-                self.link.receive(k, core + distance)
-            with k.when(equal(node, 0)), k.loop(0, self.unfoldings, name="unfolding"):
-                self.link.receive(k, core)
+    def read(self, k: Mover, node: Scalar, tile_row: Scalar) -> None:
+        first, end = share(self.chunks, self.split, node)
+        self.input.read(k, self.job.x, tile_row, first * self.chunk, end * self.chunk)
+        with self._each_child(k, node) as distance:
+            self.link.receive(k, k.core() + distance)
+        with k.when(equal(node, 0)), k.loop(0, self.unfoldings, name="unfolding"):
+            self.link.receive(k, k.core())
 
-    def compute(self, k: Compute) -> None:
-        link, records, leaf = self.link, self.records, self.input.records
+    def compute(self, k: Compute, node: Scalar) -> None:
+        selector, link = self._select_share(k, node), self.link
+        with self._each_child(k, node):
+            selector.absorb(link.inbox)
+        with k.when(unequal(node, 0)):
+            selector.send(link.outbox)
+        with k.otherwise():
+            with k.loop(0, self.unfoldings, name="unfolding"):
+                selector.absorb(link.inbox, link.outbox)
+            selector.finish(self.job.output)
+
+    def _select_share(self, k: Compute, node: Scalar) -> Selector:
+        records, source = self.records, self.input
         kind = TileSelector if records.run_tiles == 1 else BlockSelector
-        selector = kind(k, records)
-        with self._each_row(k) as (_, node, _):
-            first, end = share(self.chunks, self.split, node)
-            if leaf is records:
-                self._stream(k, selector, self.input, first, end)
-            else:
-                assert isinstance(records, RankedRecords)
-                local, source = (
-                    type(selector)(k, leaf),
-                    replace(self.input, origin=first * self.chunk),
-                )
-                self._stream(k, local, source, first, end)
-                selector.adopt(local, lambda: records.widen(k, source.origin * source.span))
-            with self._each_child(k, node):
-                selector.absorb(link.inbox)
-            with k.when(unequal(node, 0)):
-                selector.send(link.outbox)
-            with k.otherwise():
-                with k.loop(0, self.unfoldings, name="unfolding"):
-                    selector.absorb(link.inbox, link.outbox)
-                selector.finish(self.output)
-
-    def _stream(
-        self, k: Compute, selector: Selector, source: Input, first: Scalar, end: Scalar
-    ) -> None:
+        first, end = share(self.chunks, self.split, node)
+        if source.records is not records:
+            source = replace(source, origin=first * self.chunk)
+        selector = kind(k, source.records)
         if self.chunks == self.split:
             selector.take(source, first * self.chunk, has_run=False)
-            return
-        with k.loop(first, end, name="chunk") as chunk:
-            selector.take(source, chunk * self.chunk, has_run=chunk > first)
+        else:
+            with k.loop(first, end, name="chunk") as chunk:
+                selector.take(source, chunk * self.chunk, has_run=chunk > first)
+        if source.records is records:
+            return selector
+        assert isinstance(records, RankedRecords)
+        widened = kind(k, records)
+        widened.adopt(selector, lambda: records.widen(k, source.origin * source.span))
+        return widened
 
-    def write(self, k: Mover) -> None:
-        records = self.records
-        with self._each_row(k) as (core, node, tile_row):
-            with k.when(unequal(node, 0)):
-                self.link.send(k, core - node + merge_tree.parent(node))
-            with k.otherwise():
-                with k.loop(0, self.unfoldings, name="unfolding") as level:
-                    within_face = (FACE * records.words.FORMAT.element_bytes) >> level
-                    shift = select(equal(level, 0), FACE * within_face, within_face)
-                    self.link.send_shifted(k, core, named("shift", shift))
-                self.output.write(k, self.results, tile_row, 0, records.selection.output_tiles)
+    def write(self, k: Mover, node: Scalar, tile_row: Scalar) -> None:
+        records, job = self.records, self.job
+        with k.when(unequal(node, 0)):
+            self.link.send(k, k.core() - node + merge_tree.parent(node))
+        with k.otherwise():
+            # The first unfolding moves whole faces, and the others columns within a face.
+            with k.loop(0, self.unfoldings, name="unfolding") as level:
+                columns = (FACE * records.words.FORMAT.element_bytes) >> level
+                shift = named("shift", select(equal(level, 0), FACE * columns, columns))
+                self.link.send_shifted(k, k.core(), shift)
+            job.output.write(k, job.results, tile_row, 0, records.selection.output_tiles)
