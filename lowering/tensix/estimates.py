@@ -32,6 +32,7 @@ class _Tally:
         self.chip, self.uses_whole_dst, self.math, self.packing = chip, uses_whole_dst, 0, 0
         self._unpacking: object = None
         self._sfpu: object = None
+        self._handover = 2 * self._call("tile_regs_acquire", Thread.MATH)
 
     def _call(self, name: str, thread: Thread, format: DataFormat | None = None) -> int:
         moved = format.tile_bytes if format and thread != Thread.MATH else 0
@@ -85,10 +86,9 @@ class _Tally:
 
     def visit(self, overlapped: bool) -> int:
         """The next visit can begin during the packs, unless it needs their DST or their tiles."""
-        handover = self._call("tile_regs_acquire", Thread.MATH) * 2
         if overlapped and not self.uses_whole_dst:
-            return max(self.math + handover, self.packing)
-        return self.math + self.packing + 2 * handover
+            return max(self.math + self._handover, self.packing)
+        return self.math + self.packing + 2 * self._handover
 
 
 class Steps:
@@ -99,6 +99,7 @@ class Steps:
         self.fabric = costs.fabric(self.chip)
         self._buffer = records.buffer("any", 1)
         self._input = source or Input(records, round_up(records.selection.tiles(records.fold), 2))
+        self._output = Output(records)
         self._others: dict[Input, Steps] = {}
 
     def fed_by(self, source: Input) -> "Steps":
@@ -202,8 +203,7 @@ class Steps:
 
     @cached_property
     def emit_tile(self) -> int:
-        output = Output(self.records)
-        return self._tally(lambda ops: output.convert(ops, self._buffer, 0)).visit(False)
+        return self._tally(lambda ops: self._output.convert(ops, self._buffer, 0)).visit(False)
 
     # Transfers.
 
@@ -223,7 +223,7 @@ class Steps:
         return max(moving, 2 * feed.reads * costs.NOC_ISSUE_CYCLES + self.fabric.dram_latency)
 
     def write_tile(self, cores: int) -> float:
-        output = Output(self.records)
+        output = self._output
         size = output.pages * sum(buffer.page_bytes for buffer in output.buffers.values())
         return max(self.dram(size, cores), self.fabric.dram_latency)
 

@@ -46,6 +46,15 @@ def _spread(k: Compute, source: int, target: int) -> None:
     k.sfpu("sfpu_add_bcast_row", target, source)
 
 
+def _sigmoid(k: Compute, tile: int) -> None:
+    """On Blackhole, `sigmoid_tile` compiles to a comparison that ttsim does not run."""
+    k.sfpu("negative_tile", tile)
+    k.sfpu("unary_max_tile", tile, _bits(-128))
+    k.sfpu("exp_tile", tile)
+    k.sfpu("add_unary_tile", tile, _bits(1))
+    k.sfpu("recip_tile", tile)
+
+
 def _keep_where(k: Compute, condition: int, tile: int) -> None:
     """Makes `tile` 0 where `condition` is."""
     k.sfpu("where_tile", condition, tile, condition, tile)
@@ -156,7 +165,7 @@ class _Epilogue(ABC):
                 k.sfpu("unary_min_tile", each, 0)
             self._exponential(k)
             k.sfpu("abs_tile", CARRY)
-            k.sfpu("sigmoid_tile", CARRY)
+            _sigmoid(k, CARRY)
             k.sfpu("mul_binary_tile", X, CARRY, X)
         _keep_where(k, LIVE, X)
 
@@ -229,7 +238,7 @@ class Router(_Epilogue):
                 k.sfpu("mul_binary_tile", X, Y, Y)
             else:
                 self._take(k, self.best, Y)
-                k.sfpu("sigmoid_tile", Y)
+                _sigmoid(k, Y)
 
         def compute(k: Compute) -> None:
             if divides:

@@ -21,6 +21,9 @@ from .tiles import build_program, write_shifted
 _ITEMS, _RUN, _STRIDE, _LAYERS = map(Parameter, ("items", "run", "stride", "layers"))
 _RUNS, _SHIFT = Parameter("runs"), Parameter("shift")
 
+_MOST_PASSES = 45
+"""Each launch lengthens the IR, so beyond this only the largest block is offered."""
+
 _NEAREST_LANES = 4
 """The least distance at which `topk_merge` compares."""
 
@@ -105,14 +108,16 @@ class Staged(SelectionStrategy):
     REFUSAL: ClassVar = "needs a k of over 32 and rows of over 64 elements"
 
     def layouts(self, steps: Steps) -> Iterable[Plan]:
-        records, block = steps.records, 2
+        records = steps.records
         longest = min(records.run_tiles, ceil_div(records.selection.tiles(records.fold), 2))
-        while block <= next_power_of_two(longest) and fits(records, 6 * block):
+        blocks = [2 << n for n in range(ceil_log2(longest)) if fits(records, 6 * (2 << n))]
+        for block in blocks:
             schedule = list(_schedule(records, block))
+            if len(schedule) > _MOST_PASSES and block < blocks[-1]:
+                continue
             # An epilogue takes its records from the first lane only.
             if not (records.selection.serves and _spans_lanes(records, schedule)):
                 yield Plan(sum(_cycles(steps, block, each) for each in schedule), {"block": block})
-            block *= 2
 
     def select(self, job: Job, plan: Plan) -> None:
         records = job.output.records

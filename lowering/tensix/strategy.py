@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar
 
 from xdsl.ir import SSAValue
@@ -114,22 +115,7 @@ class SelectionStrategy(Strategy):
         """Adds the launches that fill the job's results."""
 
     def plans(self, problem: Problem) -> Iterable[Plan]:
-        plans = [
-            Plan(
-                plan.cycles * (1 if records.ttsim else ON_REQUEST),
-                {
-                    **plan.parameters,
-                    "fold": records.fold,
-                    "index_bits": records.INDEX_BITS,
-                    "ttsim": int(records.ttsim),
-                },
-            )
-            for records in _candidates(Selection.of(problem))
-            for plan in self.layouts(Steps(records))
-        ]
-        if not plans:
-            raise Unsupported(self.REFUSAL)
-        return plans
+        return _plans(self, problem)
 
     def build(
         self, host: HostBuilder, problem: Problem, plan: Plan, operands: Sequence[SSAValue]
@@ -144,6 +130,27 @@ class SelectionStrategy(Strategy):
             return [indices] if selection.reduces else [values, indices]
         epilogue = Router if problem.op == "route" else Sampler
         return epilogue(problem, records.words, results[KEY], results[INDEX]).build(host, operands)
+
+
+@lru_cache(maxsize=16)
+def _plans(strategy: SelectionStrategy, problem: Problem) -> Sequence[Plan]:
+    """Cached, as both the planning pass and the conversion ask."""
+    plans = [
+        Plan(
+            plan.cycles * (1 if records.ttsim else ON_REQUEST),
+            {
+                **plan.parameters,
+                "fold": records.fold,
+                "index_bits": records.INDEX_BITS,
+                "ttsim": int(records.ttsim),
+            },
+        )
+        for records in _candidates(Selection.of(problem))
+        for plan in strategy.layouts(Steps(records))
+    ]
+    if not plans:
+        raise Unsupported(strategy.REFUSAL)
+    return plans
 
 
 def _candidates(selection: Selection) -> Iterator[Records]:
