@@ -30,7 +30,7 @@ STORE_BYTES_PER_CYCLE = 109.4
 MEMORY_BYTES_PER_CYCLE = 865.0
 """A guess: 1.6 TB/s, shared by all cores."""
 TRANSFER_LATENCY = 500
-"""A guess, which gives the vendor's top-k about its published share of store time."""
+"""A guess."""
 TRANSFER_ROW = 4
 """A guess: the least that each row of a transfer takes."""
 

@@ -12,8 +12,9 @@ from ...dialects.pto.chips import BLOCK_BYTES
 from ...dialects.pto.sync import Pipe
 from ...dialects.pto.types import Tile
 from .. import events
-from ..events import Counter, Engine, Issue, Queue, Thread, Work
+from ..events import Counter, Engine, Events, Issue, Queue, Thread, Work
 from ..memory import DTYPES, Array, Fault, Memory, Region
+from .fences import Fences
 
 if TYPE_CHECKING:
     from .machine import PTOMachine
@@ -55,6 +56,7 @@ class Core(Thread):
         self.in_flight = {pipe: Queue(pipe.value) for pipe in QUEUED}
         self.movers = {pipe: Engine(pipe.value, name) for pipe in (Pipe.MTE2, Pipe.MTE3)}
         self.flags: dict[tuple[Pipe, Pipe, int], Flag] = {}
+        self.fences = Fences()
         self.idle = Counter(f"the pipes of {name}")
         self.idle_goal = 0
         """What `idle` reaches once the pipes have passed every `PIPE_ALL` barrier so far."""
@@ -66,10 +68,14 @@ class Core(Thread):
         writes: Sequence[Region],
         apply: Callable[[], Any],
         cycles: float,
-    ) -> Issue:
+    ) -> Events:
         """Work for the vector pipe. On A2/A3 it lands no earlier than the next barrier or flag."""
         work = Work(reads, writes, apply, cycles, queue=self._vector_queue)
-        return Issue(self.pipes[Pipe.V], work)
+        if self._vector_queue:
+            site = self.site._replace(thread=self.pipes[Pipe.V])
+            for region, earlier, kinds in self.fences.issue(work, site):
+                yield self.machine.race(region, earlier, site, kinds)
+        yield Issue(self.pipes[Pipe.V], work)
 
     def span(self, address: int, size: int) -> Region:
         region = Region(self.ub, address, size)

@@ -59,7 +59,7 @@ def vsort32(core: Core, op: VSort32Op, dst: int, src: int, config: int) -> Event
         values = source.read(dtype)
         target.write(values[_ranks(values, order).argsort(kind="stable")])
 
-    yield core.vector([source], [target], apply, manual_cycles(target.size))
+    yield from core.vector([source], [target], apply, manual_cycles(target.size))
 
 
 @ELEMENTS.of(VMrgSort4Op, on=IN_KERNEL)
@@ -70,7 +70,7 @@ def vmrgsort4(core: Core, op: VMrgSort4Op, *operands: int) -> Events:
     size = count * dtype.itemsize
     segments = [Presorted(core.span(start, size), order.descending) for start in starts]
     target = core.span(dst, len(segments) * size)
-    yield core.vector(
+    yield from core.vector(
         segments,
         [target],
         lambda: target.write(_merge(segments, dtype, order)),

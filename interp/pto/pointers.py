@@ -50,7 +50,7 @@ def vbitsort(core: Core, op: VBitSortOp, dst: int, src: int, idx: int, repeat: i
         zeros_tie = core.machine.zeros_tie
         target.write(records.sort_blocks(bits, indices.read(np.uint32), score, zeros_tie))
 
-    yield core.vector([scores, indices], [target], apply, costs.sort_cycles(count))
+    yield from core.vector([scores, indices], [target], apply, costs.sort_cycles(count))
 
 
 @POINTERS.of(VMrgSort4Op, on=IN_KERNEL)
@@ -79,7 +79,7 @@ def vmrgsort4(core: Core, op: VMrgSort4Op, *operands: int) -> Events:
             target.undefine()
         core.span(dst, merged.nbytes).write(merged)
 
-    yield core.vector(lists, [target, *status], apply, costs.sort_cycles(words.records))
+    yield from core.vector(lists, [target, *status], apply, costs.sort_cycles(words.records))
 
 
 @POINTERS.of(GetVms4SrOp, on=IN_KERNEL)
@@ -93,4 +93,6 @@ def copy_ubuf_to_ubuf(core: Core, op: CopyUbufToUbufOp, dst: int, src: int, bloc
     core.machine.once((op, dst, src, blocks), lambda: checked(op.check, dst, src, blocks))
     size = blocks * BLOCK_BYTES
     source, target = core.span(src, size), core.span(dst, size)
-    yield core.vector([source], [target], lambda: target.copy_from(source), costs.copy_cycles(size))
+    yield from core.vector(
+        [source], [target], lambda: target.copy_from(source), costs.copy_cycles(size)
+    )

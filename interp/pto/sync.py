@@ -54,6 +54,7 @@ def _flag(core: Core, op: FlagOp, event: int | None) -> tuple[Pipe, Pipe, Flag]:
 @SYNC.of(SetFlagOp, on=IN_KERNEL)
 def set_flag(core: Core, op: SetFlagOp, event: int | None = None) -> Events:
     source, _, flag = _flag(core, op, event)
+    core.fences.set(source, flag)
     if source == Pipe.S:
         yield Signal(flag.sets)
     else:
@@ -64,6 +65,7 @@ def set_flag(core: Core, op: SetFlagOp, event: int | None = None) -> Events:
 @SYNC.of(WaitFlagOp, on=IN_KERNEL)
 def wait_flag(core: Core, op: WaitFlagOp, event: int | None = None) -> Events:
     _, sink, flag = _flag(core, op, event)
+    core.fences.wait(sink, flag)
     flag.waits += 1
     wait = Wait(flag.sets, flag.waits)
     yield wait if sink == Pipe.S else Issue(core.pipes[sink], wait)
@@ -72,6 +74,7 @@ def wait_flag(core: Core, op: WaitFlagOp, event: int | None = None) -> Events:
 @SYNC.of(BarrierOp, on=IN_KERNEL)
 def barrier(core: Core, op: BarrierOp) -> Events:
     pipe = op.pipe.data
+    core.fences.barrier(pipe)
     if pipe == Pipe.ALL:
         for each in QUEUED:
             yield Issue(core.pipes[each], Drain(core.in_flight[each]))

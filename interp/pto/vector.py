@@ -128,7 +128,7 @@ def _issue(
         result.write(values)
 
     reads = [core.corner(tile) for tile in call.sources] if reads is None else reads
-    yield core.vector(reads, scratch if spoilt else [*scratch, result], apply, call.cycles)
+    yield from core.vector(reads, scratch if spoilt else [*scratch, result], apply, call.cycles)
 
 
 @VECTOR.of(*_FORMULAS, on=IN_KERNEL)
@@ -177,7 +177,7 @@ def tfillpad_inplace(core: Core, op: VectorOp, src: Tile, dst: Tile) -> Events:
             region.write(np.full(region.bytes // dtype.itemsize, value, dtype))
 
     # The device rewrites the block in which the valid corner ends, so the load must have landed.
-    yield core.vector([core.corner(src)], beyond, apply, call.cycles)
+    yield from core.vector([core.corner(src)], beyond, apply, call.cycles)
 
 
 @VECTOR.of(movement.TGatherOp, on=IN_KERNEL)

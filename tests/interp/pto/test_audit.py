@@ -11,6 +11,9 @@ from support import data, program
 
 DOUBLE = (Path(__file__).parent / "inputs/double.mlir").read_text()
 BARRIER = "pto.barrier #pto.pipe<PIPE_V>"
+SECOND = "pto.tmuls ins(%out"
+FREE = 'pto.set_flag["PIPE_V", "PIPE_MTE2", %slot]\n      '
+FULL = 'pto.set_flag["PIPE_V", "PIPE_MTE3", %slot]'
 SYNC = re.compile(r"\s*pto\.(set_flag|wait_flag|barrier)")
 
 
@@ -61,6 +64,7 @@ def test_a_barrier_of_all_pipes_replaces_flags():
     ("edits", "rules"),
     [
         ([(BARRIER, "")], {"pipe-barrier-missing"}),
+        ([(BARRIER, ""), (SECOND, FREE + SECOND), (FREE + FULL, FULL)], {"pipe-barrier-missing"}),
         ([(BARRIER, ""), ("a2a3", "a5")], set()),
         ([("a2a3", "a5")], {"pipe-barrier-illegal"}),
         ([('pto.wait_flag["PIPE_V", "PIPE_MTE2", "EVENT_ID1"]', "")], {"flag-unpaired"}),
