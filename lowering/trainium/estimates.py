@@ -4,7 +4,7 @@ They follow the builders instruction by instruction where it matters, and round 
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xdsl.dialects.builtin import f32
 
@@ -24,8 +24,9 @@ from ...dialects.nisa.chip import (
 from ..chunks import ceil_div, ceil_log2, round_up
 from ..planning import Problem
 from .gpsimd_topk import has_full_tiles, sorts_in_halves
+from .keys import packs
 from .levels import Level, Method
-from .network import network_size, packs, skipped_stages
+from .network import network_size, skipped_stages
 from .order import Task
 from .tiling import tile_size
 
@@ -52,6 +53,12 @@ class _Bill:
 
     def gpsimd(self, cycles: float, count: float = 1, waits: float | None = None) -> None:
         self.add(self.chip.gpsimd(cycles), count, waits)
+
+    def exchanges(self, pairs: int, stages: float, parts: int, stable: bool) -> None:
+        """Compare-exchange stages on packed keys, or with 2 `parts` on keys and indices."""
+        compares = 2 if parts == 1 else 5 if stable else 3
+        self.gpsimd(2 * pairs, stages * compares, waits=stages * max(1, compares - 2))
+        self.vector(pairs, stages)
 
     def dma(self, partitions: int, run_bytes: int, count: float = 1, runs: int = 1) -> None:
         """`count` DMAs side by side, of `runs` runs for each partition."""
@@ -104,6 +111,8 @@ class Estimator:
             return None
         if level.method == Method.SNAKE:
             cycles = self._snake(task, level, carried)
+        elif level.method == Method.MERGE:
+            cycles = self._merge(task, level)
         elif level.method == Method.TWO_PHASE:
             cycles = self._two_phase(task)
         elif level.method == Method.NETWORK:
@@ -112,7 +121,7 @@ class Estimator:
             cycles = self._partitionwise(task, level, carried)
         if cycles is None:
             return None
-        if level.chunks > 1:
+        if not level.is_last:
             return cycles + self._barrier
         if self.problem.op not in ("route", "sample") or level.hands_over_on_chip(task):
             return cycles
@@ -142,10 +151,8 @@ class Estimator:
         row = _Bill(self.chip)
         if level.method == Method.REDUCE:
             working = _reduce(row, task, width)
-        elif level.block > 1:
-            working = _select_by_blocks(row, task, width, level.block)
         else:
-            working = _select(row, task, width)
+            working = _select_by_blocks(row, task, width, level.block)
         if working is None:
             return None
         outputs = batch * round_up(k, LANES) * 12
@@ -176,6 +183,36 @@ class Estimator:
             self._finish(tile, task)
         odd = max(row.busy["vector"], 2 * self.chip.dma(1, 1, 1).busy) if rest else 0
         return tile.pipelined(count, sbuf) + odd
+
+    def _merge(self, task: Task, level: Level) -> float | None:
+        width, run, scanned = (
+            level.chunk_width(task),
+            network_size(task.k),
+            replace(task, k=level.kept(task)),
+        )
+        parts = 1 if packs(task.dtype, network_size(task.width), carried=False) else 2
+        (size, count), tile = (
+            self._tiles(task.rows * level.chunks, align=level.chunks),
+            _Bill(self.chip),
+        )
+        tile.dma(size, width * task.itemsize)
+        working = _select_by_blocks(tile, scanned, width, level.block)
+        if working is None:
+            return None
+        sbuf = max(width * task.itemsize + working + 12 * run, 44 * run + 64 * level.chunks) + 256
+        if sbuf > self.chip.partition_bytes:
+            return None
+        steps = ceil_log2(level.chunks)
+        for _ in range(2 * steps):
+            tile.dma(size, 4 * run, (1 + parts) / 2)
+        steps += level.tail(task) > 0
+        tile.gpsimd(run, steps * parts, waits=steps)
+        tile.exchanges(run, steps, parts, task.order.stable)
+        tile.exchanges(run // 2, steps * ceil_log2(run), parts, task.order.stable)
+        tile.vector(task.k, 18, waits=12)
+        tile.dma_pair(size, 3 * task.k)
+        tile.dma_pair(1, 3 * task.k)
+        return tile.pipelined(count, sbuf)
 
     def _snake(self, task: Task, level: Level, carried: bool) -> float | None:
         width, k = level.chunk_width(task), level.kept(task)
@@ -236,9 +273,7 @@ class Estimator:
             partitions, count = self._tiles(units)
             tile = _Bill(self.chip)
             tile.dma(partitions, 4 * block, transfers)
-            compares = 2 if parts == 1 else 5 if task.order.stable else 3
-            tile.gpsimd(2 * pairs, stages * compares, waits=stages * max(1, compares - 2))
-            tile.vector(pairs, stages)
+            tile.exchanges(pairs, stages, parts, task.order.stable)
             tile.vector(block, more, waits=more / 2)
             tile.dma(partitions, 4 * block, transfers * (1 if parts == 1 else 0.7))
             return tile.pipelined(count, sbuf) + (self._barrier * parts / 2 if phases else 0)
@@ -314,6 +349,8 @@ def _select(bill: _Bill, task: Task, width: int) -> int | None:
 
 
 def _select_by_blocks(bill: _Bill, task: Task, width: int, block: int) -> int | None:
+    if block == 1:
+        return _select(bill, task, width)
     (count, tail), k = divmod(width, block), task.k
     finalists = k * block + tail
     if count < max(k, LANES) or finalists < LANES:

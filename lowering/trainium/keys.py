@@ -21,6 +21,21 @@ def spare_bits(dtype: Attribute) -> int:
     return F32.fraction_bits - FORMATS[dtype].fraction_bits
 
 
+def packs(dtype: Attribute, span: int, carried: bool) -> bool:
+    """Whether positions fit into the keys. That halves the data, and breaks ties for nothing."""
+    return not carried and span <= 1 << spare_bits(dtype)
+
+
+def pack(nki: Kernel, keys: View, positions: View, span: int) -> None:
+    """Puts positions below `span`, a power of two, into the keys, so that the lower wins a tie."""
+    nki.tensor_scalar(keys, keys, (Alu.BITWISE_OR, span - 1))
+    nki.tensor_tensor(keys, keys, Alu.BITWISE_XOR, positions)
+
+
+def unpack(nki: Kernel, keys: View, span: int) -> View:
+    return nki.map("ids", keys, (Alu.BITWISE_AND, span - 1), (Alu.BITWISE_XOR, span - 1))
+
+
 def encode(nki: Kernel, x: View, order: Order) -> View:
     # Adding 0 turns −0 into +0, so that the two tie.
     signed = nki.map("signed", x, (Alu.MULTIPLY, order.sign), (Alu.ADD, 0), dtype=f32)

@@ -25,6 +25,8 @@ class Method(StrEnum):
     SCAN = auto()
     REDUCE = auto()
     NETWORK = auto()
+    MERGE = auto()
+    """A scan of chunks and the merges of their runs. It is always the only level."""
     TWO_PHASE = auto()
     """The vendor's `gpsimd_topk`, which is always the only level."""
 
@@ -47,6 +49,10 @@ class Level:
         whole_columns = self.kept(task) % GROUP == 0
         return whole_columns and not carried and (self.scatters or not self.is_ordered(task))
 
+    @property
+    def is_last(self) -> bool:
+        return self.chunks == 1 or self.method == Method.MERGE
+
     def is_ordered(self, task: Task) -> bool:
         """Whether results must come best first. Stable levels rely on the one before for that."""
         return task.sorted if self.chunks == 1 else task.order.stable
@@ -61,6 +67,8 @@ class Level:
 
     def kept(self, task: Task) -> int:
         """How many of each chunk go on. Whole columns of a snake need no unpacking."""
+        if self.method == Method.MERGE:
+            return min(task.k, self.chunk_width(task))
         whole_columns = self.method == Method.SNAKE and self.chunks > 1
         return round_up(task.k, GROUP) if whole_columns else task.k
 

@@ -15,23 +15,16 @@ from xdsl.ir import Attribute
 from ...dialects.nisa.tensors import Alu, ui16, ui32
 from ..builder import Scalar, equal, minimum, select
 from ..chunks import ceil_log2, next_power_of_two
+from .exchange import Records, exchange, merge_bitonic
 from .kernel import Kernel, View
-from .keys import ALL, PADDING, decode, encode, spare_bits
+from .keys import ALL, PADDING, decode, encode, pack, packs, unpack
 from .levels import Cut
 from .order import Order
 from .tiling import Chunks, Matrix, tiles
 
-Records = Sequence[View]
-"""Keys, then indices unless they are packed into the keys."""
-
 
 def network_size(width: int) -> int:
     return max(2, next_power_of_two(width))
-
-
-def packs(dtype: Attribute, size: int, carried: bool) -> bool:
-    """Whether positions fit into the keys. That halves the data, and breaks ties for nothing."""
-    return not carried and size <= 1 << spare_bits(dtype)
 
 
 def skipped_stages(k: int, block: int, ordered: bool) -> int:
@@ -142,17 +135,16 @@ class _Network:
         nki.iota(positions, [(1, self.block)], first * self.block, per_partition=self.block)
         nki.tensor_scalar(positions, positions, (Alu.BITWISE_AND, self.size - 1))
         if self._packed:
-            nki.tensor_scalar(keys, keys, (Alu.BITWISE_OR, self.size - 1))
-            nki.tensor_tensor(keys, keys, Alu.BITWISE_XOR, positions)
+            pack(nki, keys, positions, self.size)
         if width < self.size:
             beyond = nki.map("beyond", positions, (Alu.GREATER_EQUAL, width), dtype=ui16)
             nki.fill_where(keys, PADDING, beyond)
         return [keys] if self._packed else [keys, known.view(ui32) if known else positions]
 
     def _results(self, first: Scalar, records: Records) -> tuple[View, View]:
-        nki, chunks, indices, mask = self.nki, self.cut.values, records[-1], self.size - 1
+        nki, chunks, indices = self.nki, self.cut.values, records[-1]
         if self._packed:
-            indices = nki.map("ids", indices, (Alu.BITWISE_AND, mask), (Alu.BITWISE_XOR, mask))
+            indices = unpack(nki, indices, self.size)
         if chunks.count > 1 and not self.cut.indices:
             starts = chunks.starts(nki, first, indices.partitions, self.size // self.block)
             nki.tensor_scalar(indices, indices, (Alu.ADD, starts))
@@ -206,39 +198,12 @@ class _Network:
                 for matrix in stored
             ]
             loaded = [nki.load("tile", place) for place in places]
-            self._exchange(loaded[: len(stored)], loaded[len(stored) :])
+            exchange(nki, loaded[: len(stored)], loaded[len(stored) :], self.order.stable)
             for place, tile in zip(places, loaded, strict=True):
                 nki.dma(place, tile)
         nki.publish(*(matrix.data for matrix in stored))
 
     def _merge(self, records: Records, stages: Scalar, phase: Scalar = 0) -> None:
         """The last `stages` stages of a phase."""
-        pairs, skipped = (
-            self.block // 2,
-            select(equal(phase, ceil_log2(self.size)), self.skipped, 0),
-        )
-        with self.nki.loop(0, stages - skipped, name="stage") as stage:
-            distance = 1 << (stages - stage - 1)
-            levels = ((2 * distance, pairs // distance), (1, distance))
-            first, second = (
-                [tile.levels(*levels, skip=skip, width=pairs) for tile in records]
-                for skip in (0, distance)
-            )
-            self._exchange(first, second)
-
-    def _exchange(self, first: Records, second: Records) -> None:
-        """Puts the better of each pair first."""
-        nki = self.nki
-        if not self._packed:
-            swap, held, rival = nki.like(first[0], "swap"), nki.like(first[1], "held"), second[0]
-            if self.order.stable:  # a lower index counts as one more on the key
-                nki.tensor_tensor(swap, second[1], Alu.LESS, first[1])
-                nki.tensor_tensor(rival := swap, swap, Alu.ADD, second[0])
-            nki.tensor_tensor(swap, rival, Alu.GREATER, first[0])
-            nki.tensor_copy(held, first[1])
-            nki.copy_where(first[1], second[1], swap)
-            nki.copy_where(second[1], held, swap)
-        larger = nki.like(first[0], "larger")
-        nki.tensor_tensor(larger, first[0], Alu.MAXIMUM, second[0])
-        nki.tensor_tensor(second[0], first[0], Alu.MINIMUM, second[0])
-        nki.tensor_copy(first[0], larger)
+        skipped = select(equal(phase, ceil_log2(self.size)), self.skipped, 0)
+        merge_bitonic(self.nki, records, stages, self.order.stable, skipped)

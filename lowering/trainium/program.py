@@ -14,6 +14,7 @@ from .epilogues import Rows
 from .gpsimd_topk import build_gpsimd_topk
 from .kernel import Kernel, View
 from .levels import Cut, Level, Method, Schedule, pass_tail_on, scratch_results
+from .merge import build_merge
 from .network import build_network
 from .order import Task
 from .partitionwise import Finish, build_partitionwise
@@ -109,6 +110,8 @@ def _build_level(
             build_snake(nki, cut, task, level)
         case Method.NETWORK:
             build_network(nki, cut, task.order, level.block, level.is_ordered(task))
+        case Method.MERGE:
+            build_merge(nki, task, level, source.values, results)
         case Method.TWO_PHASE:
             build_gpsimd_topk(nki, task, source.values, results)
         case Method.SCAN | Method.REDUCE:

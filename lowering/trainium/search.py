@@ -6,7 +6,16 @@ from functools import lru_cache
 
 from xdsl.dialects.builtin import bf16
 
-from ...dialects.nisa.chip import CHIPS, CORES, GROUP, GROUPS, MAX_SCAN, MAX_TOPK_N, PARTITIONS
+from ...dialects.nisa.chip import (
+    CHIPS,
+    CORES,
+    GROUP,
+    GROUPS,
+    LANES,
+    MAX_SCAN,
+    MAX_TOPK_N,
+    PARTITIONS,
+)
 from ..chunks import ceil_div, next_power_of_two
 from ..planning import Problem
 from .estimates import Estimator
@@ -14,8 +23,9 @@ from .levels import Level, Method, Schedule
 from .network import network_size
 from .order import Task
 
-_BLOCKS = (1, 4, 8, 16, 32, 64, 128)
+_BLOCKS = (4, 8, 16, 32, 64, 128)
 _BATCHES = (2, 4, 8, 16, 32, 64)
+_MERGED_CHUNKS = (2, 4, 8, 16, 32, 64, 128)
 _NETWORK_BLOCKS = 8192
 _MOST_UNEVEN = 1 << 21
 """Uneven shares of rows double the code, which past this many elements saves next to nothing."""
@@ -34,6 +44,15 @@ def schedules(problem: Problem) -> list[Schedule]:
     if problem.rows % CORES == 0 or 1 < problem.rows < _MOST_UNEVEN // problem.width:
         teams.insert(0, (CORES, 1))
     return [each for cores, team in teams for each in Search(problem, cores, team).schedules()]
+
+
+def _blocked(task: Task, level: Level) -> Iterator[Level]:
+    """The level as it is, and with blocks for which its two scans are about equally long."""
+    yield level
+    ratio = level.chunk_width(task) // task.k
+    for block in _BLOCKS if level.method != Method.REDUCE else ():
+        if ratio / 8 <= block**2 <= 4 * ratio:
+            yield replace(level, block=block)
 
 
 class Search:
@@ -66,7 +85,7 @@ class Search:
         return next((level for _, level in self._ranked(task, levels, carried)), None)
 
     def _continued(self, task: Task, level: Level, cycles: float) -> Schedule | None:
-        if level.chunks == 1:
+        if level.is_last:
             return Schedule(self.cores, self.team, (level,), cycles)
         rest = self._rest(level.after(task))
         return rest and replace(rest, levels=(level, *rest.levels), cycles=cycles + rest.cycles)
@@ -98,6 +117,10 @@ class Search:
             if first and task.sorted and task.k % GROUP == 0:
                 yield Level(Method.SNAKE, scatters=True)
         yield from self._partitionwise(task, Method.SCAN, first)
+        if first and task.rows >= self.team:
+            for chunks in _MERGED_CHUNKS:
+                if task.width // chunks >= LANES:
+                    yield from _blocked(task, Level(Method.MERGE, chunks))
         for level in self._cuts(task, Method.NETWORK, 8 * max(task.k, 256), 1):
             size = network_size(level.chunk_width(task))
             filling = next_power_of_two(ceil_div(task.rows * level.chunks * size, PARTITIONS))
@@ -106,16 +129,12 @@ class Search:
                 yield replace(level, block=block)
 
     def _partitionwise(self, task: Task, method: Method, first: bool) -> Iterator[Level]:
-        for level in self._cuts(task, method, MAX_SCAN, PARTITIONS):
-            ratio = level.chunk_width(task) // task.k
-            for block in _BLOCKS if method == Method.SCAN else (1,):
-                if block > 1 and not ratio / 8 <= block**2 <= 4 * ratio:
-                    continue
-                yield replace(level, block=block)
-                if first and level.chunks == 1:
-                    for batch in _BATCHES:
-                        if PARTITIONS * batch < 4 * task.rows:
-                            yield replace(level, block=block, batch=batch)
+        for cut in self._cuts(task, method, MAX_SCAN, PARTITIONS):
+            for level in _blocked(task, cut):
+                yield level
+                for batch in _BATCHES if first and level.chunks == 1 else ():
+                    if PARTITIONS * batch < 4 * task.rows:
+                        yield replace(level, batch=batch)
 
     def _cuts(self, task: Task, method: Method, widest: int, units: int) -> Iterator[Level]:
         """Whole rows; then chunks, from about `widest` down to where `units` are busy enough."""

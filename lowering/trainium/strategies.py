@@ -110,6 +110,17 @@ class Scan(_Searched):
     keys = ("cores", "team", "chunks", "block", "batch")
 
 
+class Merge(_Searched):
+    """A `scan` of up to 128 chunks, then a tree of bitonic merges that each keep the best k.
+
+    Plan: `cores`; `team`, the cores that take tiles in turn; `chunks` of each row; `block`, as for
+    `scan`.
+    """
+
+    name, ops, method = "merge", _SELECTING + _SERVING, Method.MERGE
+    keys = ("cores", "team", "chunks", "block")
+
+
 class Reduce(_Searched):
     """`tensor_reduce` and `nc_find_index8` on each chunk, then again on the chunks' extremes.
 
@@ -251,7 +262,7 @@ class Scanning(_Scheduled):
         return levels, levels == [Level(Method.SCAN)]
 
 
-OURS = (Snake(), Scan(), Reduce(), Bitonic(), MaskedSum())
+OURS = (Snake(), Scan(), Merge(), Reduce(), Bitonic(), MaskedSum())
 VENDORS = (GpsimdTopk(), ChunkedTopk(), Scanning())
 
 
