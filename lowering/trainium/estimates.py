@@ -205,7 +205,7 @@ class Estimator:
         steps = ceil_log2(level.chunks)
         for _ in range(2 * steps):
             tile.dma(size, 4 * run, (1 + parts) / 2)
-        steps += level.tail(task) > 0
+        steps += 1  # for the end of the row
         tile.gpsimd(run, steps * parts, waits=steps)
         tile.exchanges(run, steps, parts, task.order.stable)
         tile.exchanges(run // 2, steps * ceil_log2(run), parts, task.order.stable)

@@ -62,6 +62,8 @@ class Level:
         return self.method == Method.SCAN and self.batch == 1 and task.k <= _MOST_HANDED_OVER
 
     def chunk_width(self, task: Task) -> int:
+        if self.method == Method.MERGE:
+            return (task.width - 1) // self.chunks
         width, rest = divmod(task.width, self.chunks)
         return width - width % GROUP if rest and self.method == Method.SNAKE else width
 

@@ -2,7 +2,8 @@
 
 A tile holds whole rows. In each step every partition merges in the run of one further down, and
 keeps the better half, so a row's first partition ends up with the row's best. What the others hold
-by then is never used. The elements left over at the end of a row are one more run.
+by then is never used. The end of a row is one more run. Every row has one, even if the chunks
+could divide it, so that no width costs a whole merge more than a wider one.
 """
 
 from dataclasses import replace
@@ -64,10 +65,9 @@ def build_merge(nki: Kernel, task: Task, level: Level, source: Matrix, results: 
             for matrix, part in zip(stored, mine, strict=True):
                 nki.dma(matrix.block(0, size), part)
             merge_in([nki.load("theirs", matrix.block(1 << step, size)) for matrix in stored])
-        if tail:
-            pattern = ((task.width, rows), (0, level.chunks), (1, tail))
-            ends = source.data.at((row + 1) * task.width - tail, *pattern, shape=(size, tail))
-            merge_in(records_of(*_sorted_tail(nki, task, ends)))
+        pattern = ((task.width, rows), (0, level.chunks), (1, tail))
+        ends = source.data.at((row + 1) * task.width - tail, *pattern, shape=(size, tail))
+        merge_in(records_of(*_sorted_tail(nki, task, ends)))
 
         keys, ids = (part.columns(0, task.k) for part in (mine[0], mine[-1]))
         ids = unpack(nki, keys, span) if packed else ids

@@ -119,7 +119,7 @@ class Search:
         yield from self._partitionwise(task, Method.SCAN, first)
         if first and task.rows >= self.team:
             for chunks in _MERGED_CHUNKS:
-                if task.width // chunks >= LANES:
+                if task.width > chunks * LANES:
                     yield from _blocked(task, Level(Method.MERGE, chunks))
         for level in self._cuts(task, Method.NETWORK, 8 * max(task.k, 256), 1):
             size = network_size(level.chunk_width(task))
