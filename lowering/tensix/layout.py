@@ -31,11 +31,9 @@ class _Matrices:
     def of(shape: Sequence[int]) -> "_Matrices":
         *leading, rows, columns = [1, 1, *shape]
         count = math.prod(leading)
-        return (
-            _Matrices(1, count * rows, columns)
-            if rows % TILE == 0
-            else _Matrices(count, rows, columns)
-        )
+        if rows % TILE == 0:
+            return _Matrices(1, count * rows, columns)
+        return _Matrices(count, rows, columns)
 
     @property
     def down(self) -> int:

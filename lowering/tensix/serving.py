@@ -201,10 +201,8 @@ class Router(_Epilogue):
             if problem.format.name == "f32"
             else Feed(Buffer("logits", DataFormat.FLOAT16_B, 2))
         )
-        divides, row_tiles = (
-            problem.normalize or problem.scoring == "softmax",
-            ceil_div(problem.width, TILE),
-        )
+        divides = problem.normalize or problem.scoring == "softmax"
+        row_tiles = ceil_div(problem.width, TILE)
 
         def read(k: Mover, tile_row: Scalar) -> None:
             if problem.normalize:
