@@ -35,7 +35,9 @@ def pages() -> dict[str, str]:
 
 
 def _doc(thing: object) -> str:
-    return inspect.getdoc(thing) or ""
+    """The docstring of `thing` itself, and never one that it inherits."""
+    assert thing.__doc__, f"{thing} has no docstring"
+    return inspect.cleandoc(thing.__doc__)
 
 
 def _dialect(place: str) -> Iterator[str]:

@@ -59,8 +59,6 @@ SPACES: dict[Attribute, str] = {SBUF: "sbuf", PRIVATE_HBM: "private_hbm", SHARED
 
 
 class Alu(StrEnum):
-    """The operators of `nki.language` that instructions take."""
-
     ADD = auto()
     SUBTRACT = auto()
     MULTIPLY = auto()
@@ -85,18 +83,25 @@ class Alu(StrEnum):
 
 @irdl_attr_definition
 class AluAttr(EnumAttribute[Alu], SpacedOpaqueSyntaxAttribute):
+    """An operator of `nki.language` that instructions take.
+
+    It is `add`, `subtract`, `multiply`, `maximum` or `minimum`; `equal`, `not_equal`, `greater`,
+    `greater_equal`, `less` or `less_equal`; or `bitwise_and`, `bitwise_or`, `bitwise_xor`,
+    `left_shift` or `right_shift`.
+    """
+
     name = "nisa.alu"
 
 
 class Function(StrEnum):
-    """The activation functions of `nki.language`."""
-
     EXP = auto()
     SIGMOID = auto()
 
 
 @irdl_attr_definition
 class FunctionAttr(EnumAttribute[Function], SpacedOpaqueSyntaxAttribute):
+    """An activation function of `nki.language`: `exp` or `sigmoid`."""
+
     name = "nisa.function"
 
 

@@ -30,19 +30,20 @@ class Pipe(StrEnum):
     """The queues of a core, which run apart from each other."""
 
     S = "PIPE_S"
-    """Scalar."""
     V = "PIPE_V"
-    """Vector: sorts, merges and arithmetic."""
     MTE2 = "PIPE_MTE2"
-    """Loads."""
     MTE3 = "PIPE_MTE3"
-    """Stores."""
     ALL = "PIPE_ALL"
-    """All of them, for a barrier."""
 
 
 @irdl_attr_definition
 class PipeAttr(EnumAttribute[Pipe]):
+    """A queue of a core, as in `#pto.pipe<PIPE_V>`.
+
+    `PIPE_S` is scalar, `PIPE_V` vector, `PIPE_MTE2` loads and `PIPE_MTE3` stores. `PIPE_ALL` is all
+    of them, for a barrier.
+    """
+
     name = "pto.pipe"
 
     @classmethod
