@@ -30,6 +30,12 @@ from .network import network_size, skipped_stages
 from .order import Task
 from .tiling import tile_size
 
+_UNFILLED = 0.5
+"""The share of the busiest engine's waits that no other tile's instruction fits into.
+
+It is fitted to the cost model, so it changes which plan is picked and never what a plan costs.
+"""
+
 
 class _Bill:
     """The instructions of one tile: how long they take one after the other, and on each engine."""
@@ -37,6 +43,8 @@ class _Bill:
     def __init__(self, chip: Chip):
         self.chip = chip
         self.serial = 0.0
+        self.computing = 0.0
+        """The part of `serial` that is no DMA."""
         self.longest_transfer = 0.0
         self.busy: dict[str, float] = defaultdict(float)
 
@@ -44,6 +52,7 @@ class _Bill:
         """`count` instructions, whose latency is felt `waits` times: by default, each time."""
         total = count * time.busy + (count if waits is None else waits) * time.latency
         self.serial += total
+        self.computing += total * (time.engine != "dma")
         # Another tile's Vector instructions use a wait only if they are short enough.
         stalls = time.engine == "vector" and time.busy > time.latency
         self.busy[time.engine] += total if stalls else count * time.busy
@@ -74,6 +83,7 @@ class _Bill:
     def repeat(self, inner: "_Bill", count: int) -> None:
         """`count` independent copies of `inner`, which overlap."""
         self.serial += inner.pipelined(count)
+        self.computing += count * inner.computing
         self.longest_transfer = max(self.longest_transfer, count * inner.longest_transfer)
         for engine, busy in inner.busy.items():
             self.busy[engine] += count * busy
@@ -83,7 +93,8 @@ class _Bill:
         if count == 1:
             return self.serial
         busy, transfer = self.busy, self.chip.dma(1, 1, 1)
-        stage = max(self.longest_transfer, busy["vector"], busy["gpsimd"])
+        engine = max(busy["vector"], busy["gpsimd"])
+        stage = max(self.longest_transfer, engine + _UNFILLED * (self.computing - engine))
         rounds, rest = divmod(count - 1, self.chip.copies(sbuf_bytes))
         queueing = 6 * transfer.busy if 3 * busy["dma"] > 2 * stage else 0  # behind the stores
         held = max(stage, self.serial - transfer.total + queueing)

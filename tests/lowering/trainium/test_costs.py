@@ -48,6 +48,15 @@ def test_estimates_are_close_and_plans_beat_the_vendor(shape, dtype, flags):
     assert ours < cost(shape, dtype, "vendor", **flags).cycles
 
 
+@pytest.mark.parametrize(
+    ("shape", "dtype", "flags"),
+    [((1024, 762), "f32", {"k": 2, "nnan": True}), ((512, 512), "bf16", {"k": 10, "stable": True})],
+)
+def test_many_tiles_of_short_instructions_are_not_taken_to_overlap_fully(shape, dtype, flags):
+    ours, vendor = (cost(shape, dtype, each, target="trn2", **flags) for each in ("auto", "vendor"))
+    assert ours.cycles <= vendor.cycles
+
+
 @pytest.mark.parametrize("edge", [1024, 16384, 65536])
 def test_no_cliffs(edge):
     cycles = [cost((4, edge + more), k=32, nnan=True).cycles for more in (-17, -1, 0, 1)]
