@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from xdsl.dialects.builtin import ModuleOp, TensorType, f32
+from xdsl.dialects.builtin import DictionaryAttr, ModuleOp, TensorType, f32
 from xdsl.ir import Attribute
 from xdsl.utils.exceptions import VerifyException
 
@@ -25,7 +25,14 @@ OPS: dict[str, type[sort.PlannedOp]] = {
 ELEMENTS: dict[str, Attribute] = {each.name: each.type for each in FORMATS.values()}
 
 
-def single_op(name: str, shape: Sequence[int], element: str, **settings: sort.Setting) -> ModuleOp:
+def single_op(
+    name: str,
+    shape: Sequence[int],
+    element: str,
+    plan: Mapping[str, sort.Setting] | None = None,
+    /,
+    **settings: sort.Setting,
+) -> ModuleOp:
     if element not in ELEMENTS:
         integer = element.startswith(("i", "ui"))
         cause = "integer keys are not supported" if integer else "convert the input first"
@@ -38,6 +45,8 @@ def single_op(name: str, shape: Sequence[int], element: str, **settings: sort.Se
         op = builder.add(OPS[name].of(*builder.arguments, **settings))
     except VerifyException as error:
         raise SortirError(f"'{OPS[name].name}' {error}") from None
+    if plan:
+        op.plan = DictionaryAttr({key: sort.to_attribute(x) for key, x in plan.items()})
     for result, (hint, _) in zip(op.results, op.get_irdl_definition().results, strict=True):
         result.name_hint = hint
     return ModuleOp([builder.finish(*op.results[name == "argsort" :])])

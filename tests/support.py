@@ -7,7 +7,7 @@ from sortir.api.arrays import element_name
 from sortir.api.frontends import read_module
 from sortir.api.judging import judge_run
 from sortir.api.programs import single_op
-from sortir.dialects import host, sort, source
+from sortir.dialects import source
 from sortir.interp.memory import DTYPES
 
 SPECIALS = [np.inf, -np.inf, 0.0, -0.0, np.nan, -np.nan]
@@ -30,11 +30,7 @@ def data(shape, dtype="f32", kind="normal", seed=0):
 
 def program(op, shape, dtype="f32", plan=None, **settings):
     """The text of a module with one op, e.g. `program("topk", (8, 99), "bf16", k=5)`."""
-    module = single_op(op, shape, dtype, **settings)
-    if plan:
-        entries = {key: sort.to_attribute(value) for key, value in plan.items()}
-        host.entry_function(module).body.block.first_op.plan = sort.DictionaryAttr(entries)
-    return source.print_module(module)
+    return source.print_module(single_op(op, shape, dtype, plan, **settings))
 
 
 def check_text(text, target, *inputs, strategy="auto", seeds=(0,), audit=True):

@@ -77,7 +77,8 @@ class Job:
 
 
 def _module_of_file(arguments: argparse.Namespace) -> ModuleOp:
-    for name, flag in {"shape": "--shape", "dtype": "--dtype", **SETTINGS}.items():
+    flags = {"shape": "--shape", "dtype": "--dtype", "plan": "--plan", **SETTINGS}
+    for name, flag in flags.items():
         if getattr(arguments, name) is not None:
             raise SortirError(f"{flag} goes with --op; FILE states its own")
     return read_module(read_text(arguments.file), display_name(arguments.file), arguments.target)
@@ -99,7 +100,15 @@ def _module_of_op(arguments: argparse.Namespace, stored: list[StoredArray]) -> M
     settings = {name: x for name in SETTINGS if (x := getattr(arguments, name)) is not None}
     for name in settings.keys() - OPS[op].SETTINGS.keys():
         raise SortirError(f"--op {op} takes no {SETTINGS[name]}")
+    plan = None if arguments.plan is None else _plan(arguments.plan)
     try:
-        return single_op(op, shape, element or "f32", **settings)
+        return single_op(op, shape, element or "f32", plan, **settings)
     except SortirError as error:
         raise SortirError(error.message, stored[0].path if stored else None) from None
+
+
+def _plan(text: str) -> dict[str, int]:
+    entries = [re.fullmatch(r"(\w+)=(\d{1,18})", x) for x in text.replace(" ", "").split(",")]
+    if not all(entries):
+        raise SortirError(f"--plan must look like split=4,ttsim=1, not '{text}'")
+    return {entry[1]: int(entry[2]) for entry in entries if entry}

@@ -84,3 +84,4 @@ def _add_program(command: argparse.ArgumentParser) -> None:
     group.add_argument("--dtype", help="f32, bf16 or f16; default: the input's, or f32")
     for name, (flag, how, summary) in _SETTINGS.items():
         group.add_argument(flag, dest=name, help=summary, **how)
+    group.add_argument("--plan", help="fix keys of the plan, for example split=4,ttsim=1")
