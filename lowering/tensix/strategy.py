@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from xdsl.ir import SSAValue
 
+from ...dialects.elements import F32
 from ...dialects.ttkernel.chips import FACE, TILE
 from ..builder import Scalar, named
 from ..chunks import ceil_div
@@ -26,10 +27,20 @@ from .tiles import build_program
 FORMATS = {each.INDEX_BITS: each for each in (FusedRecords, NarrowRecords, RankedRecords, Records)}
 
 ON_REQUEST = 1e6
-"""Scales the estimate of a plan that ttsim cannot run, so that it is never chosen unasked."""
+"""Scales the estimate of a plan so that it is never chosen unasked."""
 
 _SMALL_BUFFERS = 96 * 1024
 """An upper bound on the L1 that tables, inputs and outputs take."""
+
+
+def ranking_cycles(cycles: float, problem: Problem, on_ttsim: bool) -> float:
+    """The estimate by which a plan is ranked. One that ttsim cannot run comes last, as a rule.
+
+    The exception is an unstable top-k or sort of f32. On Wormhole ttsim has no 32-bit unpacking,
+    and doing without it would make ours slower than the vendor's kernel, which uses it too.
+    """
+    exempt = problem.format == F32 and not problem.stable
+    return cycles if on_ttsim or exempt else cycles * ON_REQUEST
 
 
 def fits(records: Records, tiles: int) -> bool:
@@ -137,7 +148,7 @@ def _plans(strategy: SelectionStrategy, problem: Problem) -> Sequence[Plan]:
     """Cached, as both the planning pass and the conversion ask."""
     plans = [
         Plan(
-            plan.cycles * (1 if records.ttsim else ON_REQUEST),
+            ranking_cycles(plan.cycles, problem, records.ttsim),
             {
                 **plan.parameters,
                 "fold": records.fold,

@@ -28,7 +28,7 @@ def plan(strategy, **keys):
 def test_records_keep_special_values(target, records, k, largest):
     dtype, bits, settings = RECORDS[records]
     x = data((20, 150), dtype, "specials")
-    stream = plan("stream", split=2, index_bits=bits)
+    stream = plan("stream", split=2, index_bits=bits, ttsim=1)
     check("topk", target, x, k=k, largest=largest, plan=stream, audit=False, **settings)
 
 
@@ -109,12 +109,20 @@ def test_unused_result_is_not_written(unused):
     assert kernel.ir.count("host.alloc") == 1
 
 
-def test_silicon_features_are_used_only_on_request():
+def test_stable_comparators_are_used_only_on_request():
     x = data((4, 200), "f32", "specials")
     usual = check("topk", "wormhole", x, k=9, stable=True, audit=False)
     native = check("topk", "wormhole", x, k=9, stable=True, plan={"ttsim": 0})
     assert "stable_sort" in native.ir and "stable_sort" not in usual.ir
     assert native.cost().cycles < usual.cost().cycles
+
+
+@pytest.mark.parametrize(("target", "ttsim"), [("wormhole", 0), ("blackhole", 1)])
+def test_f32_is_unpacked_whole_and_so_beats_the_vendor(target, ttsim):
+    x = data((40, 128), "f32")
+    ours, vendor = (check("topk", target, x, k=8, strategy=each) for each in ("auto", "vendor"))
+    assert ours.plans[0].endswith(f"ttsim={ttsim}")
+    assert ours.cost().cycles < vendor.cost().cycles
 
 
 def test_nnan_drops_the_guards():
