@@ -1,0 +1,9 @@
+builtin.module attributes {sortir.target = "trn2"} {
+  func.func @main(%x: tensor<3x100xbf16>) -> (tensor<3x5xbf16>, tensor<3x5xi32>, tensor<3xf32>) {
+    %v, %i = sort.topk %x {k = 5, largest = false, stable = true, plan = {strategy = "scan", cores = 2, team = 1, chunks = 1, block = 1, batch = 1}} : tensor<3x100xbf16> -> tensor<3x5xbf16>, tensor<3x5xi32>
+    %w, %e = sort.route %x {k = 8, nnan = true, plan = {strategy = "scan", cores = 2, team = 1, chunks = 1, block = 1, batch = 1}} : tensor<3x100xbf16> -> tensor<3x8xf32>, tensor<3x8xi32>
+    %share = sort.expert_weight %w, %e {expert = 0, plan = {strategy = "masked_sum", cores = 1}} : tensor<3x8xf32>, tensor<3x8xi32> -> tensor<3xf32>
+    func.return %v, %i, %share : tensor<3x5xbf16>, tensor<3x5xi32>, tensor<3xf32>
+  }
+}
+
