@@ -1,4 +1,4 @@
-"""`arith` on Python numbers. Integers are kept signed, and an i1 is 0 or 1."""
+"""Arithmetic that the machines share. In `arith`, integers are kept signed, and an i1 is 0 or 1."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from xdsl.utils.hints import isa
 from ..dialects import scalars
 from ..dialects.diagnostics import op_error
 from ..dialects.scalars import bit_width, wrap
-from .memory import dtype_of
+from .memory import Array, dtype_of
 
 _FLOAT: dict[type[Operation], Callable[..., Any]] = {
     arith.AddfOp: operator.add,
@@ -101,3 +101,8 @@ def _integer(kind: type[Operation], bits: int) -> scalars.Binary:
 def _bitcast(source: Attribute, result: Attribute) -> Callable[[Any], Any]:
     before, after = dtype_of(source), dtype_of(result)
     return lambda a: np.array(a, before).view(after).item()
+
+
+def quiet(x: Array) -> Array:
+    """`x` with no signalling NaN, for which `np.fmax` and `np.fmin` may drop the other operand."""
+    return x * 1

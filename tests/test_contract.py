@@ -102,3 +102,12 @@ def test_rows_that_have_no_distribution(target):
     check("route", target, x, k=4)
     check("route", target, x, k=4, scoring="sigmoid")
     check("sample", target, x, k=4, temperature=1e-30)
+
+
+@pytest.mark.parametrize("target", api.TARGETS)
+@pytest.mark.parametrize("largest", [True, False])
+def test_a_signalling_nan_hides_no_neighbour(target, largest):
+    x = data((2, 3000))
+    x.view(np.uint32)[:, 1::2] = 0x7F80_0001
+    plan = {"trn": {"strategy": "scan", "block": 4}}.get(target[:3])
+    check("topk", target, x, k=8, largest=largest, plan=plan, audit=False, seeds=(0, 1))

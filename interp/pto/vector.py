@@ -12,6 +12,7 @@ from ...dialects.pto import arithmetic, costs, movement
 from ...dialects.pto.base import VectorOp
 from ...dialects.pto.types import PAD_MAX, PAD_ZERO, Element, Tile
 from ...dialects.scalars import COMPARISONS
+from ..arithmetic import quiet
 from ..events import Events, Work
 from ..executor import Semantics
 from ..memory import DTYPES, Array, Fault, Region
@@ -51,7 +52,7 @@ def _divide(op: VectorOp, core: Core, a: Array, b: Array) -> Array:
 
 
 def _maximum(op: VectorOp, core: Core, a: Array, b: Array) -> Array:
-    return core.machine.maximum(a, b)
+    return core.machine.maximum(quiet(a), quiet(b))
 
 
 def _plain(function: Callable[..., Array]) -> Formula:
@@ -62,11 +63,11 @@ def _plain(function: Callable[..., Array]) -> Formula:
 
 
 def _row_max(op: VectorOp, core: Core, a: Array) -> Array:
-    return core.machine.maximum.reduce(a, axis=1, keepdims=True)
+    return core.machine.maximum.reduce(quiet(a), axis=1, keepdims=True)
 
 
 def _minimum(op: VectorOp, core: Core, a: Array, b: Array) -> Array:
-    return core.machine.minimum(a, b)
+    return core.machine.minimum(quiet(a), quiet(b))
 
 
 def _row_sum(a: Array) -> Array:

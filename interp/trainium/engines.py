@@ -7,6 +7,7 @@ import numpy as np
 
 from ...dialects.nisa.chip import GROUP, LANES
 from ...dialects.nisa.tensors import Alu, Function
+from ..arithmetic import quiet
 from ..memory import Array
 
 _OPERATORS: dict[Alu, np.ufunc] = {
@@ -38,6 +39,10 @@ def as_f32(x: Array) -> Array:
     return x.astype(np.float32, copy=False)
 
 
+def _as_operand(x: Array) -> Array:
+    return quiet(as_f32(x))
+
+
 def as_bits(x: Array) -> Array:
     return x.view(f"u{x.itemsize}")
 
@@ -54,7 +59,7 @@ def cast(x: Array, dtype: np.dtype[Any]) -> Array:
 
 def apply(op: Alu, left: Array, right: Array) -> Array:
     """Bitwise operators work on the bits, and all others in f32."""
-    convert = as_bits if op.is_bitwise else as_f32
+    convert = as_bits if op.is_bitwise else _as_operand
     return _OPERATORS[op](convert(left), convert(right))
 
 
@@ -64,7 +69,7 @@ def apply_exactly(op: Alu, left: Array, right: Array) -> Array:
 
 
 def reduce(op: Alu, runs: Array) -> Array:
-    return _OPERATORS[op].reduce(as_f32(runs), axis=-1)
+    return _OPERATORS[op].reduce(_as_operand(runs), axis=-1)
 
 
 def scan(op0: Alu, op1: Alu, data0: Array, data1: Array, initial: Array) -> Array:
