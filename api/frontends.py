@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from io import StringIO
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -12,15 +13,14 @@ from .families import load
 from .registry import family_of, implied_target, new_context
 
 _STABLEHLO_OP = re.compile(r'^[^/\n]*=[ \t]*"?(?:stablehlo|chlo)\.\w', re.MULTILINE)
-_PTO_ASSEMBLY = re.compile(
-    r"(?:[\s\ufeff]++|//.*+)*+(?:\.(?:target|arg|const)|v(?:sort32|mrgsort4))\b"
-)
+_PTO_ASSEMBLY = re.compile(r"(?:\s++|//.*+)*+(?:\.(?:target|arg|const)|v(?:sort32|mrgsort4))\b")
 """How assembly starts, for text that has no file name."""
 
 
 def parse_text(
     context: Context, text: str, name: str, first_line: int = 1, implicit_module: bool = True
 ) -> ModuleOp:
+    text = StringIO(text.removeprefix("\ufeff"), newline=None).read()
     if name.lower().endswith(".ptoasm") or _PTO_ASSEMBLY.match(text):
         return load("dialects.pto.assembly:parse_assembly")(text, name, first_line)
     if _STABLEHLO_OP.search(text):

@@ -59,7 +59,6 @@ def parse(
 ) -> ModuleOp:
     """Parse `text` without verifying it."""
     check_size(text, name)
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     text = _COMMENT_LINE.sub("", text)  # xDSL's lexer takes memory for each comment that it skips.
     parser = None
     try:

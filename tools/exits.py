@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -10,6 +11,8 @@ from ..dialects.diagnostics import DeviceFault, SortirError
 
 
 def exit_status(action: Callable[[], int]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # reports hold µ, × and users' paths
     try:
         status = action()
         sys.stdout.flush()

@@ -33,7 +33,7 @@ def parse_stablehlo(text: str, name: str, first_line: int) -> ModuleOp:
     source.check_size(text, name)
     if not _NEEDS_JAX.search(text):
         return _parse_generic(text, name, first_line)
-    generic, places = _through_jax(text.removeprefix("\ufeff"), name, first_line)
+    generic, places = _through_jax(text, name, first_line)
     try:
         module = _parse_generic(generic, name, first_line)
     except SortirError as error:

@@ -91,7 +91,6 @@ def _parser() -> Lark:
 def parse_assembly(text: str, name: str, first_line: int = 1) -> ModuleOp:
     """Parse `text` without verifying it."""
     check_size(text, name)
-    text = text.removeprefix("\ufeff")
     assembler = _Assembler(name, first_line)
     try:
         statements: Any = _parser().parse(text)  # pyright: ignore[reportUnknownMemberType]

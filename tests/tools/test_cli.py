@@ -150,9 +150,16 @@ def test_bad_source(refusal, content, cause):
     assert cause in refusal("run f.mlir --target a5")
 
 
-def test_crlf_and_a_byte_order_mark_change_nothing(sortir):
-    Path("windows.mlir").write_bytes(TOPK.replace("\n", "\r\n").encode("utf-8-sig"))
-    assert sortir("run windows.mlir --target a5") == sortir("run topk.mlir --target a5")
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_line_ends_and_a_byte_order_mark_change_nothing(sortir, newline):
+    Path("saved.mlir").write_bytes(f"// A\n{TOPK}".replace("\n", newline).encode("utf-8-sig"))
+    assert sortir("run saved.mlir --target a5") == sortir("run topk.mlir --target a5")
+
+
+def test_a_terminal_without_unicode_gets_the_report(sortir, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "ascii"))
+    assert sortir("cost topk.mlir --target a5").status == 0
+    assert b"s modelled" in written.getvalue()
 
 
 @pytest.mark.parametrize("target", ["wormhole", "trn2", "a5"])
