@@ -45,7 +45,7 @@ class _Bill:
         self.serial = 0.0
         self.computing = 0.0
         """The part of `serial` that is no DMA."""
-        self.longest_transfer = 0.0
+        self.slowest_stage = 0.0
         self.busy: dict[str, float] = defaultdict(float)
 
     def add(self, time: Time, count: float = 1, waits: float | None = None) -> None:
@@ -72,7 +72,7 @@ class _Bill:
     def dma(self, partitions: int, run_bytes: int, count: float = 1, runs: int = 1) -> None:
         """`count` DMAs side by side, of `runs` runs for each partition."""
         time = self.chip.dma(partitions, partitions * runs, run_bytes)
-        self.longest_transfer = max(self.longest_transfer, count * time.busy)
+        self.slowest_stage = max(self.slowest_stage, count * time.busy)
         self.add(time, count, waits=1)
 
     def dma_pair(self, partitions: int, run_bytes: int, runs: int = 1) -> None:
@@ -81,10 +81,12 @@ class _Bill:
         self.serial -= self.chip.dma(1, 1, 1).busy
 
     def repeat(self, inner: "_Bill", count: int) -> None:
-        """`count` independent copies of `inner`, which overlap."""
+        """`count` independent copies of `inner`, which overlap, but no more across tiles."""
         self.serial += inner.pipelined(count)
         self.computing += count * inner.computing
-        self.longest_transfer = max(self.longest_transfer, count * inner.longest_transfer)
+        copies = self.chip.most_copies
+        steady = count * (inner.pipelined(1 + copies) - inner.serial) / copies
+        self.slowest_stage = max(self.slowest_stage, steady)
         for engine, busy in inner.busy.items():
             self.busy[engine] += count * busy
 
@@ -94,7 +96,7 @@ class _Bill:
             return self.serial
         busy, transfer = self.busy, self.chip.dma(1, 1, 1)
         engine = max(busy["vector"], busy["gpsimd"])
-        stage = max(self.longest_transfer, engine + _UNFILLED * (self.computing - engine))
+        stage = max(self.slowest_stage, engine + _UNFILLED * (self.computing - engine))
         rounds, rest = divmod(count - 1, self.chip.copies(sbuf_bytes))
         queueing = 6 * transfer.busy if 3 * busy["dma"] > 2 * stage else 0  # behind the stores
         held = max(stage, self.serial - transfer.total + queueing)
