@@ -1,7 +1,8 @@
 """What printing C++ and Python have in common: names, expressions, and `func`, `scf` and `arith`.
 
 A target subclasses `CppPrinter` or `PythonPrinter`, and prints its own ops in `device_op`.
-Constants, and arithmetic that has one use and no name, are printed where they are used.
+Constants are printed where they are used. So is arithmetic with no name, if it has one use or is
+as short as `core + 1`.
 """
 
 from __future__ import annotations
@@ -201,10 +202,12 @@ class SourcePrinter(ABC):
         result = op.results[0]
         if result.first_use is None:
             return
-        found = self.scalar(op, [self.expression(operand) for operand in op.operands])
+        operands = [self.expression(operand) for operand in op.operands]
+        found = self.scalar(op, operands)
         if found is None:
             raise op_error(op, "cannot be emitted")
-        anonymous = result.name_hint is None and result.has_one_use()
+        short = len(operands) == 2 and all(re.fullmatch(r"\w+", each.text) for each in operands)
+        anonymous = result.name_hint is None and (short or result.has_one_use())
         if anonymous or isinstance(op, arith.ConstantOp) or found.text.isidentifier():
             self.bind(result, found)
         else:

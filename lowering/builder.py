@@ -128,6 +128,13 @@ def named(name: str, value: Scalar) -> Scalar:
     return value
 
 
+def _is_dead(op: Operation) -> bool:
+    if isinstance(op, scf.IfOp | scf.ForOp):
+        inside = (each for region in op.regions for block in region.blocks for each in block.ops)
+        return not op.results and all(isinstance(each, scf.YieldOp) for each in inside)
+    return op.dialect_name() == "arith" and op.results[0].first_use is None
+
+
 class Builder:
     """Appends ops to one function. A target subclasses it, with a method for each device call."""
 
@@ -148,11 +155,11 @@ class Builder:
         return self.function.args
 
     def finish(self, *results: SSAValue) -> func.FuncOp:
-        """End the function, and drop the arithmetic that nothing used."""
+        """End the function, and drop unused arithmetic, and loops and branches that do nothing."""
         self.add(func.ReturnOp(*results))
         self.function.update_function_type()
-        for op in list(self.function.walk(reverse=True)):
-            if op.dialect_name() == "arith" and op.results[0].first_use is None:
+        for op in list(self.function.walk(reverse=True, region_first=True)):
+            if _is_dead(op):
                 op.detach()
                 op.erase()
         return self.function

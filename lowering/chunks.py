@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .builder import Scalar, minimum
+from .builder import Scalar, minimum, named
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -25,5 +25,7 @@ def share(items: int, parts: int, part: Scalar) -> tuple[Scalar, Scalar]:
     """The first item and the end of `part`'s share. Shares differ by one, the larger first."""
     each, extra = divmod(items, parts)
     if extra == 0:
-        return part * each, part * each + each
-    return part * each + minimum(part, extra), (part + 1) * each + minimum(part + 1, extra)
+        first = named("first", part * each)
+        return first, first + each
+    first = named("first", part * each + minimum(part, extra))
+    return first, named("end", (part + 1) * each + minimum(part + 1, extra))

@@ -139,7 +139,7 @@ def select(records: Records, cut: Cut, source: Source, sink: Sink) -> None:
 
         def best(n: Scalar) -> Runs:
             """The best of a segment's first `n` chunks. Two buffers take turns."""
-            return Runs(carried + n % 2 * size, cut.batch, 1, cut.keep, cut.keep)
+            return Runs(named("best_at", carried + n % 2 * size), cut.batch, 1, cut.keep, cut.keep)
 
         first, count = k.portion(cut.chunks, cut.segments, segment)
         with k.loop(count, "chunk") as n, k.scope():

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 from ...dialects.pto.chips import MERGE_WAYS
-from ..builder import Scalar
+from ..builder import Scalar, named
 
 
 class Run(NamedTuple):
@@ -96,7 +96,9 @@ def _merge_level(merger: Merger, runs: Runs, dst: Scalar, keep: int) -> Runs:
             merger.merge_groups(target, source.address, runs.length, groups)
         elif groups:
             with merger.loop(groups, "group") as group:
-                first = source.address + group * (MERGE_WAYS * runs.length * size)
+                first = named(
+                    "group_at", source.address + group * (MERGE_WAYS * runs.length * size)
+                )
                 lists = Runs(first, 1, MERGE_WAYS, runs.length, runs.length).lists(0, keep, size)
                 merger.merge(Run(target + group * (length * size), length), lists)
         if leftover:

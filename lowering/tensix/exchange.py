@@ -124,14 +124,14 @@ class _Kernels(GroupKernels):
         kept, remaining = self.records.buffer("kept", 2 * half), max(blocks.layers - 1, 0)
 
         def bit(position: Scalar) -> Scalar:
-            return (node >> position) % 2
+            return named("bit", (node >> position) % 2)
 
         def halves(dimension: Scalar) -> _Halves:
             return _Halves(k, kept, link.outbox, half, bit(dimension))
 
         blocks.make_bitonic(self.input, node * self.tiles)
         with k.loop(1, self.stages + 1, name="stage") as stage:
-            layers = select(equal(stage, 1), blocks.layers, remaining)
+            layers = named("layers", select(equal(stage, 1), blocks.layers, remaining))
             blocks.sort_bitonic(blocks.work, halves(stage - 1), bit(stage - 1), layers)
             direction = named("direction", bit(stage))
             with k.loop(1, stage + 1, name="swap") as swap:

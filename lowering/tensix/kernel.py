@@ -169,8 +169,8 @@ class Mover(Kernel):
 
     def on_core(self, core: Scalar, address: Scalar) -> SSAValue:
         """The NoC address of a byte of a core's L1."""
-        grid_x = self.chip.grid_x
-        return self.ask(tt.GetNocAddrOp, core % grid_x, core // grid_x, address).value
+        peer, grid_x = named("peer", core), self.chip.grid_x
+        return self.ask(tt.GetNocAddrOp, peer % grid_x, peer // grid_x, address).value
 
     def read(self, source: SSAValue, address: Scalar, size: Scalar) -> None:
         self.emit(tt.NocAsyncReadOp, source, address, size)

@@ -84,7 +84,7 @@ class Blocks:
         pairs are `always` rebuilt, unsorted results get order only in the pair where they end.
         """
         k, records, selection = self.k, self.records, self.records.selection
-        end = minimum(selection.output_tiles - first, self.tiles)
+        end = named("end", minimum(selection.output_tiles - first, self.tiles))
         if not records.needs_last_phase:
             with k.consuming(source, self.pages), k.loop(0, end, name="tile") as tile:
                 output.emit(k, source, tile)
@@ -124,7 +124,7 @@ class Blocks:
         """Puts the two tiles in DST in order, as tiles `low` and `low + distance` of `target`."""
         self.records.merge(self.k)
         # The merge's direction is a template argument, so ascending swaps the destinations.
-        swap = direction * distance
+        swap = named("swap", direction * distance)
         self._store_pair(target, low + swap, low + distance - swap)
 
     def keep_best(self, first: Buffer, second: Buffer, target: Buffer) -> None:

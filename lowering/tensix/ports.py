@@ -10,7 +10,7 @@ from ...dialects import ttkernel as tt
 from ...dialects.host import buffer_type
 from ...dialects.ttkernel import DataFormat
 from ...dialects.ttkernel.chips import FACE, TILE
-from ..builder import Scalar, equal, minimum
+from ..builder import Scalar, equal, minimum, named
 from ..host import HostBuilder
 from .kernel import Buffer, Compute, Mover
 from .records import INDEX, KEY, PADDING, SLOTS, Records
@@ -188,7 +188,7 @@ class Output:
             with k.strided(tile, count, lanes.tiles if lanes else count, name="place") as place:
                 for address, buffer, tensor in ports:
                     for n in range(self.pages):
-                        page = (tile_row * count + place) * self.pages + n
+                        page = named("page", (tile_row * count + place) * self.pages) + n
                         k.write_tile(address + n * buffer.page_bytes, tensor, page)
             k.emit(tt.NocAsyncWriteBarrierOp)
             if lanes:

@@ -15,7 +15,7 @@ from typing import ClassVar
 from ...dialects import ttkernel as tt
 from ...dialects.ttkernel import DataFormat, Setting
 from ...dialects.ttkernel.chips import TILE
-from ..builder import Scalar
+from ..builder import Scalar, named
 from ..chunks import ceil_log2, next_power_of_two
 from .kernel import Buffer, Routine
 from .selection import Selection
@@ -108,7 +108,7 @@ class Records:
     ) -> None:
         def body(ops: TileOps, source: Buffer, tile: Scalar, slot: Scalar) -> None:
             for n, part in enumerate(self.PARTS):
-                self.words.load(ops, source, tile * len(self.PARTS) + n, part + slot, transposed)
+                self.words.load(ops, source, self._first_part(tile) + n, part + slot, transposed)
 
         name = "load_transposed" if transposed else "load_records"
         self.perform(ops, name, body, self.words.USES_SPARES, source=source, tile=tile, slot=slot)
@@ -132,8 +132,12 @@ class Records:
         self.perform(ops, "store_pair", body, self.words.USES_SPARES, **arguments)
 
     def _places(self, slot: int, target: Buffer, tile: Scalar) -> list[Place]:
-        parts = enumerate(self.PARTS)
-        return [(part + slot, target, tile * len(self.PARTS) + n) for n, part in parts]
+        first = self._first_part(tile)
+        return [(part + slot, target, first + n) for n, part in enumerate(self.PARTS)]
+
+    def _first_part(self, tile: Scalar) -> Scalar:
+        """Where a tile of records starts in its buffer, in tiles of words."""
+        return named("at", tile * len(self.PARTS))
 
     def perform(
         self,

@@ -16,7 +16,7 @@ from xdsl.ir import SSAValue
 from ...dialects import ttkernel as tt
 from ...dialects.ttkernel import DataFormat
 from ...dialects.ttkernel.chips import TILE
-from ..builder import Scalar, equal
+from ..builder import Scalar, equal, named
 from ..chunks import ceil_div
 from ..host import HostBuilder
 from ..planning import Problem
@@ -113,7 +113,7 @@ class _Epilogue(ABC):
             for tensor in tensors:
                 with k.filling(self.best, pages) as address:
                     for n in range(pages):
-                        page = (tile_row * self.tiles + tile) * pages + n
+                        page = named("page", (tile_row * self.tiles + tile) * pages) + n
                         k.read_tile(tensor, page, address + n * self.best.page_bytes)
 
     def _take(self, k: Compute, source: Buffer, tile: int, transposed: bool = False) -> None:

@@ -45,7 +45,7 @@ class TileOps(Protocol):
 def offset_in_tile(row: Scalar, column: Scalar) -> Scalar:
     """Where an element lies in its tile, in elements."""
     face = 2 * (row // FACE) + column // FACE
-    return (face * FACE + row % FACE) * FACE + column % FACE
+    return named("in_tile", (face * FACE + row % FACE) * FACE + column % FACE)
 
 
 def tiles_across(tensor: SSAValue) -> int:

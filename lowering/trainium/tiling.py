@@ -9,7 +9,7 @@ from xdsl.ir import Attribute
 
 from ...dialects.nisa.chip import PARTITIONS
 from ...dialects.nisa.tensors import Alu, ui32
-from ..builder import Scalar
+from ..builder import Scalar, named
 from ..chunks import ceil_div, next_power_of_two, round_up
 from .kernel import Kernel, View
 
@@ -120,7 +120,7 @@ def dealt_runs(nki: Kernel, total: int, size: int, name: str) -> Iterator[tuple[
         return
     whole = total - total % size
     if whole == nki.team * size:
-        yield nki.core * size, size
+        yield named("first", nki.core * size), size
     elif whole:
         with nki.loop(nki.core * size, whole, nki.team * size, name=name) as first:
             yield first, size
@@ -140,7 +140,7 @@ def shares(nki: Kernel, rows: int) -> Iterator[tuple[Scalar, int]]:
     size = ceil_div(rows, nki.cores)
     with nki.alone():
         if size * nki.cores == rows:
-            yield nki.core * size, size
+            yield named("first", nki.core * size), size
             return
         for core, first in enumerate(range(0, rows, size)):
             with nki.on_core(core):

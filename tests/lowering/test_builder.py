@@ -1,0 +1,12 @@
+from sortir.lowering.builder import INDEX, Builder
+
+
+def test_a_branch_or_loop_that_does_nothing_goes_with_its_arithmetic():
+    b = Builder("f", [("n", INDEX)])
+    n = b.wrap(*b.arguments)
+    with b.when(n > 3), b.loop(0, n * 2):
+        pass
+    with b.when(n > 4):
+        b.call(Builder("g").finish())
+    names = [op.name for op in b.finish().body.block.ops]
+    assert names == ["arith.constant", "arith.cmpi", "scf.if", "func.return"]
