@@ -29,10 +29,6 @@ class FloatFormat:
         """The bits of +inf. Every larger magnitude is a NaN."""
         return self.sign - (1 << self.fraction_bits)
 
-    @property
-    def quiet_nan(self) -> int:
-        return self.infinity | 1 << (self.fraction_bits - 1)
-
 
 F32 = FloatFormat("f32", Float32Type(), 32, 23)
 BF16 = FloatFormat("bf16", BFloat16Type(), 16, 7)

@@ -1,5 +1,7 @@
 """A bitonic network of any size, in passes over records in DRAM."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -30,9 +32,9 @@ _NEAREST_LANES = 4
 
 @dataclass(frozen=True)
 class _Pass:
-    """One launch. `kind` names the method of `_Passes` that builds its program."""
+    """One launch."""
 
-    kind: str
+    kind: Callable[[_Passes], Program]
     items: int
     """How many blocks a row has; for the kinds that only move them, pages."""
     parameters: dict[str, int] = field(default_factory=dict[str, int])
@@ -53,43 +55,47 @@ def _lane_columns(records: Records) -> int:
 def _schedule(records: Records, block: int) -> Iterator[_Pass]:
     """Between stages, each lane is `tiles` tiles in runs of `run`, of alternating directions."""
     tiles, run, columns = _padded_tiles(records, block), block, TILE // records.fold
-    yield _Pass("start", tiles // block)
+    yield _Pass(_Passes.start, tiles // block)
     while True:
         if columns < _NEAREST_LANES and tiles == 2 * run:
             row = FACE * records.words.FORMAT.element_bytes
-            yield _Pass("unfold", records.pages(tiles), {"shift": columns * row})
-            yield _Pass("turn_back", records.pages(tiles))
+            yield _Pass(_Passes.unfold, records.pages(tiles), {"shift": columns * row})
+            yield _Pass(_Passes.turn_back, records.pages(tiles))
             tiles, columns = 2 * tiles, 2 * columns
         if run < records.run_tiles:
             run *= 2
         else:
             runs = tiles // run
             tiles = ceil_div(runs, 2) * run
-            yield _Pass("halve", tiles // block, {"run": run, "runs": runs})
+            yield _Pass(_Passes.halve, tiles // block, {"run": run, "runs": runs})
         if tiles == run:
             break
         yield from _stage(tiles, run, block)
     for layers in range(crossings := ceil_log2(TILE // columns)):
-        yield _Pass("cross", tiles // block, {"layers": layers})
+        yield _Pass(_Passes.cross, tiles // block, {"layers": layers})
         yield from _stage(tiles, run, block)
     if crossings:
-        yield _Pass("cross", tiles // block, {"layers": crossings})
+        yield _Pass(_Passes.cross, tiles // block, {"layers": crossings})
     if records.needs_last_phase:
         yield from _strides(tiles, run, block)
-    yield _Pass("finish", ceil_div(min(records.selection.output_tiles, run), block), {"run": run})
+    yield _Pass(
+        _Passes.finish, ceil_div(min(records.selection.output_tiles, run), block), {"run": run}
+    )
 
 
 def _stage(tiles: int, run: int, block: int) -> Iterator[_Pass]:
     """Sorts bitonic runs."""
     yield from _strides(tiles, run, block)
-    yield _Pass("sort", tiles // block, {"run": run})
+    yield _Pass(_Passes.sort, tiles // block, {"run": run})
 
 
 def _strides(tiles: int, run: int, block: int) -> Iterator[_Pass]:
     stride = run // block
     while stride > 1:
         layers = min(ceil_log2(block), ceil_log2(stride))
-        yield _Pass("stride", tiles // block, {"run": run, "stride": stride, "layers": layers})
+        yield _Pass(
+            _Passes.stride, tiles // block, {"run": run, "stride": stride, "layers": layers}
+        )
         stride >>= layers
 
 
@@ -122,10 +128,10 @@ class Staged(SelectionStrategy):
     def select(self, job: Job, plan: Plan) -> None:
         records = job.output.records
         schedule = list(_schedule(records, plan["block"]))
-        passes, programs = _Passes(job, plan["block"], schedule), dict[str, Program]()
+        passes, programs = _Passes(job, plan["block"], schedule), dict[object, Program]()
         for each in schedule:
             if each.kind not in programs:
-                programs[each.kind] = getattr(passes, each.kind)()
+                programs[each.kind] = each.kind(passes)
             programs[each.kind].launch(_cores(records, each), items=each.items, **each.parameters)
 
 
@@ -141,18 +147,18 @@ def _cycles(steps: Steps, block: int, each: _Pass) -> float:
     records, cores = steps.records, _cores(steps.records, each)
     load = store = steps.dram(records.bytes(block), cores)
     match each.kind:
-        case "start":
+        case _Passes.start:
             load = block // 2 * steps.read_pair(cores)
             compute = steps.make_bitonic(block) + steps.sort_bitonic(block)
-        case "stride":
+        case _Passes.stride:
             compute = steps.layers(block, each.parameters["layers"])
-        case "halve":
+        case _Passes.halve:
             load, compute = 2 * load, steps.keep_best(block)
-        case "cross":
+        case _Passes.cross:
             compute = steps.cross_lanes(block, each.parameters["layers"])
-        case "sort":
+        case _Passes.sort:
             compute = steps.sort_bitonic(block)
-        case "finish":
+        case _Passes.finish:
             lanes = ceil_div(records.selection.output_tiles, each.parameters["run"])
             store = (2 * lanes - 1) * steps.write_tile(cores)
             compute = steps.sort_bitonic(block) * records.needs_last_phase
@@ -163,7 +169,7 @@ def _cycles(steps: Steps, block: int, each: _Pass) -> float:
     rounds = ceil_div(records.selection.tile_rows * each.items, cores)
     traffic = (load + store) * records.selection.tile_rows * each.items / cores
     latency = costs.LAUNCH_CYCLES + 2 * steps.fabric.dram_latency
-    ends = store + (steps.read_pair(cores) if each.kind == "start" else load)
+    ends = store + (steps.read_pair(cores) if each.kind is _Passes.start else load)
     return latency + max(rounds * compute + ends, traffic)
 
 
@@ -177,7 +183,7 @@ class _Passes:
     def __init__(self, job: Job, block: int, schedule: list[_Pass]) -> None:
         self.job, self.host, self.block = job, job.host, block
         self.records = records = job.output.records
-        appended = (2 * each.items for each in schedule if each.kind == "unfold")
+        appended = (2 * each.items for each in schedule if each.kind is _Passes.unfold)
         self.lane_tiles, self.spans_lanes = (
             schedule[-1].parameters["run"],
             _spans_lanes(records, schedule),
