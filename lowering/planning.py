@@ -82,6 +82,8 @@ class Plan:
     parameters: Mapping[str, int] = field(default_factory=dict[str, int])
     extended: bool = False
     """A vendor's algorithm, on a problem that the vendor's own kernel refuses."""
+    last_resort: bool = False
+    """The vendor's simulator cannot vouch for it, so any other plan that is allowed comes first."""
 
     def __getitem__(self, name: str) -> int:
         return self.parameters[name]
@@ -156,7 +158,7 @@ def choose(backend: Backend, op: sort.PlannedOp, target: str, strategy: str) -> 
             choices = _agreeing(choices, key, wish)
     except Unsupported as cause:
         raise op_error(op, f"cannot be built for {target}: {cause}") from None
-    return min(choices, key=lambda choice: choice.plan.cycles)
+    return min(choices, key=lambda choice: (choice.plan.last_resort, choice.plan.cycles))
 
 
 def _candidates(backend: Backend, problem: Problem, name: str) -> list[Choice]:

@@ -11,8 +11,8 @@ from ..dialects.diagnostics import DeviceFault, SortirError
 
 
 def exit_status(action: Callable[[], int]) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # reports hold µ, × and users' paths
+    if isinstance(out := sys.stdout, io.TextIOWrapper):
+        out.reconfigure(errors="backslashreplace")  # reports hold µ, × and users' paths
     try:
         status = action()
         sys.stdout.flush()

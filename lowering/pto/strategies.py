@@ -53,6 +53,10 @@ class TileStrategy(Strategy):
     def extends_vendor(self, problem: Problem) -> bool:
         return False
 
+    def sorts_f16(self, problem: Problem) -> bool:
+        """Whether records hold f16, which the vendor's simulator sorts wrongly."""
+        return False
+
     def plans(self, problem: Problem) -> Iterable[Plan]:
         return _plans(self, problem)
 
@@ -78,9 +82,8 @@ def _plans(strategy: TileStrategy, problem: Problem) -> list[Plan]:
         if (key := tuple(parameters.values())) not in tried:
             try:
                 cycles = estimate(strategy.program(problem, parameters).phases, chip)
-                tried[key] = Plan(
-                    cycles * strategy.DOUBT, parameters, strategy.extends_vendor(problem)
-                )
+                extended, doubtful = strategy.extends_vendor(problem), strategy.sorts_f16(problem)
+                tried[key] = Plan(cycles * strategy.DOUBT, parameters, extended, doubtful)
             except Misfit as misfit:
                 tried[key], cause = None, str(misfit)
         return tried[key]
@@ -298,12 +301,14 @@ class IsaTopKStrategy(TileStrategy):
         own = problem.op in ("topk", "sort") and problem.largest and problem.nnan
         return not own or problem.width > vendor.WIDEST
 
+    def sorts_f16(self, problem: Problem) -> bool:
+        return problem.format.name == "f16" and keys_of(problem).are_values
+
     def program(self, problem: Problem, plan: Parameters) -> Program:
         if "block" in plan:
             selector = partial(network_phases, plan["block"], vendor.VendorChunks)
             return around_selection(problem, selector)
-        native = problem.format.name == "f16" and keys_of(problem).are_values
-        score = Element.F16 if native else Element.F32
+        score = Element.F16 if self.sorts_f16(problem) else Element.F32
         sizes = plan["chunk"], 1, kept(problem.k, score), plan["batch"], vendor.BUFFERS, score
         cut = Cut(problem.rows, problem.width, *sizes)
         chip = CHIPS[problem.target]

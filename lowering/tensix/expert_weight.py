@@ -15,7 +15,6 @@ from ..host import HostBuilder
 from ..planning import Plan, Problem, Strategy
 from .kernel import Buffer, Compute, Mover
 from .serving import reduce_columns
-from .strategy import ON_REQUEST
 from .tiles import build_program, mask_below, positions
 from .words import exact_words
 
@@ -35,7 +34,7 @@ class Mask(Strategy):
     ops: ClassVar = ("expert_weight",)
 
     def plans(self, problem: Problem) -> Iterable[Plan]:
-        return Plan(1, {"ttsim": 1}), Plan(ON_REQUEST, {"ttsim": 0})
+        return Plan(1, {"ttsim": 1}), Plan(1, {"ttsim": 0}, last_resort=True)
 
     def build(
         self, host: HostBuilder, problem: Problem, plan: Plan, operands: Sequence[SSAValue]

@@ -146,26 +146,25 @@ def _cores(records: Records, each: _Pass) -> int:
 def _cycles(steps: Steps, block: int, each: _Pass) -> float:
     records, cores = steps.records, _cores(steps.records, each)
     load = store = steps.dram(records.bytes(block), cores)
-    match each.kind:
-        case _Passes.start:
-            load = block // 2 * steps.read_pair(cores)
-            compute = steps.make_bitonic(block) + steps.sort_bitonic(block)
-        case _Passes.stride:
-            compute = steps.layers(block, each.parameters["layers"])
-        case _Passes.halve:
-            load, compute = 2 * load, steps.keep_best(block)
-        case _Passes.cross:
-            compute = steps.cross_lanes(block, each.parameters["layers"])
-        case _Passes.sort:
-            compute = steps.sort_bitonic(block)
-        case _Passes.finish:
-            lanes = ceil_div(records.selection.output_tiles, each.parameters["run"])
-            store = (2 * lanes - 1) * steps.write_tile(cores)
-            compute = steps.sort_bitonic(block) * records.needs_last_phase
-            compute += block * max(steps.emit_tile, store)
-        case _:
-            load = store = steps.dram(records.words.FORMAT.tile_bytes, cores)
-            compute = steps.fabric.dram_latency
+    if each.kind is _Passes.start:
+        load = block // 2 * steps.read_pair(cores)
+        compute = steps.make_bitonic(block) + steps.sort_bitonic(block)
+    elif each.kind is _Passes.stride:
+        compute = steps.layers(block, each.parameters["layers"])
+    elif each.kind is _Passes.halve:
+        load, compute = 2 * load, steps.keep_best(block)
+    elif each.kind is _Passes.cross:
+        compute = steps.cross_lanes(block, each.parameters["layers"])
+    elif each.kind is _Passes.sort:
+        compute = steps.sort_bitonic(block)
+    elif each.kind is _Passes.finish:
+        lanes = ceil_div(records.selection.output_tiles, each.parameters["run"])
+        store = (2 * lanes - 1) * steps.write_tile(cores)
+        compute = steps.sort_bitonic(block) * records.needs_last_phase
+        compute += block * max(steps.emit_tile, store)
+    else:
+        load = store = steps.dram(records.words.FORMAT.tile_bytes, cores)
+        compute = steps.fabric.dram_latency
     rounds = ceil_div(records.selection.tile_rows * each.items, cores)
     traffic = (load + store) * records.selection.tile_rows * each.items / cores
     latency = costs.LAUNCH_CYCLES + 2 * steps.fabric.dram_latency

@@ -26,21 +26,17 @@ from .tiles import build_program
 
 FORMATS = {each.INDEX_BITS: each for each in (FusedRecords, NarrowRecords, RankedRecords, Records)}
 
-ON_REQUEST = 1e6
-"""Scales the estimate of a plan so that it is never chosen unasked."""
-
 _SMALL_BUFFERS = 96 * 1024
 """An upper bound on the L1 that tables, inputs and outputs take."""
 
 
-def ranking_cycles(cycles: float, problem: Problem, on_ttsim: bool) -> float:
-    """The estimate by which a plan is ranked. One that ttsim cannot run comes last, as a rule.
+def keeps_to_ttsim(problem: Problem) -> bool:
+    """Whether a plan that ttsim cannot run is a last resort.
 
-    The exception is an unstable top-k or sort of f32. On Wormhole ttsim has no 32-bit unpacking,
-    and doing without it would make ours slower than the vendor's kernel, which uses it too.
+    For an unstable top-k or sort of f32 it is not. On Wormhole ttsim has no 32-bit unpacking, and
+    doing without it would make ours slower than the vendor's kernel, which uses it too.
     """
-    exempt = problem.format == F32 and not problem.stable
-    return cycles if on_ttsim or exempt else cycles * ON_REQUEST
+    return problem.format != F32 or problem.stable
 
 
 def fits(records: Records, tiles: int) -> bool:
@@ -148,13 +144,14 @@ def _plans(strategy: SelectionStrategy, problem: Problem) -> Sequence[Plan]:
     """Cached, as both the planning pass and the conversion ask."""
     plans = [
         Plan(
-            ranking_cycles(plan.cycles, problem, records.ttsim),
+            plan.cycles,
             {
                 **plan.parameters,
                 "fold": records.fold,
                 "index_bits": records.INDEX_BITS,
                 "ttsim": int(records.ttsim),
             },
+            last_resort=not records.ttsim and keeps_to_ttsim(problem),
         )
         for records in _candidates(Selection.of(problem))
         for plan in strategy.layouts(Steps(records))

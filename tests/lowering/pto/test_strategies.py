@@ -177,3 +177,9 @@ def test_the_widest_row_gives_little_ir():
 def test_a_strategy_that_does_not_fit_says_why():
     with pytest.raises(api.SortirError, match=r"merge has no plan: it needs more than .* of UB"):
         api.compile(program("sort", (1, 8000)), "a2a3", "merge")
+
+
+def test_f16_records_are_sorted_only_on_request():
+    text = program("sort", (4, 78), "f16", descending=True, nnan=True)
+    plans = [api.compile(text, "a5", strategy).plans[0] for strategy in ("auto", "vendor")]
+    assert ["isa_topk chunk" in plan for plan in plans] == [False, True]
