@@ -6,13 +6,19 @@ import io
 import os
 import sys
 from collections.abc import Callable
+from typing import TextIO
 
 from ..dialects.diagnostics import DeviceFault, SortirError
 
 
+def _escape_unprintable(stream: TextIO) -> None:
+    """Reports hold µ, × and users' paths, which not every terminal can encode."""
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")
+
+
 def exit_status(action: Callable[[], int]) -> int:
-    if isinstance(out := sys.stdout, io.TextIOWrapper):
-        out.reconfigure(errors="backslashreplace")  # reports hold µ, × and users' paths
+    _escape_unprintable(sys.stdout)
     try:
         status = action()
         sys.stdout.flush()
