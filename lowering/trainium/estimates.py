@@ -229,33 +229,27 @@ class Estimator:
 
     def _snake(self, task: Task, level: Level, carried: bool) -> float | None:
         width, k = level.chunk_width(task), level.kept(task)
-        ordered, plain, guarded = level.is_ordered(task), level.plain, not task.order.nnan
-        most = MAX_SORTED_K if ordered or guarded else MAX_TOPK_K
+        guarded = not task.order.nnan
+        most = MAX_SORTED_K if level.is_ordered(task) or guarded else MAX_TOPK_K
         if not MIN_TOPK_N <= width <= MAX_TOPK_N or k > most:
             return None
         columns, total = ceil_div(k, GROUP), task.rows * level.chunks
         direct = level.stores_directly(task, carried)
         unpacking = 0 if direct else (14 * columns * GROUP + 4 * width * carried)
-        sbuf = max((width // 8 + 6 * k) * (1 + 2 * guarded) + 24 * columns, unpacking) + 64
+        selecting = (width // 8 + 6 * k) * (1 + 2 * guarded) + 24 * columns
+        sbuf = max(level.batch * selecting, unpacking) + 64
         if sbuf > self.chip.partition_bytes:
             return None
 
-        size, count = self._tiles(total, GROUPS if direct else PARTITIONS, level.chunks)
-        groups = tile_size(size, 1, GROUPS, level.chunks)
-        call = self._call(groups, width, k, ordered or guarded, plain)
-        if guarded:
-            call.add(self.chip.topk(width, k, True), waits=0)
-            call.vector(width * 0.6 / GROUP, 4)
-            call.vector(columns, 3)
-        remap = 4 + (level.chunks > 1) + 2 * bool(width % GROUP)
-        hidden = level.chunks > 1 and self.team == 1  # the next level needs only values at first
-        call.vector(columns, remap, waits=0 if hidden else 3 + bool(width % GROUP))
-        if not task.order.largest:
-            call.vector(width / 64, 2)
-        scatter = columns if direct and ordered else 1
-        call.dma_pair(groups * GROUP, 3 * columns // scatter, scatter)
+        size = level.snake_tile(total, self.team, direct)
+        count = ceil_div(ceil_div(total, size), self.team)
+        batches, rest = divmod(size, level.batch * GROUPS) if level.batch > 1 else (0, size)
         tile = _Bill(self.chip)
-        tile.repeat(call, ceil_div(size, groups))
+        if batches:
+            tile.repeat(self._batch(task, level, direct, GROUPS, level.batch), batches)
+        if rest:
+            groups = tile_size(rest, 1, GROUPS, level.chunks)
+            tile.repeat(self._batch(task, level, direct, groups, 1), ceil_div(rest, groups))
         if not direct:
             tile.dma_pair(size, 3 * k)
             tile.vector(k, columns > 1)
@@ -263,15 +257,35 @@ class Estimator:
             tile.dma_pair(size, 3 * k)
         return tile.pipelined(count, sbuf)
 
-    def _call(self, groups: int, width: int, k: int, ordered: bool, singly: bool) -> _Bill:
-        """Loads a snake and selects from it."""
-        call, (columns, head) = _Bill(self.chip), divmod(width, GROUP)
+    def _batch(self, task: Task, level: Level, direct: bool, groups: int, calls: int) -> _Bill:
+        """One batch of snakes, from its load to its store."""
+        width, k = level.chunk_width(task), level.kept(task)
+        columns, ordered, guarded = ceil_div(k, GROUP), level.is_ordered(task), not task.order.nnan
+        batch = self._select(groups, width, k, ordered or guarded, level.plain, calls)
+        if guarded:
+            batch.add(self.chip.topk(width, k, True), calls, waits=0)
+            batch.vector(calls * width * 0.6 / GROUP, 4)
+            batch.vector(calls * columns, 3)
+        remap = 4 + (level.chunks > 1) + 2 * bool(width % GROUP)
+        hidden = level.chunks > 1 and self.team == 1  # the next level needs only values at first
+        batch.vector(calls * columns, remap, waits=0 if hidden else 3 + bool(width % GROUP))
+        if not task.order.largest:
+            batch.vector(calls * width / 64, 2)
+        scatter = columns if direct and ordered else 1
+        batch.dma_pair(groups * GROUP, 3 * columns // scatter, calls * scatter)
+        return batch
+
+    def _select(
+        self, groups: int, width: int, k: int, ordered: bool, singly: bool, calls: int = 1
+    ) -> _Bill:
+        """Loads `calls` snakes into each group, and selects from them."""
+        bill, (columns, head) = _Bill(self.chip), divmod(width, GROUP)
         loads = groups if head and singly else 1
-        call.dma(groups * GROUP // loads, 2 * columns, loads)
+        bill.dma(groups * GROUP // loads, 2 * columns, loads, calls)
         if head:
-            call.add(self.chip.dma(GROUP, GROUP, 2), loads, waits=0)
-        call.add(self.chip.topk(width, k, ordered))
-        return call
+            bill.add(self.chip.dma(GROUP, GROUP * calls, 2), loads, waits=0)
+        bill.add(self.chip.topk(width, k, ordered), calls, waits=1)
+        return bill
 
     def _network(self, task: Task, level: Level, carried: bool) -> float | None:
         size, block = network_size(level.chunk_width(task)), level.block
@@ -304,7 +318,7 @@ class Estimator:
         if padded * (26 if sorts_in_halves(k, rows) else 24) > self.chip.partition_bytes:
             return None
         fenced, groups = not has_full_tiles(rows), min(rows, GROUPS)
-        call = self._call(groups, task.width, k, ordered=False, singly=True)
+        call = self._select(groups, task.width, k, ordered=False, singly=True)
         call.dma(groups * GROUP, padded // 4, 2)
 
         size, tile = min(rows, PARTITIONS), _Bill(self.chip)

@@ -16,7 +16,7 @@ from ..chunks import round_up
 from .kernel import Kernel, View
 from .order import Task
 from .scan import MASKED, RAISED
-from .snake import indices_of, load_snake, select_snake
+from .snake import Batch, indices_of, load_snake, select_snake
 from .tiling import Chunks, Matrix, Results, runs
 
 
@@ -52,7 +52,7 @@ def build_gpsimd_topk(nki: Kernel, task: Task, source: Matrix, results: Results)
         Matrix.scratch(nki, "blocked_positions", task.rows, padded, f32),
     )
     for first, rows in runs(nki, task.rows, GROUPS, "row"):
-        snake = load_snake(nki, chunks, first, rows, singly=True)
+        snake = load_snake(nki, chunks, Batch(first, rows), singly=True)
         selected = select_snake(nki, snake, task.width, k, ordered=False)
         for matrix, tile in zip(stored, selected, strict=True):
             nki.dma(matrix.block(first, rows), tile)

@@ -64,11 +64,11 @@ class View:
     def columns(self, start: Scalar, width: int) -> "View":
         return self.levels((1, width), skip=start)
 
-    def runs(self, stride: int, count: int, width: int) -> "View":
+    def runs(self, stride: int, count: int, width: int, skip: int = 0) -> "View":
         """In each partition, `count` runs of `width` elements."""
         if count == 1 or stride == width:
-            return self.columns(0, count * width)
-        return self.levels((stride, count), (1, width))
+            return self.columns(skip, count * width)
+        return self.levels((stride, count), (1, width), skip=skip)
 
     def rows(self, start: Scalar, count: int) -> "View":
         (stride, _), *inner = self.pattern

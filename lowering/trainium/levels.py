@@ -11,11 +11,11 @@ from enum import auto
 from xdsl.dialects.builtin import i32
 from xdsl.utils.str_enum import StrEnum
 
-from ...dialects.nisa.chip import GROUP
+from ...dialects.nisa.chip import GROUP, GROUPS, PARTITIONS
 from ..chunks import round_up
 from .kernel import Kernel
 from .order import Task
-from .tiling import Candidates, Chunks, Matrix, Results, tiles
+from .tiling import Candidates, Chunks, Matrix, Results, tile_size, tiles
 
 _MOST_HANDED_OVER = 512
 
@@ -38,7 +38,7 @@ class Level:
     block: int = 1
     """`scan`: the elements under one block extreme. `network`: the keys in one partition."""
     batch: int = 1
-    """`scan` and `reduce`: the rows that one DMA brings to each partition."""
+    """The rows that one DMA brings to each partition or, for `snake`, to each group."""
     plain: bool = False
     """`snake`: the vendor's way, in which each ragged row has DMAs of its own."""
     scatters: bool = False
@@ -48,6 +48,12 @@ class Level:
         """Whether a snake's results go straight to their place. `carried`: they need a gather."""
         whole_columns = self.kept(task) % GROUP == 0
         return whole_columns and not carried and (self.scatters or not self.is_ordered(task))
+
+    def snake_tile(self, chunks: int, team: int, direct: bool) -> int:
+        """How many of the chunks a core takes at a time. `direct`: it `stores_directly`."""
+        if direct and self.batch > 1:
+            return self.batch * GROUPS
+        return tile_size(chunks, team, GROUPS if direct else PARTITIONS, self.chunks)
 
     @property
     def is_last(self) -> bool:

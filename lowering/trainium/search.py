@@ -25,6 +25,7 @@ from .order import Task
 
 _BLOCKS = (4, 8, 16, 32, 64, 128)
 _BATCHES = (2, 4, 8, 16, 32, 64)
+_SNAKE_BATCHES = (2, 4, 8)
 _MERGED_CHUNKS = (2, 4, 8, 16, 32, 64, 128)
 _NETWORK_BLOCKS = 8192
 _MOST_UNEVEN = 1 << 21
@@ -114,8 +115,8 @@ class Search:
             return
         if snake_refusal(task) is None:
             yield from self._cuts(task, Method.SNAKE, MAX_TOPK_N, GROUPS)
-            if first and task.sorted and task.k % GROUP == 0:
-                yield Level(Method.SNAKE, scatters=True)
+            if first:
+                yield from self._whole_snakes(task)
         yield from self._partitionwise(task, Method.SCAN, first)
         if first and task.rows >= self.team:
             for chunks in _MERGED_CHUNKS:
@@ -127,6 +128,17 @@ class Search:
             blocks = {min(size, filling >> shift, _NETWORK_BLOCKS) for shift in (0, 1)}
             for block in sorted({max(2, each) for each in (*blocks, min(size, 2048))}):
                 yield replace(level, block=block)
+
+    def _whole_snakes(self, task: Task) -> Iterator[Level]:
+        """The other ways to load and store whole rows."""
+        scatters = task.sorted and task.k % GROUP == 0
+        if scatters:
+            yield Level(Method.SNAKE, scatters=True)
+        for batch in _SNAKE_BATCHES if task.width >= GROUP else ():
+            if self.team * GROUPS * batch <= task.rows:
+                yield Level(Method.SNAKE, batch=batch)
+                if scatters:
+                    yield Level(Method.SNAKE, batch=batch, scatters=True)
 
     def _partitionwise(self, task: Task, method: Method, first: bool) -> Iterator[Level]:
         for cut in self._cuts(task, method, MAX_SCAN, PARTITIONS):

@@ -6,7 +6,8 @@ contiguous, and nothing is padded.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import bf16, f32, i32
 
@@ -18,33 +19,60 @@ from .kernel import Kernel, View
 from .levels import Cut, Level
 from .order import Order, Task
 from .scan import Best
-from .tiling import Chunks, Matrix, Results, runs, tile_size, tiles
+from .tiling import Chunks, Matrix, Results, dealt_runs, runs, tile_size
+
+Stride = tuple[int, int]
+"""A stride and a count."""
+Layout = tuple[Stride, Stride]
+"""How the results of a chunk lie in HBM: across its group, and within a partition."""
 
 
-def load_snake(nki: Kernel, chunks: Chunks, first: Scalar, size: int, singly: bool = False) -> View:
-    """Loads `size` chunks; if they are ragged and `singly` is set, with DMAs of their own."""
+class Batch(NamedTuple):
+    """Consecutive chunks, of which each of `groups` takes `calls`, side by side in one tile."""
+
+    first: Scalar
+    groups: int
+    calls: int = 1
+
+    def of(self, chunks: Chunks, across: Stride, within: Stride, skip: int = 0) -> View:
+        """Its chunks in HBM, from element `skip` on: `across` a group, and `within` a partition."""
+        if self.calls == 1:
+            return chunks.tile(self.first, self.groups, across, within, skip=skip)
+        width = chunks.width
+        levels = (self.calls * width, self.groups), across, (width, self.calls), within
+        return chunks.matrix.data.at(self.first * width + skip, *levels)
+
+
+def load_snake(nki: Kernel, chunks: Chunks, batch: Batch, singly: bool = False) -> View:
+    """Loads a batch; if its chunks are ragged and `singly` is set, with DMAs of their own."""
     columns, head = divmod(chunks.width, GROUP)
-    snake = nki.sbuf("snake", size * GROUP, columns + bool(head), bf16)
-    step = 1 if head and (singly or not columns) else size
+    pitch, calls = columns + bool(head), batch.calls
+    snake = nki.sbuf("snake", batch.groups * GROUP, calls * pitch, bf16)
+    step = 1 if head and (singly or not columns) else batch.groups
     if not columns:
         nki.memset(snake, 0)
-    with nki.loop(0, size, step, name="group") as group:
-        at, groups = first + group, snake.rows(group * GROUP, step * GROUP)
+    with nki.loop(0, batch.groups, step, name="group") as group:
+        part = Batch(batch.first + group * calls, step, calls)
+        groups = snake.rows(group * GROUP, step * GROUP)
         if columns:
-            blocks = chunks.tile(at, step, (columns, GROUP), (1, columns), skip=head)
-            nki.dma(groups.columns(0, columns), blocks)
+            blocks = part.of(chunks, (columns, GROUP), (1, columns), skip=head)
+            nki.dma(groups.runs(pitch, calls, columns), blocks)
         if head:
             count = min(GROUP, chunks.width)
-            column = groups.columns(columns, 1).rows(0, step * count)
-            nki.dma(column, chunks.tile(at, step, (1, count), (1, 1)))
+            column = groups.runs(pitch, calls, 1, skip=columns).rows(0, step * count)
+            nki.dma(column, part.of(chunks, (1, count), (1, 1)))
     return snake
 
 
 def select_snake(nki: Kernel, snake: View, n: int, k: int, ordered: bool) -> Best:
-    """The ⌈k/16⌉ columns that `nisa.topk` writes."""
-    best = Best.like(nki, snake, k)
-    nki.topk(best.values, best.positions, snake, n, ordered)
-    return Best(*(tile.columns(0, ceil_div(k, GROUP)) for tile in best))
+    """For each snake of a batch, the ⌈k/16⌉ columns that `nisa.topk` writes."""
+    pitch = ceil_div(n, GROUP)
+    calls = snake.width // pitch
+    best = Best.like(nki, snake, calls * k)
+    with nki.loop(0, calls, name="call") as call:
+        values, positions = (tile.columns(call * k, k) for tile in best)
+        nki.topk(values, positions, snake.columns(call * pitch, pitch), n, ordered)
+    return Best(*(tile.runs(k, calls, ceil_div(k, GROUP)) for tile in best))
 
 
 def _select_in_order(nki: Kernel, snake: View, n: int, k: int, order: Order, ordered: bool) -> Best:
@@ -90,25 +118,38 @@ def indices_of(nki: Kernel, positions: View, width: int, starts: View | None = N
     return indices
 
 
+def _batches(nki: Kernel, first: Scalar, size: int, calls: int, align: int) -> Iterator[Batch]:
+    """Builds the caller's body for a tile of chunks: full batches, then single calls."""
+    whole = size - size % (calls * GROUPS) if calls > 1 else 0
+    for offset, _ in runs(nki, whole, calls * GROUPS, "batch"):
+        yield Batch(first + offset, GROUPS, calls)
+    if rest := size - whole:
+        for offset, groups in runs(nki, rest, tile_size(rest, 1, GROUPS, align), "call"):
+            yield Batch(first + whole + offset, groups)
+
+
 def build_snake(nki: Kernel, cut: Cut, task: Task, level: Level) -> None:
     chunks, columns = cut.values, ceil_div(cut.k, GROUP)
     order, ordered = task.order, level.is_ordered(task)
+    in_blocks, in_order = ((columns, GROUP), (1, columns)), ((1, GROUP), (GROUP, columns))
 
-    def selections(first: Scalar, size: int) -> Iterator[tuple[Scalar, int, View, View]]:
-        for offset, groups in runs(nki, size, tile_size(size, 1, GROUPS, chunks.count), "call"):
-            at = first + offset
-            snake = load_snake(nki, chunks, at, groups, level.plain)
+    def select(first: Scalar, size: int, into: Sequence[Chunks], layout: Layout) -> None:
+        for batch in _batches(nki, first, size, level.batch, chunks.count):
+            snake = load_snake(nki, chunks, batch, level.plain)
             values, positions = _select_in_order(nki, snake, chunks.width, cut.k, order, ordered)
-            absolute = chunks.count > 1 and not cut.indices
-            starts = chunks.starts(nki, at * GROUP, groups * GROUP, GROUP) if absolute else None
-            yield at, groups, values, indices_of(nki, positions, chunks.width, starts).view(i32)
+            starts = None
+            if chunks.count > 1 and not cut.indices:
+                starts = chunks.starts(nki, batch.first * GROUP, batch.groups * GROUP, GROUP)
+            indices = indices_of(nki, positions, chunks.width, starts).view(i32)
+            for results, tile in zip(into, (values, indices), strict=True):
+                nki.dma(batch.of(results, *layout), tile)
 
-    if level.stores_directly(task, cut.indices is not None):
-        layout = ((1, GROUP), (GROUP, columns)) if ordered else ((1, cut.k),)
-        for first, size in tiles(nki, chunks.total, "chunk", GROUPS, chunks.count):
-            for at, groups, values, indices in selections(first, size):
-                nki.dma(cut.best_values.tile(at, groups, *layout), values)
-                nki.dma(cut.best_indices.tile(at, groups, *layout), indices)
+    direct = level.stores_directly(task, cut.indices is not None)
+    tiles = dealt_runs(nki, chunks.total, level.snake_tile(chunks.total, nki.team, direct), "chunk")
+    if direct:
+        for first, size in tiles:
+            into = cut.best_values, cut.best_indices
+            select(first, size, into, in_order if ordered else in_blocks)
         return
 
     with nki.alone():  # each core reads back only what it wrote
@@ -116,10 +157,8 @@ def build_snake(nki: Kernel, cut: Cut, task: Task, level: Level) -> None:
             Matrix.scratch(nki, "blocked_values", chunks.total, columns * GROUP, bf16),
             Matrix.scratch(nki, "blocked_indices", chunks.total, columns * GROUP, i32),
         )
-    for first, size in tiles(nki, chunks.total, "chunk", align=chunks.count):
-        for at, groups, values, indices in selections(first, size):
-            nki.dma(blocked.values.block(at, groups), values)
-            nki.dma(blocked.indices.block(at, groups), indices)
+    for first, size in tiles:
+        select(first, size, [Chunks(matrix, 1, matrix.width) for matrix in blocked], in_blocks)
         values, indices = (_unsnake(nki, matrix.block(first, size), cut.k) for matrix in blocked)
         if cut.indices:
             known, positions = nki.sbuf("known", size, chunks.width, i32), indices.view(ui32)

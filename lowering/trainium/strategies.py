@@ -86,11 +86,12 @@ class Snake(_Searched):
     """`nisa.topk` on GpSimd, with one chunk of a row in each group of 16 partitions.
 
     It takes bf16, unstably. Without `nnan`, a second call ranks NaN against the infinities.
-    Plan: `cores`; `team`, the cores that share a row; `chunks` of each row.
+    Plan: `cores`; `team`, the cores that share a row; `chunks` of each row; `batch`, the rows that
+    one DMA brings to each group.
     """
 
     name, ops, method = "snake", _SELECTING, Method.SNAKE
-    keys = ("cores", "team", "chunks")
+    keys = ("cores", "team", "chunks", "batch")
 
     def schedules(self, problem: Problem) -> Iterable[Schedule | None]:
         if refusal := snake_refusal(Task.of(problem)):

@@ -29,20 +29,32 @@ def source_of(text, folder, target="trn2"):
     return path.read_text()
 
 
+def checked_source(folder, op, shape, dtype, plan, settings):
+    """The emitted Python, once it has met the contract on the stand-in."""
+    text = program(op, shape, dtype, plan, **settings)
+    source = source_of(text, folder)
+    kind = "infinities" if settings.get("nnan") or op in ("route", "sample") else "specials"
+    inputs = [data(shape, dtype, kind)]
+    if op == "sample":
+        inputs.append(np.linspace(0, 0.99, shape[0], dtype=np.float32))
+    outputs = nki_stand_in.run(source, "trn2")["main"](*inputs)
+    outputs = outputs if isinstance(outputs, tuple) else [outputs]
+    function = host.entry_function(read_module(text, op))
+    assert judge(function, inputs, outputs).mismatch is None, source
+    return source
+
+
+@pytest.mark.parametrize(
+    ("shape", "plan"),
+    [((35, 50), {"strategy": "snake", "batch": 2}), ((2, 99), {"strategy": "merge", "chunks": 4})],
+)
+def test_batches_and_merges_run_as_python(tmp_path, shape, plan):
+    assert plan["strategy"] in checked_source(tmp_path, "topk", shape, "bf16", plan, {"k": 20})
+
+
 def test_emitted_python_meets_the_contract_and_uses_every_instruction(tmp_path):
-    called = set()
-    for op, shape, dtype, plan, settings in PROGRAMS:
-        text = program(op, shape, dtype, plan, **settings)
-        source = source_of(text, tmp_path)
-        kind = "infinities" if settings.get("nnan") or op in ("route", "sample") else "specials"
-        inputs = [data(shape, dtype, kind)]
-        if op == "sample":
-            inputs.append(np.linspace(0, 0.99, shape[0], dtype=np.float32))
-        outputs = nki_stand_in.run(source, "trn2")["main"](*inputs)
-        outputs = outputs if isinstance(outputs, tuple) else [outputs]
-        function = host.entry_function(read_module(text, op))
-        assert judge(function, inputs, outputs).mismatch is None, source
-        called |= set(re.findall(r"^ +(nisa\.\w+)\(", source, re.MULTILINE))
+    sources = "".join(checked_source(tmp_path, *each) for each in PROGRAMS)
+    called = set(re.findall(r"^ +(nisa\.\w+)\(", sources, re.MULTILINE))
     no_calls = {nisa.LaunchOp, nisa.ProgramIdOp, nisa.NdarrayOp, nisa.ApOp}
     assert called == {op.name for op in set(nisa.NISA.operations) - no_calls}
 

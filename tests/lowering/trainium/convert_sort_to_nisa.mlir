@@ -17,6 +17,23 @@ func.func @snake(%x: tensor<1x131072xbf16>) -> tensor<1x32xi32> {
 
 // -----
 
+// Two DMAs bring four ragged rows to each group, and one remap serves the four calls.
+// CHECK-LABEL: @batched
+// CHECK-COUNT-2: nisa.dma_copy
+// CHECK-NOT:   nisa.dma_copy
+// CHECK:       scf.for %call
+// CHECK:       nisa.topk {{.*}} {n = 1000 : i64}
+// CHECK-NEXT:  }
+// CHECK-COUNT-2: nisa.dma_copy
+// CHECK-NOT:   nisa.dma_copy
+// CHECK:       func.return
+func.func @batched(%x: tensor<32x1000xbf16>) -> tensor<32x64xi32> {
+  %v, %i = sort.topk %x {k = 64, nnan = true, sorted = false, plan = {strategy = "snake", cores = 1, batch = 4}} : tensor<32x1000xbf16> -> tensor<32x64xbf16>, tensor<32x64xi32>
+  func.return %i : tensor<32x64xi32>
+}
+
+// -----
+
 // The epilogue works on the tile that max8 wrote.
 // CHECK-LABEL: @router
 // CHECK-NOT:   hbm

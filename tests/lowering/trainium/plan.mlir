@@ -2,7 +2,7 @@
 
 // One long row is split over idle groups.
 // CHECK: sortir.target = "trn3"
-// CHECK: plan = {strategy = "snake", cores = 1, team = 1, chunks = 8}
+// CHECK: plan = {strategy = "snake", cores = 1, team = 1, chunks = 8, batch = 1}
 func.func @main(%x: tensor<1x50257xbf16>) -> tensor<1x50xi32> {
   %v, %i = sort.topk %x {k = 50, nnan = true} : tensor<1x50257xbf16> -> tensor<1x50xbf16>, tensor<1x50xi32>
   func.return %i : tensor<1x50xi32>

@@ -63,6 +63,12 @@ def test_no_cliffs(edge):
     assert all(cycles[n] <= 1.1 * min(cycles[n:]) for n in range(len(cycles)))
 
 
+@pytest.mark.parametrize(("rows", "edge", "k"), [(512, 512, 496), (64, 2048, 32)])
+def test_many_ragged_rows_share_the_dma_of_their_odd_elements(rows, edge, k):
+    ragged, whole = (cost((rows, width), k=k, nnan=True).cycles for width in (edge - 1, edge))
+    assert ragged <= 1.1 * whole
+
+
 @pytest.mark.parametrize(
     ("dtype", "flags"), [("bf16", {"nnan": True}), ("bf16", {}), ("f32", {"strategy": "bitonic"})]
 )
