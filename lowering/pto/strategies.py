@@ -174,9 +174,11 @@ class PruneStrategy(TileStrategy):
     def ladders(self, problem: Problem, chip: Chip) -> Iterator[Ladder]:
         keep = kept(problem.k)
         for group in (4, 8, 16, 32, 64):
+            if problem.width <= keep * group:  # every group would be kept
+                return
             least = 2 * keep * group
             limits = [n for n in (36864, 28672, 22528, 18432, 14336, 10240, 6144) if n >= least]
-            for segments in _segment_counts(problem, chip, least) if problem.width >= least else ():
+            for segments in _segment_counts(problem, chip, least):
                 chunks = _chunks(problem.width, segments, limits, SORT_BLOCK * group)
                 yield ({**chunk, "group": group} for chunk in chunks)
 

@@ -183,3 +183,10 @@ def test_f16_records_are_sorted_only_on_request():
     text = program("sort", (4, 78), "f16", descending=True, nnan=True)
     plans = [api.compile(text, "a5", strategy).plans[0] for strategy in ("auto", "vendor")]
     assert ["isa_topk chunk" in plan for plan in plans] == [False, True]
+
+
+def test_a_row_just_short_of_twice_the_kept_groups_is_still_pruned():
+    texts = (program("topk", (32, width), "bf16", k=1024, nnan=True) for width in (16383, 16384))
+    narrower, wider = (api.compile(text, "a5").cost().cycles for text in texts)
+    assert narrower <= 1.1 * wider
+    check("topk", "a5", data((2, 300), kind="masked"), k=64, plan=plan("prune", group=4))
