@@ -33,6 +33,21 @@ def test_estimate_is_near_the_cost(op, shape, dtype, strategy, settings):
     assert estimate == pytest.approx(kernel.cost().cycles, rel=0.15)
 
 
+@pytest.mark.parametrize(
+    ("target", "shape", "dtype"),
+    [
+        ("blackhole", (1024, 63), "bf16"),
+        ("blackhole", (2048, 16), "f32"),
+        ("wormhole", (1024, 32), "f32"),
+    ],
+)
+def test_many_short_rows_get_the_cheaper_of_ours_and_the_vendors(target, shape, dtype):
+    text = program("sort", shape, dtype, nnan=True)
+    strategies = "auto", "stream", "vendor"
+    chosen, *offered = (api.compile(text, target, each).cost().cycles for each in strategies)
+    assert chosen == min(offered)
+
+
 @pytest.mark.parametrize(("rows", "k"), [(1, 50), (32, 32), (1000, 8)])
 def test_no_narrower_row_costs_much_more(rows, k):
     widths = [63, 64, 127, 128, 4095, 4096, 65_535, 65_537, 128_256, 131_072, 262_208]
