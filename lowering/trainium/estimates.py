@@ -154,9 +154,9 @@ class Estimator:
         """Of two tensors, values and indices."""
         return 2 * self.chip.barrier_cycles if self.team > 1 else 0
 
-    def _tiles(self, total: int, capacity: int = PARTITIONS, align: int = 1) -> tuple[int, int]:
+    def _tiles(self, total: int, align: int = 1) -> tuple[int, int]:
         """The size of a tile, and how many the busiest core takes."""
-        size = tile_size(total, self.team, capacity, align)
+        size = tile_size(total, self.team, PARTITIONS, align)
         return size, ceil_div(ceil_div(total, size), self.team)
 
     def _partitionwise(self, task: Task, level: Level, carried: bool) -> float | None:
