@@ -1,0 +1,1 @@
+"""JAX, StableHLO, PyTorch and ONNX, into the `sort` and `rows` dialects."""
