@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..dialects.diagnostics import DeviceFault, SortirError
+    from .frontends import from_jax
     from .functions import argmax, argmin, argsort, route, sample, sort, topk
     from .gpsimd import create_gpsimd_topk_config, gpsimd_topk
     from .kernel import Kernel, compile
     from .registry import TARGETS
-    from .stablehlo import from_jax
 
 __all__ = [
     "TARGETS",
@@ -39,7 +39,7 @@ _HOMES = {
     ".gpsimd": ("create_gpsimd_topk_config", "gpsimd_topk"),
     ".kernel": ("Kernel", "compile"),
     ".registry": ("TARGETS",),
-    ".stablehlo": ("from_jax",),
+    ".frontends": ("from_jax",),
 }
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from io import StringIO
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -24,7 +26,7 @@ def parse_text(
     if name.lower().endswith(".ptoasm") or _PTO_ASSEMBLY.match(text):
         return load("dialects.pto.assembly:parse_assembly")(text, name, first_line)
     if _STABLEHLO_OP.search(text):
-        return load("api.stablehlo:import_text")(text, name, first_line)
+        return load("frontends.stablehlo:import_text")(text, name, first_line)
     return source.parse(context, text, name, first_line, implicit_module)
 
 
@@ -37,3 +39,11 @@ def read_module(text: str, name: str, target: str | None = None) -> ModuleOp:
             module.attributes[host.TARGET] = StringAttr(target)
     source.verify(module)
     return module
+
+
+def from_jax(fn: Callable[..., Any], *example_args: Any) -> str:
+    """The IR text of `fn`, traced for arguments of the examples' shapes and types."""
+    from .arrays import as_array  # It loads NumPy, which reading a file does not need.
+
+    arguments = (as_array(x) if hasattr(x, "detach") else x for x in example_args)
+    return load("frontends.stablehlo:from_jax")(fn, *arguments)

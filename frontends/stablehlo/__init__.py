@@ -20,8 +20,5 @@ def import_text(text: str, name: str, first_line: int = 1) -> ModuleOp:
 
 def from_jax(fn: Callable[..., Any], *example_args: Any) -> str:
     """The IR text of `fn`, traced for arguments of the examples' shapes and types."""
-    from ..arrays import as_array  # It loads NumPy, which importing a file does not need.
-
-    arguments = (as_array(x) if hasattr(x, "detach") else x for x in example_args)
-    lowered = jax_module("jax", "from_jax").jit(fn, keep_unused=True).lower(*arguments)
+    lowered = jax_module("jax", "from_jax").jit(fn, keep_unused=True).lower(*example_args)
     return source.print_module(import_text(lowered.as_text(debug_info=True), "<jax>"))

@@ -8,12 +8,11 @@ from dataclasses import replace
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import DictionaryAttr, ModuleOp, i32
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import host, sort
 from ...dialects.diagnostics import SortirError, location_of
-from ...lowering.builder import Builder
 from .comparators import reduces_to_largest, sorts_descending
 from .ops import Refusal, attribute, integers, name_of, scalar, setting
 from .views import Iota, Ranking, View
@@ -38,8 +37,9 @@ class _Importer:
     def __init__(self, module: ModuleOp) -> None:
         self.functions = {op.sym_name.data: op for op in module.ops if isinstance(op, func.FuncOp)}
         self.entry = host.entry_function(module)
-        parameters = [(f"x{arg.index or ''}", arg.type) for arg in self.entry.args]
-        self.builder = Builder("main", parameters, public=True)
+        self.block = Block(arg_types=self.entry.function_type.inputs)
+        for argument in self.block.args:
+            argument.name_hint = f"x{argument.index or ''}"
         self.built: dict[Ranking, Operation] = {}
         self.op: Operation = self.entry
         self.callers: list[func.FuncOp] = []
@@ -47,8 +47,11 @@ class _Importer:
 
     def run(self) -> func.FuncOp:
         try:
-            results = self.follow(self.entry, [_whole(x, x) for x in self.builder.arguments])
-            function = self.builder.finish(*map(self.build, results))
+            results = self.follow(self.entry, [_whole(x, x) for x in self.block.args])
+            self.block.add_op(end := func.ReturnOp(*map(self.build, results)))
+            function = func.FuncOp(
+                "main", (self.block.arg_types, end.operand_types), Region(self.block)
+            )
             if function.function_type != self.entry.function_type:
                 raise Refusal(f"must give {', '.join(map(str, function.function_type.outputs))}")
         except (Refusal, VerifyException) as cause:
@@ -81,7 +84,8 @@ class _Importer:
         op.location = self.op.location
         for result, (hint, _) in zip(op.results, op.get_irdl_definition().results, strict=True):
             result.name_hint = hint
-        return self.builder.add(op)
+        self.block.add_op(op)
+        return op
 
     def build(self, view: View) -> SSAValue:
         view = self.resolved(view)
