@@ -205,4 +205,27 @@ class AssumeNNaNOp(IRDLOperation):
             raise VerifyException(f"(C4) takes f32, bf16 or f16, not {element}")
 
 
-Host = Dialect("host", [AllocOp, ViewOp, RampOp, AssumeNNaNOp])
+@irdl_op_definition
+class PhaseOp(IRDLOperation):
+    """Names the ops that follow it, up to the next marker or the end of its block.
+
+    Nested regions and called functions inherit the name until they set their own. The marker does
+    nothing and costs nothing, and it is the one `host` op that may also stand in a kernel. Emitted
+    source shows it as a comment, and `sortir cost` adds up the time under each name.
+
+    ```mlir
+    host.phase "merge runs"
+    ```
+    """
+
+    name = "host.phase"
+
+    label = prop_def(StringAttr)
+
+    assembly_format = "$label attr-dict"
+
+    def __init__(self, label: str) -> None:
+        super().__init__(properties={"label": StringAttr(label)})
+
+
+Host = Dialect("host", [AllocOp, ViewOp, RampOp, AssumeNNaNOp, PhaseOp])

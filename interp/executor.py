@@ -15,6 +15,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ..dialects.diagnostics import op_error
+from ..dialects.host import PhaseOp
 from .arithmetic import constant_value, scalar_function
 from .events import Events, Thread, Unknowable, Violation, Work
 from .memory import Fault
@@ -137,7 +138,7 @@ class _Compiler:
         steps: list[tuple[Operation, Step, bool]] = []
         scalar_ops = 0
         for op in reversed(block.ops):
-            if op is terminator:
+            if op is terminator or isinstance(op, PhaseOp):
                 continue
             if op.dialect_name() != "arith":
                 if found := self.step(op):

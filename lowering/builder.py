@@ -25,7 +25,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.utils.hints import isa
 
-from ..dialects import scalars
+from ..dialects import host, scalars
 
 INDEX = IndexType()
 OpT = TypeVar("OpT", bound=Operation)
@@ -132,6 +132,8 @@ def _is_dead(op: Operation) -> bool:
     if isinstance(op, scf.IfOp | scf.ForOp):
         inside = (each for region in op.regions for block in region.blocks for each in block.ops)
         return not op.results and all(isinstance(each, scf.YieldOp) for each in inside)
+    if isinstance(op, host.PhaseOp):
+        return isinstance(op.next_op, host.PhaseOp | scf.YieldOp | func.ReturnOp)
     return op.dialect_name() == "arith" and op.results[0].first_use is None
 
 
@@ -155,7 +157,7 @@ class Builder:
         return self.function.args
 
     def finish(self, *results: SSAValue) -> func.FuncOp:
-        """End the function, and drop unused arithmetic, and loops and branches that do nothing."""
+        """End the function, and drop unused arithmetic, and empty phases, loops and branches."""
         self.add(func.ReturnOp(*results))
         self.function.update_function_type()
         for op in list(self.function.walk(reverse=True, region_first=True)):
@@ -169,6 +171,10 @@ class Builder:
         if name:
             op.results[0].name_hint = name
         return op
+
+    def phase(self, name: str) -> None:
+        """Name the ops that follow, up to the next phase or the end of the loop or branch."""
+        self.add(host.PhaseOp(name))
 
     def wrap(self, value: SSAValue) -> Int:
         return Int(self, value)

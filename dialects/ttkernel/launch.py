@@ -29,6 +29,7 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent, NoTerminator, SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
+from ..host import PhaseOp
 from .base import CB, SEMAPHORE, CallOp, Setting, SettingsOp, Thread, flag_def, to_attributes
 from .chips import (
     CHIPS,
@@ -311,7 +312,7 @@ class KernelOp(DescriptorOp):
             if isinstance(op, CallOp):
                 legal = bool(op.THREADS & self.THREADS)
             else:
-                legal = op.dialect_name() in ("arith", "scf", "func")
+                legal = op.dialect_name() in ("arith", "scf", "func") or isinstance(op, PhaseOp)
             if not legal:
                 raise VerifyException(f"{self.callee} uses '{op.name}', which it cannot run")
 

@@ -9,5 +9,7 @@ func.func @main() {
   %r = host.ramp 7 steps [0, 1] : memref<2x32xi32>
   // CHECK: host.assume_nnan %x : memref<2x32xbf16>
   host.assume_nnan %x : memref<2x32xbf16>
+  // CHECK: host.phase "merge runs"
+  host.phase "merge runs"
   func.return
 }

@@ -10,3 +10,15 @@ def test_a_branch_or_loop_that_does_nothing_goes_with_its_arithmetic():
         b.call(Builder("g").finish())
     names = [op.name for op in b.finish().body.block.ops]
     assert names == ["arith.constant", "arith.cmpi", "scf.if", "func.return"]
+
+
+def test_a_phase_with_nothing_in_it_goes_and_leaves_its_loop_empty():
+    b = Builder("f", [("n", INDEX)])
+    n = b.wrap(*b.arguments)
+    b.phase("empty")
+    with b.loop(0, n):
+        b.phase("also empty")
+    b.phase("call")
+    b.call(Builder("g").finish())
+    b.phase("last")
+    assert [str(op) for op in b.finish().body.block.ops][:-2] == ['host.phase "call"']
