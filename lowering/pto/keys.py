@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from ...dialects.pto.arithmetic import TAddsOp, TMinsOp, TMulsOp
-from .kernel import INF, Kernel
-from .storage import View
+from .builder.storage import View
+from .builder.tiles import INF, TileBuilder
 
 F32_MAX: float = struct.unpack("<f", b"\xff\xff\x7f\x7f")[0]
 NAN = float("nan")
@@ -56,34 +56,34 @@ class Keys:
     def _negates_last(self) -> bool:
         return not (self.largest or self.nan_wins)
 
-    def encode(self, k: Kernel, tile: View) -> None:
+    def encode(self, b: TileBuilder, tile: View) -> None:
         if not self.largest and self.nan_wins:
-            k.update(TMulsOp, tile, -1.0)
+            b.update(TMulsOp, tile, -1.0)
         if self.guard != Guard.NONE:
-            with k.scope():
-                self._replace_nan(k, tile)
+            with b.scope():
+                self._replace_nan(b, tile)
         if self._negates_last:
-            k.update(TMulsOp, tile, -1.0)
+            b.update(TMulsOp, tile, -1.0)
         if self.stable and self.guard != Guard.CLASSES:
-            k.update(TAddsOp, tile, 0.0)  # -0 + 0 is +0, and the two must tie
+            b.update(TAddsOp, tile, 0.0)  # -0 + 0 is +0, and the two must tie
 
-    def _replace_nan(self, k: Kernel, tile: View) -> None:
-        numbers = k.compare("numbers", tile, "GE", -INF)
+    def _replace_nan(self, b: TileBuilder, tile: View) -> None:
+        numbers = b.compare("numbers", tile, "GE", -INF)
         if self.guard == Guard.SPARE:
-            k.update(TMinsOp, tile, F32_MAX)
+            b.update(TMinsOp, tile, F32_MAX)
         elif self.guard == Guard.CLASSES:
-            finite = k.compare("finite", tile, "LT", INF)
-            k.fill(tile, 0.0)
-            k.keep(finite, tile, INFINITY_CLASS)
-        k.keep(numbers, tile, NAN_CLASS if self.guard == Guard.CLASSES else INF)
+            finite = b.compare("finite", tile, "LT", INF)
+            b.fill(tile, 0.0)
+            b.keep(finite, tile, INFINITY_CLASS)
+        b.keep(numbers, tile, NAN_CLASS if self.guard == Guard.CLASSES else INF)
 
-    def decode(self, k: Kernel, tile: View) -> None:
+    def decode(self, b: TileBuilder, tile: View) -> None:
         if self._negates_last:
-            k.update(TMulsOp, tile, -1.0)
+            b.update(TMulsOp, tile, -1.0)
             if self.stable and self.guard != Guard.CLASSES:
-                k.update(TAddsOp, tile, 0.0)  # every zero comes back as +0
+                b.update(TAddsOp, tile, 0.0)  # every zero comes back as +0
         if self.guard == Guard.SPARE:
-            with k.scope():
-                numbers = k.compare("numbers", tile, "LT", INF)
-                k.keep_if(tile, "LT", F32_MAX, otherwise=INF)
-                k.keep(numbers, tile, NAN)
+            with b.scope():
+                numbers = b.compare("numbers", tile, "LT", INF)
+                b.keep_if(tile, "LT", F32_MAX, otherwise=INF)
+                b.keep(numbers, tile, NAN)

@@ -17,12 +17,12 @@ from ...dialects.pto.types import Element
 from ..host import HostBuilder
 from ..pipeline import ConvertPass, PipelinePass, PlanPass
 from ..planning import Backend, Problem
-from . import strategies
+from .builder.storage import Matrix
+from .builder.writer import write_program
 from .expand_sorts import PTOExpandSortsPass
-from .manual import ElementsStrategy
-from .storage import Matrix
-from .transpose import transpose_phase
-from .writer import write_program
+from .layout import transpose_phase
+from .select import strategies
+from .select.manual import ElementsStrategy
 
 
 class PTOBackend(Backend):

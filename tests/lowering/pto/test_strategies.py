@@ -7,8 +7,8 @@ from sortir import api
 from sortir.api.programs import single_op
 from sortir.dialects import host
 from sortir.lowering.planning import choose
-from sortir.lowering.pto.network import stages
 from sortir.lowering.pto.pipeline import BACKEND
+from sortir.lowering.pto.select.network import stages
 from support import check, check_text, data, program
 
 

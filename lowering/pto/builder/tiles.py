@@ -1,7 +1,7 @@
 """The layer in which PTO kernels are written.
 
-A kernel is written once, against `Kernel`, and run twice: by `Sketch`, which adds up its cycles
-and bytes for the planner, and by `Writer`, which builds its IR.
+A kernel is written once, against `TileBuilder`, and run twice: by `Estimator`, which adds up its
+cycles and bytes for the planner, and by `Writer`, which builds its IR.
 """
 
 from abc import ABC, abstractmethod
@@ -9,13 +9,13 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
-from ...dialects.pto import arithmetic, movement
-from ...dialects.pto.base import VectorOp
-from ...dialects.pto.chips import BLOCK_BYTES, REPEAT_BYTES, Chip
-from ...dialects.pto.manual import Order
-from ...dialects.pto.sync import FlagOp, Pipe, SetFlagOp, WaitFlagOp
-from ...dialects.pto.types import PAD_MAX, PAD_MIN, PAD_ZERO, Element
-from ..builder import Scalar, named
+from ....dialects.pto import arithmetic, movement
+from ....dialects.pto.base import VectorOp
+from ....dialects.pto.chips import BLOCK_BYTES, REPEAT_BYTES, Chip
+from ....dialects.pto.manual import Order
+from ....dialects.pto.sync import FlagOp, Pipe, SetFlagOp, WaitFlagOp
+from ....dialects.pto.types import PAD_MAX, PAD_MIN, PAD_ZERO, Element
+from ...builder import Scalar, named
 from .storage import View, Window, ramp, whole_blocks
 
 INF = float("inf")
@@ -24,11 +24,11 @@ _PADS = {0.0: PAD_ZERO, INF: PAD_MAX, -INF: PAD_MIN}
 Operand = View | Scalar | float
 
 
-class Misfit(Exception):
+class DoesNotFit(Exception):
     """A plan asks for what the chip cannot do."""
 
 
-class Kernel(ABC):
+class TileBuilder(ABC):
     """What one core does in one phase of a program."""
 
     def __init__(self, chip: Chip, cores: int, core: Scalar) -> None:
@@ -39,7 +39,7 @@ class Kernel(ABC):
         self._events: dict[Pipe, int] = {}
         self._closing: list[Callable[[], None]] = []
 
-    # What `Sketch` and `Writer` do differently.
+    # What `Estimator` and `Writer` do differently.
 
     @abstractmethod
     def loop(self, count: Scalar, name: str) -> AbstractContextManager[Scalar]:
@@ -86,7 +86,7 @@ class Kernel(ABC):
         tile is full.
         """
         if batch > items // self.cores:
-            raise Misfit(f"a batch of {batch} is more than a core's {items // self.cores} rows")
+            raise DoesNotFit(f"a batch of {batch} is more than a core's {items // self.cores} rows")
         first, count = self.portion(items, self.cores, self.core)
         with self.loop((count + (batch - 1)) // batch, "step") as step:
             done = step if batch == 1 else self.minimum(step * batch, count - batch)
@@ -106,7 +106,7 @@ class Kernel(ABC):
     def reserve(self, size: int) -> None:
         self._top += size
         if self._top > self.chip.usable_bytes:
-            raise Misfit(f"it needs more than the {self.chip.usable_bytes} bytes of UB")
+            raise DoesNotFit(f"it needs more than the {self.chip.usable_bytes} bytes of UB")
 
     @contextmanager
     def scope(self) -> Generator[None]:

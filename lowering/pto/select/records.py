@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from ...dialects.pto.chips import MAX_LIST, MAX_REPEAT, MERGE_WAYS, RECORD_BYTES, SORT_BLOCK
-from ...dialects.pto.movement import TGatherOp
-from ...dialects.pto.sorts import TMrgSortOp, TSort32Op, record_slots
-from ...dialects.pto.types import Element
-from ..builder import Scalar
-from .kernel import Kernel, Misfit
-from .storage import View
+from ....dialects.pto.chips import MAX_LIST, MAX_REPEAT, MERGE_WAYS, RECORD_BYTES, SORT_BLOCK
+from ....dialects.pto.movement import TGatherOp
+from ....dialects.pto.sorts import TMrgSortOp, TSort32Op, record_slots
+from ....dialects.pto.types import Element
+from ...builder import Scalar
+from ..builder.storage import View
+from ..builder.tiles import DoesNotFit, TileBuilder
 from .tree import Run, Runs, merge_tree
 
 
@@ -18,7 +18,7 @@ from .tree import Run, Runs, merge_tree
 class Records:
     """The `Merger` of A2/A3 and A5."""
 
-    k: Kernel
+    b: TileBuilder
     score: Element = Element.F32
 
     @property
@@ -26,10 +26,10 @@ class Records:
         return RECORD_BYTES
 
     def loop(self, count: Scalar, name: str) -> AbstractContextManager[Scalar]:
-        return self.k.loop(count, name)
+        return self.b.loop(count, name)
 
     def alloc(self, name: str, count: int) -> View:
-        return self.k.alloc(name, self.score, 1, count * record_slots(self.score))
+        return self.b.alloc(name, self.score, 1, count * record_slots(self.score))
 
     def view(self, name: str, run: Run, filled: Scalar | None = None) -> View:
         """A run as a tile, valid in its first `filled` records."""
@@ -43,13 +43,13 @@ class Records:
     def merge_tiles(self, dst: View, lists: Sequence[View]) -> None:
         if len(lists) == 1:
             (only,) = lists
-            self.k.copy(dst.shaped(1, only.cols), only)
+            self.b.copy(dst.shaped(1, only.cols), only)
             return
         counts = [tile.bytes // RECORD_BYTES for tile in lists]
         if max(counts) > MAX_LIST:
-            raise Misfit(f"a merge takes lists of up to {MAX_LIST} records, not {max(counts)}")
-        with self.k.scope():
-            self.k.vector(TMrgSortOp, dst, *lists, self.alloc("tmp", sum(counts)))
+            raise DoesNotFit(f"a merge takes lists of up to {MAX_LIST} records, not {max(counts)}")
+        with self.b.scope():
+            self.b.vector(TMrgSortOp, dst, *lists, self.alloc("tmp", sum(counts)))
 
     def merges_groups(self, length: int, groups: int) -> bool:
         return length % SORT_BLOCK == 0 and length <= MAX_LIST and groups <= MAX_REPEAT
@@ -57,11 +57,11 @@ class Records:
     def merge_groups(self, dst: Scalar, src: Scalar, length: int, groups: int) -> None:
         count = MERGE_WAYS * length * groups
         merged, runs = self.view("merged", Run(dst, count)), self.view("runs", Run(src, count))
-        self.k.vector(TMrgSortOp, merged, runs, length * record_slots(self.score))
+        self.b.vector(TMrgSortOp, merged, runs, length * record_slots(self.score))
 
     def sort_blocks(self, dst: Scalar, scores: View, indices: View) -> Runs:
         blocks = self.view("blocks", Run(dst, scores.rows * scores.cols))
-        self.k.vector(TSort32Op, blocks, scores.flat, indices.flat.holding(Element.UI32))
+        self.b.vector(TSort32Op, blocks, scores.flat, indices.flat.holding(Element.UI32))
         return Runs(dst, scores.rows, scores.cols // SORT_BLOCK, SORT_BLOCK, SORT_BLOCK)
 
     def sort(
@@ -87,4 +87,4 @@ class Records:
 
     def _pick(self, dst: View, runs: Runs, slots: int, pattern: str) -> None:
         records = View.at("sorted", dst.element, runs.address, runs.rows, runs.pitch * slots)
-        self.k.vector(TGatherOp, dst, records.valid(dst.cols * slots), mode=pattern)
+        self.b.vector(TGatherOp, dst, records.valid(dst.cols * slots), mode=pattern)

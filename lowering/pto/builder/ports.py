@@ -7,22 +7,22 @@ lets the next load overlap a sort. The vendor's kernel alternates two.
 from collections.abc import Generator
 from contextlib import contextmanager
 
-from ...dialects.pto.sync import Pipe, SetFlagOp, WaitFlagOp
-from ...dialects.pto.types import Element
-from ..builder import Scalar, named
-from .kernel import Kernel
+from ....dialects.pto.sync import Pipe, SetFlagOp, WaitFlagOp
+from ....dialects.pto.types import Element
+from ...builder import Scalar, named
 from .storage import Matrix, View, Window
+from .tiles import TileBuilder
 
 
 class _Port:
     """Slots that one pipe fills and another empties."""
 
-    def __init__(self, k: Kernel, filler: Pipe, emptier: Pipe, size: int, slots: int) -> None:
-        self.k = k
+    def __init__(self, b: TileBuilder, filler: Pipe, emptier: Pipe, size: int, slots: int) -> None:
+        self.b = b
         self._pipes = filler, emptier
         self._size, self._slots = size, slots
-        k.reserve(size * (slots - 1))
-        self._first = k.credits(emptier, filler, slots)
+        b.reserve(size * (slots - 1))
+        self._first = b.credits(emptier, filler, slots)
 
     @contextmanager
     def _slot(self, turn: Scalar) -> Generator[tuple[Scalar, Scalar]]:
@@ -30,23 +30,25 @@ class _Port:
         filler, emptier = self._pipes
         slot = turn % self._slots if self._slots > 1 else 0
         event = named("event", slot + self._first)
-        self.k.flag(WaitFlagOp, emptier, filler, event)
+        self.b.flag(WaitFlagOp, emptier, filler, event)
         yield slot * self._size, event
-        self.k.flag(SetFlagOp, emptier, filler, event)
+        self.b.flag(SetFlagOp, emptier, filler, event)
 
 
 class Inbox(_Port):
     """Reads a matrix in tiles of `rows` × `cols`."""
 
-    def __init__(self, k: Kernel, matrix: Matrix, rows: int, cols: int, slots: int = 1) -> None:
+    def __init__(
+        self, b: TileBuilder, matrix: Matrix, rows: int, cols: int, slots: int = 1
+    ) -> None:
         self.matrix = matrix
         self.cols = cols
-        self.tile = k.alloc(f"{matrix.name}_in", matrix.element, rows, cols)
-        super().__init__(k, Pipe.MTE2, Pipe.V, self.tile.bytes, slots)
+        self.tile = b.alloc(f"{matrix.name}_in", matrix.element, rows, cols)
+        super().__init__(b, Pipe.MTE2, Pipe.V, self.tile.bytes, slots)
 
     def available(self, col: Scalar) -> Scalar:
         """How many columns of the tile at `col` the matrix has."""
-        return columns_at(self.k, self.matrix, col, self.cols)
+        return columns_at(self.b, self.matrix, col, self.cols)
 
     @contextmanager
     def receive(
@@ -61,28 +63,28 @@ class Inbox(_Port):
         with self._slot(turn) as (offset, event):
             tile = self.tile.moved(offset)
             loaded = tile.valid(self.available(col), rows)
-            self.k.load(loaded, Window(self.matrix, row, col))
-            self.k.handshake(Pipe.MTE2, Pipe.V, event)
+            self.b.load(loaded, Window(self.matrix, row, col))
+            self.b.handshake(Pipe.MTE2, Pipe.V, event)
             if pad is not None:
-                self.k.pad(tile, loaded.valid_cols, pad)
+                self.b.pad(tile, loaded.valid_cols, pad)
             yield loaded if pad is None else tile.valid(tile.cols)
 
     def floats(self, row: Scalar, col: Scalar, pad: float) -> View:
         """The same tile as a new one of f32, so that the next load may begin."""
         with self.receive(row, col, pad) as tile:
-            return self.k.converted(self.matrix.name, tile, Element.F32)
+            return self.b.converted(self.matrix.name, tile, Element.F32)
 
 
 class Outbox(_Port):
     """Writes matrices of one shape in tiles of `rows` × `cols`, cut where the matrices end."""
 
     def __init__(
-        self, k: Kernel, matrices: list[Matrix], rows: int, cols: int, slots: int = 1
+        self, b: TileBuilder, matrices: list[Matrix], rows: int, cols: int, slots: int = 1
     ) -> None:
         self.matrices = matrices
         self.cols = cols
-        self.tiles = [k.alloc(f"{m.name}_out", m.element, rows, cols) for m in matrices]
-        super().__init__(k, Pipe.V, Pipe.MTE3, sum(tile.bytes for tile in self.tiles), slots)
+        self.tiles = [b.alloc(f"{m.name}_out", m.element, rows, cols) for m in matrices]
+        super().__init__(b, Pipe.V, Pipe.MTE3, sum(tile.bytes for tile in self.tiles), slots)
 
     @contextmanager
     def send(
@@ -97,19 +99,19 @@ class Outbox(_Port):
         with self._slot(turn) as (offset, event):
             tiles = [tile.moved(offset) for tile in self.tiles]
             yield tiles
-            self.k.handshake(Pipe.V, Pipe.MTE3, event)
+            self.b.handshake(Pipe.V, Pipe.MTE3, event)
             for matrix, tile in zip(self.matrices, tiles, strict=True):
-                count = columns_at(self.k, matrix, col, self.cols) if cols is None else cols
-                self.k.store(Window(matrix, row, col), tile.valid(count, rows))
+                count = columns_at(self.b, matrix, col, self.cols) if cols is None else cols
+                self.b.store(Window(matrix, row, col), tile.valid(count, rows))
 
     def put_column(self, col: Scalar, column: View) -> None:
         """Store a value for each row of a batch, side by side in a matrix of one row."""
         with self.send(0, col, cols=self.cols) as (tile,):
-            self.k.copy(tile, column.flat)
+            self.b.copy(tile, column.flat)
 
 
-def columns_at(k: Kernel, matrix: Matrix, col: Scalar, cols: int) -> Scalar:
+def columns_at(b: TileBuilder, matrix: Matrix, col: Scalar, cols: int) -> Scalar:
     """The columns of a tile of `cols` that lie in the matrix, where `col` is a multiple of it."""
     if matrix.cols <= cols or matrix.cols % cols == 0:
         return min(matrix.cols, cols)
-    return named("cols", k.minimum(matrix.cols - col, cols))
+    return named("cols", b.minimum(matrix.cols - col, cols))

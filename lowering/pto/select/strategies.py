@@ -10,42 +10,42 @@ from typing import ClassVar
 
 from xdsl.ir import SSAValue
 
-from ...dialects.pto.arithmetic import TAddsOp
-from ...dialects.pto.chips import CHIPS, MAX_LIST, MERGE_WAYS, SORT_BLOCK, Chip
-from ...dialects.pto.manual import PROFILES
-from ...dialects.pto.types import Element
-from ..chunks import ceil_div, round_up
-from ..host import HostBuilder
-from ..planning import Plan, Problem, Strategy, Unsupported
-from . import vendor
+from ....dialects.pto.arithmetic import TAddsOp
+from ....dialects.pto.chips import CHIPS, MAX_LIST, MERGE_WAYS, SORT_BLOCK, Chip
+from ....dialects.pto.manual import PROFILES
+from ....dialects.pto.types import Element
+from ...chunks import ceil_div, round_up
+from ...host import HostBuilder
+from ...planning import Plan, Problem, Strategy, Unsupported
+from ..builder.estimator import estimate
+from ..builder.program import even_batch, row_phase
+from ..builder.storage import Matrix
+from ..builder.sweep import Sweep
+from ..builder.tiles import DoesNotFit, TileBuilder
+from ..builder.writer import write_program
+from ..rowwise.serving import expert_weight_phase
+from ..vendor import isa_topk
 from .argmax import argmax_phases
-from .kernel import Kernel, Misfit
 from .network import network_phases
 from .operations import ARG_EXTREMES, SELECTIONS, Program, around_selection, input_of, keys_of
-from .program import even_batch, row_phase
 from .selection import Cut, kept, selection_phases
-from .serving import expert_weight_phase
-from .sketch import estimate
 from .sources import PrunedChunks, WholeChunks
-from .storage import Matrix
-from .sweep import Sweep
-from .writer import write_program
 
 Parameters = Mapping[str, int]
-Ladder = Iterable[Parameters]
-"""Plans that need less and less of UB."""
+Candidates = Iterable[Parameters]
+"""A series of plans, each of which needs less of UB than the one before."""
 
 
 class TileStrategy(Strategy):
     """A strategy that gives its program as phases, which are estimated and built alike."""
 
-    RUNGS: ClassVar[int] = 2
-    """How many plans of each ladder are offered: the first that fit."""
-    DOUBT: ClassVar[float] = 1.02
+    OFFERED: ClassVar[int] = 2
+    """How many plans are offered from each series of candidates: the first that fit."""
+    MARGIN: ClassVar[float] = 1.02
     """Estimates err a little, so a plan must beat the vendor's by this factor to be chosen."""
 
     @abstractmethod
-    def ladders(self, problem: Problem, chip: Chip) -> Iterable[Ladder]: ...
+    def candidates(self, problem: Problem, chip: Chip) -> Iterable[Candidates]: ...
 
     @abstractmethod
     def program(self, problem: Problem, plan: Parameters) -> Program: ...
@@ -83,14 +83,14 @@ def _plans(strategy: TileStrategy, problem: Problem) -> list[Plan]:
             try:
                 cycles = estimate(strategy.program(problem, parameters).phases, chip)
                 extended, doubtful = strategy.extends_vendor(problem), strategy.sorts_f16(problem)
-                tried[key] = Plan(cycles * strategy.DOUBT, parameters, extended, doubtful)
-            except Misfit as misfit:
-                tried[key], cause = None, str(misfit)
+                tried[key] = Plan(cycles * strategy.MARGIN, parameters, extended, doubtful)
+            except DoesNotFit as error:
+                tried[key], cause = None, str(error)
         return tried[key]
 
-    for ladder in strategy.ladders(problem, chip):
-        distinct = {tuple(parameters.values()): parameters for parameters in ladder}
-        list(islice(filter(None, map(attempt, distinct.values())), strategy.RUNGS))
+    for series in strategy.candidates(problem, chip):
+        distinct = {tuple(parameters.values()): parameters for parameters in series}
+        list(islice(filter(None, map(attempt, distinct.values())), strategy.OFFERED))
     if plans := [plan for plan in tried.values() if plan]:
         return plans
     raise Unsupported(f"has no plan: {cause}")
@@ -115,7 +115,7 @@ def _chunks(width: int, segments: int, limits: Iterable[int], unit: int) -> Iter
         yield {"chunk": chunk, "segments": min(segments, ceil_div(width, chunk))}
 
 
-def _batches(problem: Problem, chip: Chip, chunk: int, areas: Iterable[int]) -> Ladder:
+def _batches(problem: Problem, chip: Chip, chunk: int, areas: Iterable[int]) -> Candidates:
     """Whole rows, as many at a time as fill each area."""
     for area in areas:
         batch = even_batch(problem.rows, min(chip.cores, problem.rows), area // chunk)
@@ -141,7 +141,7 @@ class MergeStrategy(TileStrategy):
     name = "merge"
     ops = SELECTIONS
 
-    def ladders(self, problem: Problem, chip: Chip) -> Iterator[Ladder]:
+    def candidates(self, problem: Problem, chip: Chip) -> Iterator[Candidates]:
         width = problem.width
         if width <= _AREAS[0]:
             for unit in (SORT_BLOCK, MERGE_WAYS * SORT_BLOCK):
@@ -169,9 +169,9 @@ class PruneStrategy(TileStrategy):
 
     name = "prune"
     ops = SELECTIONS
-    RUNGS = 1
+    OFFERED = 1
 
-    def ladders(self, problem: Problem, chip: Chip) -> Iterator[Ladder]:
+    def candidates(self, problem: Problem, chip: Chip) -> Iterator[Candidates]:
         keep = kept(problem.k)
         for group in (4, 8, 16, 32, 64):
             if problem.width <= keep * group:  # every group would be kept
@@ -198,7 +198,7 @@ class NetworkStrategy(TileStrategy):
     name = "network"
     ops = SELECTIONS
 
-    def ladders(self, problem: Problem, chip: Chip) -> Iterator[Ladder]:
+    def candidates(self, problem: Problem, chip: Chip) -> Iterator[Candidates]:
         halved = (ceil_div(problem.k, 1 << n) for n in range(problem.k.bit_length()))
         blocks = (round_up(size, SORT_BLOCK) for size in halved)
         yield ({"block": block} for block in blocks if block < min(problem.width, MAX_LIST))
@@ -213,7 +213,7 @@ class CopyStrategy(TileStrategy):
     name = "copy"
     ops = ("topk",)
 
-    def ladders(self, problem: Problem, chip: Chip) -> Iterator[Ladder]:
+    def candidates(self, problem: Problem, chip: Chip) -> Iterator[Candidates]:
         if problem.k == problem.width and not problem.sorted:
             yield [{}]
 
@@ -222,18 +222,18 @@ class CopyStrategy(TileStrategy):
         values = Matrix("values", x.element, x.rows, x.cols)
         indices = Matrix("indices", Element.I32, x.rows, x.cols)
 
-        def body(k: Kernel) -> None:
-            sweep = Sweep(k, x.rows, x.cols)
+        def body(b: TileBuilder) -> None:
+            sweep = Sweep(b, x.rows, x.cols)
             inbox, outbox = sweep.inbox(x), sweep.outbox(values, indices)
-            lanes = k.ramp("lanes", sweep.batch, inbox.cols)
+            lanes = b.ramp("lanes", sweep.batch, inbox.cols)
             with (
                 sweep.rows() as row,
                 sweep.chunks(x.cols) as col,
                 outbox.send(row, col) as (copied, counted),
                 inbox.receive(row, col, 0.0) as loaded,
             ):
-                k.copy(copied, loaded)
-                k.vector(TAddsOp, counted.flat, lanes.flat, col)
+                b.copy(copied, loaded)
+                b.vector(TAddsOp, counted.flat, lanes.flat, col)
 
         return Program([x], [values, indices], [row_phase("copy", x.rows, body)])
 
@@ -247,7 +247,7 @@ class ReduceStrategy(TileStrategy):
     name = "reduce"
     ops = ARG_EXTREMES
 
-    def ladders(self, problem: Problem, chip: Chip) -> Iterator[Ladder]:
+    def candidates(self, problem: Problem, chip: Chip) -> Iterator[Candidates]:
         width = problem.width
         if width <= _AREAS[0]:
             yield _batches(problem, chip, round_up(width, 16 if width < 64 else 64), _AREAS)
@@ -267,7 +267,7 @@ class MaskStrategy(TileStrategy):
     name = "mask"
     ops = ("expert_weight",)
 
-    def ladders(self, problem: Problem, chip: Chip) -> Iterator[Ladder]:
+    def candidates(self, problem: Problem, chip: Chip) -> Iterator[Candidates]:
         yield [{}]
 
     def program(self, problem: Problem, plan: Parameters) -> Program:
@@ -289,29 +289,31 @@ class IsaTopKStrategy(TileStrategy):
 
     name = "isa_topk"
     ops = (*SELECTIONS, *ARG_EXTREMES)
-    RUNGS = 1
-    DOUBT = 1.0
+    OFFERED = 1
+    MARGIN = 1.0
 
-    def ladders(self, problem: Problem, chip: Chip) -> Iterator[Ladder]:
-        most = min(vendor.ROWS_PER_STEP, max(1, problem.rows // chip.cores))
-        even = next(_chunks(problem.width, 1, [vendor.WIDEST], SORT_BLOCK))["chunk"]
+    def candidates(self, problem: Problem, chip: Chip) -> Iterator[Candidates]:
+        most = min(isa_topk.ROWS_PER_STEP, max(1, problem.rows // chip.cores))
+        even = next(_chunks(problem.width, 1, [isa_topk.WIDEST], SORT_BLOCK))["chunk"]
         yield [*({"chunk": even, "batch": n} for n in range(most, 0, -1)), {"block": 1024}]
-        if problem.width > vendor.WIDEST:
+        if problem.width > isa_topk.WIDEST:
             yield ({"chunk": 1024, "batch": n} for n in range(most, 0, -1))
 
     def extends_vendor(self, problem: Problem) -> bool:
         own = problem.op in ("topk", "sort") and problem.largest and problem.nnan
-        return not own or problem.width > vendor.WIDEST
+        return not own or problem.width > isa_topk.WIDEST
 
     def sorts_f16(self, problem: Problem) -> bool:
         return problem.format.name == "f16" and keys_of(problem).are_values
 
     def program(self, problem: Problem, plan: Parameters) -> Program:
         if "block" in plan:
-            selector = partial(network_phases, plan["block"], vendor.VendorChunks)
+            selector = partial(network_phases, plan["block"], isa_topk.VendorChunks)
             return around_selection(problem, selector)
         score = Element.F16 if self.sorts_f16(problem) else Element.F32
-        sizes = plan["chunk"], 1, kept(problem.k, score), plan["batch"], vendor.BUFFERS, score
+        sizes = plan["chunk"], 1, kept(problem.k, score), plan["batch"], isa_topk.BUFFERS, score
         cut = Cut(problem.rows, problem.width, *sizes)
         chip = CHIPS[problem.target]
-        return around_selection(problem, partial(selection_phases, chip, cut, vendor.VendorChunks))
+        return around_selection(
+            problem, partial(selection_phases, chip, cut, isa_topk.VendorChunks)
+        )

@@ -8,8 +8,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
-from ...dialects.pto.chips import MERGE_WAYS
-from ..builder import Scalar, named
+from ....dialects.pto.chips import MERGE_WAYS
+from ...builder import Scalar, named
 
 
 class Run(NamedTuple):

@@ -2,10 +2,10 @@
 
 from ...dialects.pto.movement import TRANSPOSE_BLOCK, TTransOp
 from ..chunks import ceil_div, round_up
-from .kernel import Kernel
-from .ports import Inbox, Outbox, columns_at
-from .program import Phase
-from .storage import Matrix
+from .builder.ports import Inbox, Outbox, columns_at
+from .builder.program import Phase
+from .builder.storage import Matrix
+from .builder.tiles import TileBuilder
 
 _SIDE = 64
 _AREA = 8192
@@ -19,20 +19,20 @@ def transpose_phase(x: Matrix, result: Matrix, planes: int) -> Phase:
     rows = min(round_up(height, TRANSPOSE_BLOCK), _AREA // cols & -TRANSPOSE_BLOCK)
     down, across = ceil_div(height, rows), ceil_div(width, cols)
 
-    def body(k: Kernel) -> None:
-        inbox, outbox = Inbox(k, x, rows, cols), Outbox(k, [result], cols, rows)
-        tmp = k.alloc_like("tmp", inbox.tile)
-        with k.share(planes * down * across) as (_, item):
+    def body(b: TileBuilder) -> None:
+        inbox, outbox = Inbox(b, x, rows, cols), Outbox(b, [result], cols, rows)
+        tmp = b.alloc_like("tmp", inbox.tile)
+        with b.share(planes * down * across) as (_, item):
             plane, top, left = (
                 item // (down * across),
                 item // across % down * rows,
                 item % across * cols,
             )
-            tall, wide = columns_at(k, result, top, rows), columns_at(k, x, left, cols)
+            tall, wide = columns_at(b, result, top, rows), columns_at(b, x, left, cols)
             with (
                 outbox.send(plane * width + left, top, rows=wide) as (dst,),
                 inbox.receive(plane * height + top, left, rows=tall) as src,
             ):
-                k.vector(TTransOp, dst.valid(tall, wide), src, tmp)
+                b.vector(TTransOp, dst.valid(tall, wide), src, tmp)
 
     return Phase("transpose", planes, down * across, body)

@@ -10,17 +10,17 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
-from ...dialects.pto.chips import MERGE_WAYS, RECORD_BYTES, Chip
-from ...dialects.pto.sorts import record_slots
-from ...dialects.pto.types import Element
-from ..builder import Scalar, named
-from ..chunks import ceil_div
-from .kernel import INF, Kernel, Misfit
-from .keys import Keys
-from .ports import Inbox, Outbox
-from .program import Phase, row_phase
+from ....dialects.pto.chips import MERGE_WAYS, RECORD_BYTES, Chip
+from ....dialects.pto.sorts import record_slots
+from ....dialects.pto.types import Element
+from ...builder import Scalar, named
+from ...chunks import ceil_div
+from ..builder.ports import Inbox, Outbox
+from ..builder.program import Phase, row_phase
+from ..builder.storage import Matrix, View, whole_blocks
+from ..builder.tiles import INF, DoesNotFit, TileBuilder
+from ..keys import Keys
 from .records import Records
-from .storage import Matrix, View, whole_blocks
 from .tree import Run, Runs, merge_tree
 
 SLOTS = record_slots(Element.F32)
@@ -67,11 +67,11 @@ class Cut:
 
     def check(self) -> None:
         if self.segments > self.chunks:
-            raise Misfit(f"{self.chunks} chunks do not make {self.segments} segments")
+            raise DoesNotFit(f"{self.chunks} chunks do not make {self.segments} segments")
         if self.chunks // self.segments * self.chunk < self.keep:
-            raise Misfit(f"a segment is shorter than the {self.keep} records that it keeps")
+            raise DoesNotFit(f"a segment is shorter than the {self.keep} records that it keeps")
         if self.segments > 1 and self.batch > 1:
-            raise Misfit("rows in segments go one at a time")
+            raise DoesNotFit("rows in segments go one at a time")
 
 
 class Source(Protocol):
@@ -93,8 +93,8 @@ def selection_phases(chip: Chip, cut: Cut, source: MakeSource, selection: Select
     """One phase if each row stays on one core; else a second, which merges the segments."""
     if cut.segments == 1:
 
-        def whole_rows(k: Kernel) -> None:
-            records = Records(k, cut.score)
+        def whole_rows(b: TileBuilder) -> None:
+            records = Records(b, cut.score)
             select(
                 records, cut, source(records, cut, selection), ResultSink(records, cut, selection)
             )
@@ -102,12 +102,12 @@ def selection_phases(chip: Chip, cut: Cut, source: MakeSource, selection: Select
         return [row_phase("select", cut.rows, whole_rows)]
     stored = partial_runs("runs", cut.rows, cut.segments, cut.keep)
 
-    def merge_segments(k: Kernel) -> None:
+    def merge_segments(b: TileBuilder) -> None:
         # A run is loaded, merged and passed through `tmp`. Streaming also holds the best so far.
         room = chip.usable_bytes // (cut.keep * RECORD_BYTES)
         count = cut.segments if 3 * cut.segments + 2 <= room else max(1, (room - 5) // 3)
         second = Cut(cut.rows, cut.segments * cut.keep, count * cut.keep, 1, cut.keep)
-        records = Records(k)
+        records = Records(b)
         runs, sink = StoredRuns(records, second, stored), ResultSink(records, second, selection)
         select(records, second, runs, sink)
 
@@ -118,8 +118,8 @@ def selection_phases(chip: Chip, cut: Cut, source: MakeSource, selection: Select
 def segments_phase(cut: Cut, source: MakeSource, selection: Selection, stored: Matrix) -> Phase:
     """Store the best records of each segment."""
 
-    def body(k: Kernel) -> None:
-        records = Records(k)
+    def body(b: TileBuilder) -> None:
+        records = Records(b)
         select(records, cut, source(records, cut, selection), RunSink(records, cut, stored))
 
     return Phase("select", cut.rows, cut.segments, body)
@@ -127,8 +127,8 @@ def segments_phase(cut: Cut, source: MakeSource, selection: Selection, stored: M
 
 def select(records: Records, cut: Cut, source: Source, sink: Sink) -> None:
     cut.check()
-    k = records.k
-    with k.share(cut.rows * cut.segments, cut.batch) as (step, item):
+    b = records.b
+    with b.share(cut.rows * cut.segments, cut.batch) as (step, item):
         row, segment = named("row", item // cut.segments), named("segment", item % cut.segments)
         if cut.chunks == cut.segments:
             with source.runs(row, named("col", segment * cut.chunk), step, until=1) as runs:
@@ -141,8 +141,8 @@ def select(records: Records, cut: Cut, source: Source, sink: Sink) -> None:
             """The best of a segment's first `n` chunks. Two buffers take turns."""
             return Runs(named("best_at", carried + n % 2 * size), cut.batch, 1, cut.keep, cut.keep)
 
-        first, count = k.portion(cut.chunks, cut.segments, segment)
-        with k.loop(count, "chunk") as n, k.scope():
+        first, count = b.portion(cut.chunks, cut.segments, segment)
+        with b.loop(count, "chunk") as n, b.scope():
             col, turn = named("col", (first + n) * cut.chunk), step * cut.chunks + n
             with source.runs(row, col, turn, until=MERGE_WAYS - 1) as runs:
                 _absorb(records, cut, n, best(n), runs, best(n + 1))
@@ -151,16 +151,16 @@ def select(records: Records, cut: Cut, source: Source, sink: Sink) -> None:
 
 def _absorb(records: Records, cut: Cut, n: Scalar, before: Runs, runs: Runs, after: Runs) -> None:
     """Merge the runs of chunk `n` behind the best of the chunks before it."""
-    k, keep = records.k, cut.keep
-    with k.loop(cut.batch, "row") as row:
+    b, keep = records.b, cut.keep
+    with b.loop(cut.batch, "row") as row:
         lists = runs.row(row, RECORD_BYTES).lists(0, keep, RECORD_BYTES)
         fresh = min(keep, sum(run.length for run in lists))
         old, new = (Run(best.row(row, RECORD_BYTES).address, keep) for best in (before, after))
         first = cut.segments / cut.chunks
-        with k.when_less(n, 1, share=first):
+        with b.when_less(n, 1, share=first):
             records.merge(new._replace(length=fresh), lists)
-        with k.when_less(0, n, share=1 - first):
-            had, has = (keep if fresh == keep else k.minimum(m * fresh, keep) for m in (n, n + 1))
+        with b.when_less(0, n, share=1 - first):
+            had, has = (keep if fresh == keep else b.minimum(m * fresh, keep) for m in (n, n + 1))
             tiles = [records.view("best", old, had), *(records.view("run", run) for run in lists)]
             records.merge_tiles(records.view("best", new, has), tiles)
 
@@ -175,7 +175,7 @@ class StoredRuns:
 
     def __init__(self, records: Records, cut: Cut, matrix: Matrix) -> None:
         self.records, self.cut = records, cut
-        self.inbox = Inbox(records.k, matrix, cut.batch, cut.chunk * SLOTS)
+        self.inbox = Inbox(records.b, matrix, cut.batch, cut.chunk * SLOTS)
 
     @contextmanager
     def runs(self, row: Scalar, col: Scalar, turn: Scalar, until: int) -> Generator[Runs]:
@@ -193,11 +193,11 @@ class RunSink:
 
     def __init__(self, records: Records, cut: Cut, matrix: Matrix) -> None:
         self.records, self.keep = records, cut.keep
-        self.outbox = Outbox(records.k, [matrix], 1, cut.keep * SLOTS)
+        self.outbox = Outbox(records.b, [matrix], 1, cut.keep * SLOTS)
 
     def put(self, runs: Runs, row: Scalar, segment: Scalar, turn: Scalar) -> None:
         with self.outbox.send(row, segment * (self.keep * SLOTS)) as (tile,):
-            self.records.k.copy(tile, self.records.view("best", Run(runs.address, self.keep)))
+            self.records.b.copy(tile, self.records.view("best", Run(runs.address, self.keep)))
 
 
 class ResultSink:
@@ -205,23 +205,23 @@ class ResultSink:
 
     def __init__(self, records: Records, cut: Cut, selection: Selection) -> None:
         self.records, self.keep, self.selection = records, cut.keep, selection
-        self.outbox = Outbox(records.k, selection.results, cut.batch, cut.keep, cut.slots)
+        self.outbox = Outbox(records.b, selection.results, cut.batch, cut.keep, cut.slots)
 
     def put(self, runs: Runs, row: Scalar, segment: Scalar, turn: Scalar) -> None:
-        with self.outbox.send(row, segment * self.keep, turn) as tiles, self.records.k.scope():
+        with self.outbox.send(row, segment * self.keep, turn) as tiles, self.records.b.scope():
             if self.selection.values:
                 self._put_values(tiles[0], runs)
             if self.selection.indices:
                 self.records.indices(tiles[-1], runs)
 
     def _put_values(self, values: View, runs: Runs) -> None:
-        k, score = self.records.k, self.records.score
+        b, score = self.records.b, self.records.score
         converts = values.element != score
-        scores = k.alloc("scores", score, runs.rows, self.keep) if converts else values
+        scores = b.alloc("scores", score, runs.rows, self.keep) if converts else values
         self.records.scores(scores, runs)
-        self.selection.keys.decode(k, scores)
+        self.selection.keys.decode(b, scores)
         if converts:
-            k.copy(values, scores)
+            b.copy(values, scores)
 
 
 def kept(k: int, score: Element = Element.F32) -> int:

@@ -4,14 +4,14 @@ from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ...dialects.pto.arithmetic import RowReduceOp, TAddOp, TMaxOp, TRowMaxOp
-from ...dialects.pto.types import Element
-from ..builder import Scalar, named
-from ..chunks import ceil_div
-from .kernel import INF, Kernel
+from ....dialects.pto.arithmetic import RowReduceOp, TAddOp, TMaxOp, TRowMaxOp
+from ....dialects.pto.types import Element
+from ...builder import Scalar, named
+from ...chunks import ceil_div
 from .ports import Inbox, Outbox
 from .program import even_batch
 from .storage import Matrix, View, whole_blocks
+from .tiles import INF, TileBuilder
 
 _AREA = 2048
 """The elements of a tile. Twenty such tiles fit UB."""
@@ -27,29 +27,29 @@ class Tiles(NamedTuple):
 class Sweep:
     """The tiles in which a phase takes its rows, of which the widest has `width` elements."""
 
-    def __init__(self, k: Kernel, rows: int, width: int) -> None:
-        self.k, self._rows = k, rows
-        self.batch = even_batch(rows, k.cores, _AREA // self.cols(width))
+    def __init__(self, b: TileBuilder, rows: int, width: int) -> None:
+        self.b, self._rows = b, rows
+        self.batch = even_batch(rows, b.cores, _AREA // self.cols(width))
 
     @staticmethod
     def cols(width: int) -> int:
         return min(whole_blocks(width, Element.BF16), _AREA)
 
     def inbox(self, matrix: Matrix) -> Inbox:
-        return Inbox(self.k, matrix, self.batch, self.cols(matrix.cols))
+        return Inbox(self.b, matrix, self.batch, self.cols(matrix.cols))
 
     def outbox(self, *matrices: Matrix) -> Outbox:
-        return Outbox(self.k, list(matrices), self.batch, self.cols(matrices[0].cols))
+        return Outbox(self.b, list(matrices), self.batch, self.cols(matrices[0].cols))
 
     @contextmanager
     def rows(self) -> Generator[Scalar]:
-        with self.k.share(self._rows, self.batch) as (_, row):
+        with self.b.share(self._rows, self.batch) as (_, row):
             yield row
 
     @contextmanager
     def chunks(self, width: int) -> Generator[Scalar]:
         """Loop over the chunks of a row; yield the first column of each."""
-        with self.k.loop(ceil_div(width, _AREA), "chunk") as n, self.k.scope():
+        with self.b.loop(ceil_div(width, _AREA), "chunk") as n, self.b.scope():
             yield named("col", n * _AREA)
 
     def tiles(self, width: int, compute: Callable[[Scalar], View]) -> Tiles:
@@ -71,12 +71,12 @@ class Sweep:
 
     def reduce(self, name: str, op: type[RowReduceOp], tiles: Tiles) -> View:
         """A column with each row's maximum or sum."""
-        k, total = self.k, self.k.column(name, self.batch)
+        b, total = self.b, self.b.column(name, self.batch)
         if tiles.width <= _AREA:
-            with k.scope():
-                return k.reduce(name, op, tiles.at(0), total)
-        k.fill(total, -INF if op is TRowMaxOp else 0.0)
+            with b.scope():
+                return b.reduce(name, op, tiles.at(0), total)
+        b.fill(total, -INF if op is TRowMaxOp else 0.0)
         with self.chunks(tiles.width) as col:
-            part = k.reduce(name, op, tiles.at(col))
-            k.update(TMaxOp if op is TRowMaxOp else TAddOp, total, part)
+            part = b.reduce(name, op, tiles.at(col))
+            b.update(TMaxOp if op is TRowMaxOp else TAddOp, total, part)
         return total

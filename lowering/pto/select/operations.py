@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from ...dialects.pto.types import Element
-from ..planning import Problem
-from .keys import Guard, Keys
-from .program import Phase
+from ....dialects.pto.types import Element
+from ...planning import Problem
+from ..builder.program import Phase
+from ..builder.storage import Matrix
+from ..keys import Guard, Keys
+from ..rowwise.serving import route_phase, sample_phase
 from .selection import Selection, Selector
-from .serving import route_phase, sample_phase
 from .specials import select_twice
-from .storage import Matrix
 
 ARG_EXTREMES = ("argmax", "argmin")
 SELECTIONS = ("topk", "sort", "route", "sample")

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from ...dialects.pto.types import Element
-from .kernel import Kernel
-from .keys import INFINITY_CLASS, NAN, NAN_CLASS, Guard
-from .program import Phase, row_phase, together
+from ....dialects.pto.types import Element
+from ..builder.program import Phase, row_phase, together
+from ..builder.storage import Matrix
+from ..builder.sweep import Sweep
+from ..builder.tiles import TileBuilder
+from ..keys import INFINITY_CLASS, NAN, NAN_CLASS, Guard
 from .selection import Selection, Selector
-from .storage import Matrix
-from .sweep import Sweep
 
 
 def select_twice(result: Selection, selector: Selector) -> list[Phase]:
@@ -22,9 +22,9 @@ def select_twice(result: Selection, selector: Selector) -> list[Phase]:
     keys = replace(result.keys, guard=Guard.CLASSES)
     classes = replace(result, values=kinds, indices=copy("class", result.indices), keys=keys)
 
-    def join(k: Kernel) -> None:
+    def join(b: TileBuilder) -> None:
         """Take each place from `tied`, unless its class is NaN or +inf."""
-        sweep = Sweep(k, result.x.rows, result.k)
+        sweep = Sweep(b, result.x.rows, result.k)
         kind_box = sweep.inbox(kinds)
         special = classes.indices and sweep.inbox(classes.indices)
         inboxes, outbox = [*map(sweep.inbox, tied.results)], sweep.outbox(*result.results)
@@ -33,12 +33,12 @@ def select_twice(result: Selection, selector: Selector) -> list[Phase]:
             with outbox.send(row, col) as tiles:
                 for inbox, tile in zip(inboxes, tiles, strict=True):
                     with inbox.receive(row, col, 0.0) as loaded:
-                        k.copy(tile, loaded)
+                        b.copy(tile, loaded)
                 if result.values:
-                    k.keep(k.compare("numbers", kind, "LT", NAN_CLASS), tiles[0], NAN)
+                    b.keep(b.compare("numbers", kind, "LT", NAN_CLASS), tiles[0], NAN)
                 if special:
                     with special.receive(row, col, 0.0) as theirs:
-                        k.keep(k.compare("plain", kind, "LT", INFINITY_CLASS), tiles[-1], theirs)
+                        b.keep(b.compare("plain", kind, "LT", INFINITY_CLASS), tiles[-1], theirs)
 
     both = map(together, selector(tied), selector(classes))
     return [*both, row_phase("join", result.x.rows, join)]

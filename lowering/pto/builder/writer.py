@@ -9,26 +9,26 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import i32, i64
 from xdsl.ir import Attribute, SSAValue
 
-from ...dialects.pto.base import VectorOp
-from ...dialects.pto.chips import Chip
-from ...dialects.pto.kernel import (
+from ....dialects.pto.base import VectorOp
+from ....dialects.pto.chips import Chip
+from ....dialects.pto.kernel import (
     AllocTileOp,
     GetBlockIdxOp,
     LaunchOp,
     MakeTensorViewOp,
     PartitionViewOp,
 )
-from ...dialects.pto.manual import Order
-from ...dialects.pto.movement import TLoadOp, TStoreOp
-from ...dialects.pto.pointers import CastPtrOp, VMrgSort4Op, VSort32Op
-from ...dialects.pto.sync import BarrierOp, FlagOp, Pipe
-from ...dialects.pto.types import DYNAMIC, PtrType, Tile, TileType
-from ..builder import INDEX, Builder, Int, Scalar, minimum, named
-from ..chunks import share
-from ..host import HostBuilder
-from .kernel import Kernel, Operand
+from ....dialects.pto.manual import Order
+from ....dialects.pto.movement import TLoadOp, TStoreOp
+from ....dialects.pto.pointers import CastPtrOp, VMrgSort4Op, VSort32Op
+from ....dialects.pto.sync import BarrierOp, FlagOp, Pipe
+from ....dialects.pto.types import DYNAMIC, PtrType, Tile, TileType
+from ...builder import INDEX, Builder, Int, Scalar, minimum, named
+from ...chunks import share
+from ...host import HostBuilder
 from .program import Phase, launches
 from .storage import Matrix, View, Window
+from .tiles import Operand, TileBuilder
 
 
 def write_program(
@@ -38,26 +38,26 @@ def write_program(
     ramps: dict[int, SSAValue] = {}
     for group in launches(phases):
         first = group[0]
-        b = KernelBuilder(first.name, first.parameters)
-        writer = Writer(b, chip, first.cores(chip))
+        ir = FunctionBuilder(first.name, first.parameters)
+        writer = Writer(ir, chip, first.cores(chip))
         for phase in group:
             if phase is not first:
                 writer.next_phase()
-            phase.body(writer, *b.scalars)
+            phase.body(writer, *ir.scalars)
         writer.close()
-        for matrix in b.matrices:
+        for matrix in ir.matrices:
             if matrix.is_ramp:
                 ramps[matrix.cols] = ramps.get(matrix.cols) or host.ramp([matrix.cols], [1])
                 buffers[matrix] = ramps[matrix.cols]
             elif matrix not in buffers:
                 shape = matrix.rows, matrix.cols
                 buffers[matrix] = host.alloc(matrix.name, matrix.element.type, shape)
-        name, pointers = host.kernel(b.finish()), [buffers[matrix] for matrix in b.matrices]
+        name, pointers = host.kernel(ir.finish()), [buffers[matrix] for matrix in ir.matrices]
         for call in first.calls:
             host.add(LaunchOp(name, writer.cores, [*pointers, *map(host.value, call)]))
 
 
-class KernelBuilder(Builder):
+class FunctionBuilder(Builder):
     """A kernel takes a pointer for each matrix that it uses, and then its scalars."""
 
     def __init__(self, name: str, scalars: Sequence[str]) -> None:
@@ -116,19 +116,19 @@ class KernelBuilder(Builder):
         return self.matrices[matrix]
 
 
-class Writer(Kernel):
+class Writer(TileBuilder):
     """Where the vector pipe does not order its own ops, a barrier follows each."""
 
-    def __init__(self, builder: KernelBuilder, chip: Chip, cores: int) -> None:
+    def __init__(self, builder: FunctionBuilder, chip: Chip, cores: int) -> None:
         super().__init__(chip, cores, builder.core if cores > 1 else 0)
-        self.b = builder
+        self.ir = builder
 
     def loop(self, count: Scalar, name: str) -> AbstractContextManager[Scalar]:
-        return self.b.loop(0, count, name=name)
+        return self.ir.loop(0, count, name=name)
 
     @contextmanager
     def when_less(self, lhs: Scalar, rhs: Scalar, share: float) -> Generator[None]:
-        with self.b.when(lhs < rhs):
+        with self.ir.when(lhs < rhs):
             yield
 
     def portion(self, total: Scalar, parts: int, part: Scalar) -> tuple[Scalar, Scalar]:
@@ -144,33 +144,33 @@ class Writer(Kernel):
         return minimum(lhs, rhs)
 
     def vector(self, op: type[VectorOp], dst: View, *ins: Operand, mode: str | None = None) -> None:
-        self.b.add(op(self.b.tile(dst), *map(self._operand, ins), mode=mode))
+        self.ir.add(op(self.ir.tile(dst), *map(self._operand, ins), mode=mode))
         if not self.chip.orders_vector_ops:
             self.barrier(Pipe.V)
 
     def sort_elements(self, dst: View, sources: Sequence[View], order: Order) -> None:
-        pointers, config = map(self.b.pointer, (dst, *sources)), self.b.value(order.config, i64)
+        pointers, config = map(self.ir.pointer, (dst, *sources)), self.ir.value(order.config, i64)
         if len(sources) == 1:
-            self.b.add(VSort32Op(*pointers, config))
+            self.ir.add(VSort32Op(*pointers, config))
         else:
-            self.b.add(VMrgSort4Op(*pointers, self.b.value(sources[0].cols, i64), config))
+            self.ir.add(VMrgSort4Op(*pointers, self.ir.value(sources[0].cols, i64), config))
 
     def _operand(self, operand: Operand) -> SSAValue:
         if isinstance(operand, View):
-            return self.b.tile(operand)
+            return self.ir.tile(operand)
         if isinstance(operand, float):
-            return self.b.real(operand)
+            return self.ir.real(operand)
         type: Attribute = INDEX if isinstance(operand, Int) else i32
-        return self.b.value(operand, type)
+        return self.ir.value(operand, type)
 
     def load(self, dst: View, src: Window) -> None:
-        self.b.add(TLoadOp(self.b.tile(dst), self.b.window(src, dst)))
+        self.ir.add(TLoadOp(self.ir.tile(dst), self.ir.window(src, dst)))
 
     def store(self, dst: Window, src: View) -> None:
-        self.b.add(TStoreOp(self.b.window(dst, src), self.b.tile(src)))
+        self.ir.add(TStoreOp(self.ir.window(dst, src), self.ir.tile(src)))
 
     def flag(self, op: type[FlagOp], source: Pipe, sink: Pipe, event: Scalar) -> None:
-        self.b.add(op(source, sink, event.value if isinstance(event, Int) else event))
+        self.ir.add(op(source, sink, event.value if isinstance(event, Int) else event))
 
     def barrier(self, pipe: Pipe) -> None:
-        self.b.add(BarrierOp(pipe))
+        self.ir.add(BarrierOp(pipe))

@@ -3,31 +3,31 @@
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 
-from ...dialects.pto import costs
-from ...dialects.pto.base import VectorOp
-from ...dialects.pto.chips import RECORD_BYTES, Chip
-from ...dialects.pto.manual import Order, manual_cycles
-from ...dialects.pto.sorts import TMrgSortOp, TSort32Op
-from ...dialects.pto.sync import FlagOp, Pipe, SetFlagOp
-from ...dialects.pto.types import Tile
-from ..builder import Scalar
-from ..chunks import ceil_div
-from .kernel import Kernel, Operand
+from ....dialects.pto import costs
+from ....dialects.pto.base import VectorOp
+from ....dialects.pto.chips import RECORD_BYTES, Chip
+from ....dialects.pto.manual import Order, manual_cycles
+from ....dialects.pto.sorts import TMrgSortOp, TSort32Op
+from ....dialects.pto.sync import FlagOp, Pipe, SetFlagOp
+from ....dialects.pto.types import Tile
+from ...builder import Scalar
+from ...chunks import ceil_div
 from .program import Phase, launches
 from .storage import View, Window
+from .tiles import Operand, TileBuilder
 
 
 def estimate(phases: Sequence[Phase], chip: Chip) -> float:
-    """The cycles of a program. Raises `Misfit` if the chip cannot run it."""
+    """The cycles of a program. Raises `DoesNotFit` if the chip cannot run it."""
     cycles = 0.0
     for phase in phases:
         # Launches of one phase differ only in how many items they have, which comes first.
         known: dict[tuple[int, ...], float] = {}
         for call in phase.calls:
             if (key := tuple(call[:1])) not in known:
-                sketch = Sketch(chip, phase.cores(chip))
-                phase.body(sketch, *call)
-                known[key] = sketch.cycles
+                estimator = Estimator(chip, phase.cores(chip))
+                phase.body(estimator, *call)
+                known[key] = estimator.cycles
             cycles += known[key]
     return cycles + costs.LAUNCH * sum(len(group[0].calls) for group in launches(phases))
 
@@ -42,7 +42,7 @@ def _tile(view: View) -> Tile:
     return Tile(view.element, view.rows, view.cols, *valid)
 
 
-class Sketch(Kernel):
+class Estimator(TileBuilder):
     """Follows the busiest core through the middle turn of each loop. All its scalars are ints."""
 
     def __init__(self, chip: Chip, cores: int) -> None:

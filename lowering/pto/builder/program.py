@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from ...dialects.pto.chips import MAX_REPEAT, Chip
-from ..builder import Scalar
-from ..chunks import ceil_div
-from .kernel import Kernel
+from ....dialects.pto.chips import MAX_REPEAT, Chip
+from ...builder import Scalar
+from ...chunks import ceil_div
+from .tiles import TileBuilder
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Phase:
     rows: int
     parts: int
     body: Callable[..., None]
-    """Takes a `Kernel`, then one scalar for each of `parameters`."""
+    """Takes a `TileBuilder`, then one scalar for each of `parameters`."""
     parameters: Sequence[str] = ()
     calls: Sequence[Sequence[int]] = ((),)
     """The values of the parameters, for each time that the phase is launched."""
@@ -31,17 +31,17 @@ class Phase:
         return self.parts == 1 and not self.parameters
 
 
-def row_phase(name: str, rows: int, body: Callable[[Kernel], None]) -> Phase:
+def row_phase(name: str, rows: int, body: Callable[[TileBuilder], None]) -> Phase:
     return Phase(name, rows, 1, body)
 
 
 def together(first: Phase, second: Phase) -> Phase:
     """Two phases that are cut alike and do not depend on each other, in the same launches."""
 
-    def body(k: Kernel, *arguments: Scalar) -> None:
-        first.body(k, *arguments)
-        k.next_phase()
-        second.body(k, *arguments)
+    def body(b: TileBuilder, *arguments: Scalar) -> None:
+        first.body(b, *arguments)
+        b.next_phase()
+        second.body(b, *arguments)
 
     return replace(first, body=body)
 

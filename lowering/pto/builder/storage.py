@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ...dialects.pto.chips import BLOCK_BYTES
-from ...dialects.pto.types import Element
-from ..builder import Scalar
-from ..chunks import round_up
+from ....dialects.pto.chips import BLOCK_BYTES
+from ....dialects.pto.types import Element
+from ...builder import Scalar
+from ...chunks import round_up
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,18 +3,18 @@
 from collections.abc import Generator
 from contextlib import contextmanager
 
-from ...dialects.pto.arithmetic import TAddsOp, TMaxOp, TMulsOp, TRowExpandAddOp, TRowMaxOp
-from ...dialects.pto.chips import MAX_TILE_ROWS, SORT_BLOCK
-from ...dialects.pto.movement import TColExpandOp
-from ...dialects.pto.types import Element
-from ..builder import Scalar
-from ..chunks import round_up
-from .kernel import INF, Misfit
-from .keys import Keys
-from .ports import Inbox
+from ....dialects.pto.arithmetic import TAddsOp, TMaxOp, TMulsOp, TRowExpandAddOp, TRowMaxOp
+from ....dialects.pto.chips import MAX_TILE_ROWS, SORT_BLOCK
+from ....dialects.pto.movement import TColExpandOp
+from ....dialects.pto.types import Element
+from ...builder import Scalar
+from ...chunks import round_up
+from ..builder.ports import Inbox
+from ..builder.storage import View, whole_blocks
+from ..builder.tiles import INF, DoesNotFit
+from ..keys import Keys
 from .records import Records
 from .selection import Cut, Selection
-from .storage import View, whole_blocks
 from .tree import Runs
 
 
@@ -22,12 +22,12 @@ def load_scores(
     inbox: Inbox, keys: Keys, scores: View, row: Scalar, col: Scalar, turn: Scalar = 0
 ) -> None:
     """Fill `scores` from a chunk. Padding has the least score and the last place, so it loses."""
-    k = inbox.k
+    b = inbox.b
     with inbox.receive(row, col, keys.pad, turn) as values:
-        k.copy(scores, values)
-    keys.encode(k, scores)
+        b.copy(scores, values)
+    keys.encode(b, scores)
     if not keys.pad_ranks_last:
-        k.pad(scores, inbox.available(col), -INF)
+        b.pad(scores, inbox.available(col), -INF)
 
 
 class WholeChunks:
@@ -35,18 +35,18 @@ class WholeChunks:
 
     def __init__(self, records: Records, cut: Cut, selection: Selection) -> None:
         self.records, self.cut, self.keys = records, cut, selection.keys
-        self.lanes = records.k.ramp("lanes", cut.batch, cut.chunk)
-        self.inbox = Inbox(records.k, selection.x, cut.batch, cut.chunk)
+        self.lanes = records.b.ramp("lanes", cut.batch, cut.chunk)
+        self.inbox = Inbox(records.b, selection.x, cut.batch, cut.chunk)
 
     @contextmanager
     def runs(self, row: Scalar, col: Scalar, turn: Scalar, until: int) -> Generator[Runs]:
-        k, cut = self.records.k, self.cut
+        b, cut = self.records.b, self.cut
         spare = self.records.alloc("scores", cut.batch * cut.chunk)
         scores, indices = spare.shaped(cut.batch, cut.chunk), self.lanes
         load_scores(self.inbox, self.keys, scores, row, col)
         if cut.chunks > 1:
             indices = scores.moved(scores.bytes).holding(Element.I32, "indices")
-            k.vector(TAddsOp, indices.flat, self.lanes.flat, col)
+            b.vector(TAddsOp, indices.flat, self.lanes.flat, col)
         yield self.records.sort(scores, indices, cut.keep, until, spare)
 
 
@@ -59,72 +59,72 @@ class PrunedChunks:
     """
 
     def __init__(self, records: Records, cut: Cut, selection: Selection, group: int) -> None:
-        k, (groups, rest) = records.k, divmod(cut.chunk, group)
+        b, (groups, rest) = records.b, divmod(cut.chunk, group)
         if rest or groups % SORT_BLOCK or groups < cut.keep:
-            raise Misfit(f"a chunk is a multiple of 32 groups, and at least {cut.keep}")
+            raise DoesNotFit(f"a chunk is a multiple of 32 groups, and at least {cut.keep}")
         self.records, self.cut, self.keys = records, cut, selection.keys
         self.group, self.groups = group, groups
-        self.numbers = k.ramp("numbers", 1, groups)
+        self.numbers = b.ramp("numbers", 1, groups)
         if not self.keys.stable:
-            self.offsets = k.ramp("offsets", 1, group)
-            k.update(TMulsOp, self.offsets, groups)
+            self.offsets = b.ramp("offsets", 1, group)
+            b.update(TMulsOp, self.offsets, groups)
         elif groups <= MAX_TILE_ROWS and group == whole_blocks(group, Element.F32):
-            self.offsets = k.ramp("offsets", cut.keep, group)
+            self.offsets = b.ramp("offsets", cut.keep, group)
         else:
-            raise Misfit(f"a tile has at most {MAX_TILE_ROWS} groups, of whole blocks")
-        self.inbox = Inbox(k, selection.x, 1, cut.chunk)
+            raise DoesNotFit(f"a tile has at most {MAX_TILE_ROWS} groups, of whole blocks")
+        self.inbox = Inbox(b, selection.x, 1, cut.chunk)
 
     @contextmanager
     def runs(self, row: Scalar, col: Scalar, turn: Scalar, until: int) -> Generator[Runs]:
-        k, cut, count = self.records.k, self.cut, self.cut.keep * self.group
+        b, cut, count = self.records.b, self.cut, self.cut.keep * self.group
         spare = self.records.alloc("candidates", count)
         candidates = spare.shaped(1, count)
         indices = candidates.moved(candidates.bytes).holding(Element.I32, "indices")
-        with k.scope():
-            scores = k.alloc("scores", Element.F32, 1, cut.chunk)
+        with b.scope():
+            scores = b.alloc("scores", Element.F32, 1, cut.chunk)
             load_scores(self.inbox, self.keys, scores, row, col)
             (self._neighbours if self.keys.stable else self._columns)(scores, indices)
-            k.gather(candidates, scores, indices)
+            b.gather(candidates, scores, indices)
         if cut.chunks > 1:
-            k.update(TAddsOp, indices, col)
+            b.update(TAddsOp, indices, col)
         yield self.records.sort(candidates, indices, cut.keep, until, spare)
 
     def _neighbours(self, scores: View, indices: View) -> None:
-        k = self.records.k
-        maxima = k.reduce("maxima", TRowMaxOp, scores.shaped(self.groups, self.group))
+        b = self.records.b
+        maxima = b.reduce("maxima", TRowMaxOp, scores.shaped(self.groups, self.group))
         starts = self._best_groups(maxima.flat, self.group).column
         table = indices.shaped(self.cut.keep, self.group)
-        k.broadcast(TRowExpandAddOp, self.offsets, starts, table)
+        b.broadcast(TRowExpandAddOp, self.offsets, starts, table)
 
     def _columns(self, scores: View, indices: View) -> None:
-        k, size = self.records.k, scores.cols // 4
+        b, size = self.records.b, scores.cols // 4
         quarters = [scores.shaped(1, size, n * size) for n in range(4)]
-        maxima = k.derive("maxima", TMaxOp, *quarters[:2])
+        maxima = b.derive("maxima", TMaxOp, *quarters[:2])
         for quarter in quarters[2:]:
-            k.update(TMaxOp, maxima, quarter)
+            b.update(TMaxOp, maxima, quarter)
         while size > self.groups:
             size //= 2
-            k.update(TMaxOp, maxima.shaped(1, size), maxima.shaped(1, size, size))
+            b.update(TMaxOp, maxima.shaped(1, size), maxima.shaped(1, size, size))
         table = indices.shaped(self.group, self.cut.keep)
-        k.vector(TColExpandOp, table, self._best_groups(maxima.shaped(1, size), 1))
-        k.broadcast(TRowExpandAddOp, table, self.offsets.column)
+        b.vector(TColExpandOp, table, self._best_groups(maxima.shaped(1, size), 1))
+        b.broadcast(TRowExpandAddOp, table, self.offsets.column)
 
     def _best_groups(self, maxima: View, pitch: int) -> View:
         """Where the best groups start, in the order of the row.
 
         That order keeps the second sort stable, and the padding last.
         """
-        records, k, keep = self.records, self.records.k, self.cut.keep
-        starts = k.alloc("starts", Element.I32, 1, keep)
-        with k.scope():
+        records, b, keep = self.records, self.records.b, self.cut.keep
+        starts = b.alloc("starts", Element.I32, 1, keep)
+        with b.scope():
             records.indices(starts, records.sort(maxima, self.numbers, keep))
-        with k.scope():
-            blocks = k.alloc("order", Element.F32, 1, round_up(keep, SORT_BLOCK))
+        with b.scope():
+            blocks = b.alloc("order", Element.F32, 1, round_up(keep, SORT_BLOCK))
             order = blocks.shaped(1, keep)
-            k.copy(order, starts)
-            k.update(TMulsOp, order, -1.0)
-            k.pad(blocks, keep, -INF)
+            b.copy(order, starts)
+            b.update(TMulsOp, order, -1.0)
+            b.pad(blocks, keep, -INF)
             records.scores(order, records.sort(blocks, self.numbers.shaped(1, blocks.cols), keep))
-            k.update(TMulsOp, order, -float(pitch))
-            k.copy(starts, order)
+            b.update(TMulsOp, order, -float(pitch))
+            b.copy(starts, order)
         return starts

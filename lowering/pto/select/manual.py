@@ -8,19 +8,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from ...dialects.pto.chips import BLOCK_BYTES, MERGE_WAYS, SORT_BLOCK, Chip
-from ...dialects.pto.manual import Order
-from ...dialects.pto.types import Element
-from ..builder import Scalar, named
-from ..chunks import ceil_div, ceil_log2, round_up
-from ..planning import Problem, Unsupported
-from .kernel import INF, Kernel
+from ....dialects.pto.chips import BLOCK_BYTES, MERGE_WAYS, SORT_BLOCK, Chip
+from ....dialects.pto.manual import Order
+from ....dialects.pto.types import Element
+from ...builder import Scalar, named
+from ...chunks import ceil_div, ceil_log2, round_up
+from ...planning import Problem, Unsupported
+from ..builder.ports import Inbox, Outbox
+from ..builder.program import Phase
+from ..builder.storage import Matrix, View
+from ..builder.tiles import INF, TileBuilder
 from .network import Stage, comparators, stages
 from .operations import ARG_EXTREMES, SELECTIONS, Program, input_of
-from .ports import Inbox, Outbox
-from .program import Phase
-from .storage import Matrix, View
-from .strategies import Ladder, Parameters, TileStrategy
+from .strategies import Candidates, Parameters, TileStrategy
 from .tree import Run, Runs, merge_tree
 
 _ITEM = Element.F32
@@ -35,7 +35,7 @@ class Elements:
     made up with padding. Both need room behind the last run, which `alloc` leaves.
     """
 
-    k: Kernel
+    b: TileBuilder
     order: Order
 
     @property
@@ -43,23 +43,23 @@ class Elements:
         return _ITEM.size
 
     def loop(self, count: Scalar, name: str) -> AbstractContextManager[Scalar]:
-        return self.k.loop(count, name)
+        return self.b.loop(count, name)
 
     def alloc(self, name: str, count: int) -> View:
         """`count` elements, at the start of a buffer that would hold a full tree over them."""
         levels = ceil_div(ceil_log2(ceil_div(count, SORT_BLOCK)), 2)
-        return self.k.alloc(name, _ITEM, 1, SORT_BLOCK * MERGE_WAYS**levels).shaped(1, count)
+        return self.b.alloc(name, _ITEM, 1, SORT_BLOCK * MERGE_WAYS**levels).shaped(1, count)
 
     def pad(self, tile: View, filled: Scalar) -> None:
         """Fill a row beyond its first `filled` elements with the value that comes last."""
         if self.order.ranks_nan and not self.order.descending:
             tile = tile.holding(Element.I32)  # the bits of the greatest i32 are a NaN
-        self.k.pad(tile, filled, -INF if self.order.descending else INF)
+        self.b.pad(tile, filled, -INF if self.order.descending else INF)
 
     def merge(self, dst: Run, lists: Sequence[Run]) -> None:
         *whole, last = lists
         if not whole:
-            self.k.copy(_view("merged", dst), _view("run", last))
+            self.b.copy(_view("merged", dst), _view("run", last))
             return
         count, missing = whole[0].length, MERGE_WAYS - len(whole)
         tail = _view("run", Run(last.address, missing * count))
@@ -67,7 +67,7 @@ class Elements:
         sources = [_view("run", run) for run in whole]
         sources += (tail.shaped(1, count, n * count) for n in range(missing))
         merged = _view("merged", Run(dst.address, MERGE_WAYS * count))
-        self.k.sort_elements(merged, sources, self.order)
+        self.b.sort_elements(merged, sources, self.order)
 
     def merges_groups(self, length: int, groups: int) -> bool:
         return False
@@ -78,9 +78,9 @@ class Elements:
     def sort(self, values: View, keep: int) -> View:
         """The first `keep` of a row from `alloc`, in order. The row itself is overwritten."""
         blocks, count = self.alloc("blocks", values.cols), values.cols // SORT_BLOCK
-        with self.k.loop(count, "block") as n:
+        with self.b.loop(count, "block") as n:
             dst, src = (tile.shaped(1, SORT_BLOCK, n * SORT_BLOCK) for tile in (blocks, values))
-            self.k.sort_elements(dst, [src], self.order)
+            self.b.sort_elements(dst, [src], self.order)
         runs = Runs(blocks.address, 1, count, SORT_BLOCK, SORT_BLOCK)
         return _view("sorted", Run(merge_tree(self, runs, values.address, keep).address, keep))
 
@@ -93,21 +93,21 @@ def _chunks_phase(order: Order, x: Matrix, chunk: int, keep: int, result: Matrix
     """Sort each chunk of each row, and store its first `keep` elements."""
     chunks = ceil_div(x.cols, chunk)
 
-    def body(k: Kernel) -> None:
+    def body(b: TileBuilder) -> None:
         elements, inbox, outbox = (
-            Elements(k, order),
-            Inbox(k, x, 1, chunk),
-            Outbox(k, [result], 1, keep),
+            Elements(b, order),
+            Inbox(b, x, 1, chunk),
+            Outbox(b, [result], 1, keep),
         )
         values = elements.alloc("values", chunk)
-        with k.share(x.rows * chunks) as (_, item):
+        with b.share(x.rows * chunks) as (_, item):
             row, n = named("row", item // chunks), named("chunk", item % chunks)
             with inbox.receive(row, n * chunk) as loaded:
-                k.copy(values.valid(loaded.valid_cols), loaded)
+                b.copy(values.valid(loaded.valid_cols), loaded)
             elements.pad(values, loaded.valid_cols)
             best = elements.sort(values, keep)
             with outbox.send(row, n * keep) as (tile,):
-                k.copy(tile, best)
+                b.copy(tile, best)
 
     return Phase("sort_chunks", x.rows, chunks, body)
 
@@ -116,19 +116,19 @@ def _exchange_phase(order: Order, stored: Matrix, block: int, calls: Sequence[St
     """Merge pairs of blocks. The halves of two blocks are the four lists that a merge takes."""
     half = block // 2
 
-    def body(k: Kernel, *stage: Scalar) -> None:
-        inboxes = [Inbox(k, stored, 1, block) for _ in range(2)]
-        outbox, both = Outbox(k, [stored], 1, block), k.alloc("both", _ITEM, 1, 2 * block)
-        with comparators(k, stored, block, *stage) as (row, places):
+    def body(b: TileBuilder, *stage: Scalar) -> None:
+        inboxes = [Inbox(b, stored, 1, block) for _ in range(2)]
+        outbox, both = Outbox(b, [stored], 1, block), b.alloc("both", _ITEM, 1, 2 * block)
+        with comparators(b, stored, block, *stage) as (row, places):
             with (
                 inboxes[0].receive(row, places[0]) as earlier,
                 inboxes[1].receive(row, places[1]) as later,
             ):
                 halves = [tile.shaped(1, half, at) for tile in (earlier, later) for at in (0, half)]
-                k.sort_elements(both, halves, order)
+                b.sort_elements(both, halves, order)
             for n, place in enumerate(places):
                 with outbox.send(row, place) as (tile,):
-                    k.copy(tile, both.shaped(1, block, n * block))
+                    b.copy(tile, both.shaped(1, block, n * block))
 
     most = max(stage.pairs for stage in calls)
     return Phase("exchange", stored.rows, most, body, Stage._fields, calls)
@@ -138,12 +138,12 @@ def _collect_phase(stored: Matrix, block: int, result: Matrix) -> Phase:
     """Copy the leading blocks into the result."""
     wanted = ceil_div(result.cols, block)
 
-    def body(k: Kernel) -> None:
-        inbox, outbox = Inbox(k, stored, 1, block), Outbox(k, [result], 1, block)
-        with k.share(result.rows * wanted) as (_, item):
+    def body(b: TileBuilder) -> None:
+        inbox, outbox = Inbox(b, stored, 1, block), Outbox(b, [result], 1, block)
+        with b.share(result.rows * wanted) as (_, item):
             row, col = named("row", item // wanted), named("col", item % wanted * block)
             with outbox.send(row, col) as (tile,), inbox.receive(row, col) as loaded:
-                k.copy(tile, loaded)
+                b.copy(tile, loaded)
 
     return Phase("collect", result.rows, wanted, body)
 
@@ -157,9 +157,9 @@ class ElementsStrategy(TileStrategy):
 
     name = "elements"
     ops = (*SELECTIONS, *ARG_EXTREMES, "expert_weight")
-    RUNGS = len(_CHUNKS)
+    OFFERED = len(_CHUNKS)
 
-    def ladders(self, problem: Problem, chip: Chip) -> Iterator[Ladder]:
+    def candidates(self, problem: Problem, chip: Chip) -> Iterator[Candidates]:
         if problem.op not in ("topk", "sort") or problem.used[1]:
             raise Unsupported(
                 "carry no index on this machine, so it takes only sort.sort and sort.topk whose "

@@ -9,17 +9,17 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ...dialects.pto.arithmetic import TAddsOp, TMulsOp
-from ...dialects.pto.chips import RECORD_BYTES
-from ...dialects.pto.types import Element
-from ..builder import Scalar, named
-from ..chunks import ceil_div
-from .kernel import Kernel, Misfit
-from .ports import Inbox, Outbox
-from .program import Phase
+from ....dialects.pto.arithmetic import TAddsOp, TMulsOp
+from ....dialects.pto.chips import RECORD_BYTES
+from ....dialects.pto.types import Element
+from ...builder import Scalar, named
+from ...chunks import ceil_div
+from ..builder.ports import Inbox, Outbox
+from ..builder.program import Phase
+from ..builder.storage import Matrix, View
+from ..builder.tiles import DoesNotFit, TileBuilder
 from .records import Records
 from .selection import SLOTS, Cut, MakeSource, ResultSink, Selection, partial_runs, segments_phase
-from .storage import Matrix, View
 from .tree import Run, Runs, merge_tree
 
 _FIRST_RANK = 0x7F000000
@@ -58,18 +58,18 @@ def stages(blocks: int, wanted: int, ordered: bool) -> Iterator[Stage]:
 
 @contextmanager
 def comparators(
-    k: Kernel, stored: Matrix, cols: int, *stage: Scalar
+    b: TileBuilder, stored: Matrix, cols: int, *stage: Scalar
 ) -> Generator[tuple[Scalar, list[Scalar]]]:
     """Loop over this core's share of a `Stage`; yield the row, and where its two blocks start."""
     pairs, per_run, pitch, half, mask = stage
-    first, mine = k.portion(pairs * stored.rows, k.cores, k.core)
-    with k.loop(mine, "step") as step:
+    first, mine = b.portion(pairs * stored.rows, b.cores, b.core)
+    with b.loop(mine, "step") as step:
         item = named("item", first + step)
         row, n = named("row", item // pairs), named("pair", item % pairs)
         early = n // per_run * pitch + n % per_run // half * half * 2 + n % half
         pair = named("early", early), named("late", early ^ mask)
         places = [named("col", place * cols) for place in pair]
-        with k.when_less(pair[1], stored.cols // cols, share=1.0):
+        with b.when_less(pair[1], stored.cols // cols, share=1.0):
             yield row, places
 
 
@@ -77,7 +77,7 @@ def network_phases(block: int, source: MakeSource, selection: Selection) -> list
     rows, width = selection.x.rows, selection.x.cols
     blocks = ceil_div(width, block)
     if blocks < 2:
-        raise Misfit("a network needs two blocks")
+        raise DoesNotFit("a network needs two blocks")
     stored = partial_runs("blocks", rows, blocks, block)
     return [
         segments_phase(Cut(rows, width, block, blocks, block), source, selection, stored),
@@ -91,26 +91,26 @@ def _exchange_phase(selection: Selection, stored: Matrix, block: int) -> Phase:
     wanted = ceil_div(selection.k, block)
     calls = list(stages(blocks, wanted, selection.sorted or selection.k % block != 0))
 
-    def body(k: Kernel, *stage: Scalar) -> None:
-        records = Records(k)
-        inboxes = [Inbox(k, stored, 1, block * SLOTS) for _ in range(2)]
-        outboxes = [Outbox(k, [stored], 1, block * SLOTS) for _ in range(2)]
-        with comparators(k, stored, block * SLOTS, *stage) as (row, places):
+    def body(b: TileBuilder, *stage: Scalar) -> None:
+        records = Records(b)
+        inboxes = [Inbox(b, stored, 1, block * SLOTS) for _ in range(2)]
+        outboxes = [Outbox(b, [stored], 1, block * SLOTS) for _ in range(2)]
+        with comparators(b, stored, block * SLOTS, *stage) as (row, places):
             both = records.alloc("both", 2 * block)
             with (
                 inboxes[0].receive(row, places[0]) as earlier,
                 inboxes[1].receive(row, places[1]) as later,
             ):
                 if selection.keys.stable:
-                    k.copy(both.shaped(1, earlier.cols), earlier)
-                    k.copy(both.shaped(1, later.cols, earlier.cols), later)
+                    b.copy(both.shaped(1, earlier.cols), earlier)
+                    b.copy(both.shaped(1, later.cols, earlier.cols), later)
                 else:
                     records.merge_tiles(both, [earlier, later])
             if selection.keys.stable:
                 both = _sort_stably(records, both)
             for n, (outbox, place) in enumerate(zip(outboxes, places, strict=True)):
                 with outbox.send(row, place) as (tile,):
-                    k.copy(tile, both.shaped(1, tile.cols, n * tile.cols))
+                    b.copy(tile, both.shaped(1, tile.cols, n * tile.cols))
 
     most = max(stage.pairs for stage in calls)
     return Phase("exchange", stored.rows, most, body, Stage._fields, calls)
@@ -122,7 +122,7 @@ def _sort_stably(records: Records, both: View) -> View:
     A merge breaks ties by list, which is not enough once the network has mixed distant blocks. So
     the records are first sorted by index, with the score's bits in the index's place.
     """
-    k, count = records.k, both.bytes // RECORD_BYTES
+    b, count = records.b, both.bytes // RECORD_BYTES
     runs, spare = Runs(both.address, 1, 1, count, count), records.alloc("fields", count).address
     for by_index in (True, False):
         # The two fields change places, and an index and its rank turn into each other.
@@ -131,8 +131,8 @@ def _sort_stably(records: Records, both: View) -> View:
         records.indices(scores.holding(Element.I32), runs)
         records.scores(payload.holding(Element.F32), runs)
         numbers = scores.holding(Element.I32) if by_index else payload
-        k.update(TMulsOp, numbers, -1)
-        k.update(TAddsOp, numbers, _FIRST_RANK)
+        b.update(TMulsOp, numbers, -1)
+        b.update(TAddsOp, numbers, _FIRST_RANK)
         blocks = records.sort_blocks(runs.address, scores, payload)
         runs = merge_tree(records, blocks, spare, count)
         if runs.address == spare:
@@ -144,11 +144,11 @@ def _unpack_phase(selection: Selection, stored: Matrix, block: int) -> Phase:
     """Turn the leading blocks into values and indices."""
     wanted = ceil_div(selection.k, block)
 
-    def body(k: Kernel) -> None:
-        inbox = Inbox(k, stored, 1, block * SLOTS)
+    def body(b: TileBuilder) -> None:
+        inbox = Inbox(b, stored, 1, block * SLOTS)
         cut = Cut(stored.rows, selection.k, block, wanted, block)
-        sink = ResultSink(Records(k), cut, selection)
-        with k.share(stored.rows * wanted) as (step, item):
+        sink = ResultSink(Records(b), cut, selection)
+        with b.share(stored.rows * wanted) as (step, item):
             row, n = item // wanted, item % wanted
             with inbox.receive(row, n * (block * SLOTS)) as tile:
                 sink.put(Runs(tile.address, 1, 1, block, block), row, n, step)

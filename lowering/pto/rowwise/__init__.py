@@ -1,0 +1,1 @@
+"""The row-wise work around a selection."""

@@ -1,0 +1,1 @@
+"""Top-k, sort and argmax on PTO."""
