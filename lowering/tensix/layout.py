@@ -14,9 +14,9 @@ from ...dialects.ttkernel.chips import FACE, TILE
 from ..builder import Scalar, equal, minimum, named
 from ..chunks import ceil_div
 from ..host import HostBuilder
-from .kernel import Buffer, Compute, Mover, Program
-from .tiles import Feed, build_program, offset_in_tile
-from .words import exact_words
+from .builder.kernel import Buffer, Compute, Mover, Program
+from .builder.tiles import Feed, build_program, offset_in_tile
+from .builder.words import exact_words
 
 
 @dataclass(frozen=True)
@@ -76,30 +76,30 @@ def transpose(host: HostBuilder, source: SSAValue) -> SSAValue:
     )
     out = Buffer("out", format, 2)
 
-    def read(k: Mover) -> None:
+    def read(b: Mover) -> None:
         with (
-            k.strided(k.core(), tiles, cores, name="tile") as tile,
-            k.filling(feed.buffer, feed.pages) as address,
+            b.strided(b.core(), tiles, cores, name="tile") as tile,
+            b.filling(feed.buffer, feed.pages) as address,
         ):
-            feed.read(k, source, tile // across, tile % across, address)
+            feed.read(b, source, tile // across, tile % across, address)
 
-    def compute(k: Compute) -> None:
+    def compute(b: Compute) -> None:
         with (
-            k.strided(k.core(), tiles, cores, name="tile"),
-            k.consuming(feed.buffer, feed.pages),
-            k.producing(out),
-            k.visit(),
+            b.strided(b.core(), tiles, cores, name="tile"),
+            b.consuming(feed.buffer, feed.pages),
+            b.producing(out),
+            b.visit(),
         ):
             if is_wide:
-                feed.load(k, 0, 0)
+                feed.load(b, 0, 0)
             else:
-                k.transpose(feed.buffer, 0, 0)
-            k.pack(0, out)
+                b.transpose(feed.buffer, 0, 0)
+            b.pack(0, out)
 
-    def write(k: Mover) -> None:
-        with k.strided(k.core(), tiles, cores, name="tile") as tile, k.draining(out) as address:
+    def write(b: Mover) -> None:
+        with b.strided(b.core(), tiles, cores, name="tile") as tile, b.draining(out) as address:
             matrix, row, column = tile // (down * across), tile // across % down, tile % across
-            k.write_tile(address, result, (matrix * across + column) * down + row)
+            b.write_tile(address, result, (matrix * across + column) * down + row)
 
     build_program(host, "transpose", read, compute, write, fp32_dest_acc_en=is_wide).launch(cores)
     return result
@@ -113,14 +113,14 @@ def reshape(host: HostBuilder, source: SSAValue, shape: Sequence[int]) -> SSAVal
     result = host.alloc("reshaped", buffer_type(source).element_type, shape)
     program, cores = Program(host, "reshape"), min(after.tiles, tt.CHIPS[host.target].cores)
     gather = _Gather(source, before, after)
-    with program.reader() as k, k.strided(k.core(), after.tiles, cores, name="tile") as tile:
-        gather.fill(k, tile)
+    with program.reader() as b, b.strided(b.core(), after.tiles, cores, name="tile") as tile:
+        gather.fill(b, tile)
     with (
-        program.writer() as k,
-        k.strided(k.core(), after.tiles, cores, name="tile") as tile,
-        k.draining(gather.out) as address,
+        program.writer() as b,
+        b.strided(b.core(), after.tiles, cores, name="tile") as tile,
+        b.draining(gather.out) as address,
     ):
-        k.write_tile(address, result, tile)
+        b.write_tile(address, result, tile)
     program.launch(cores)
     return result
 
@@ -146,38 +146,38 @@ class _Gather:
         )
         self.step = FACE if agree else 1
 
-    def fill(self, k: Mover, tile: Scalar) -> None:
+    def fill(self, b: Mover, tile: Scalar) -> None:
         after = self.after
         matrix, top = tile // (after.down * after.across), tile // after.across % after.down * TILE
         left = tile % after.across * TILE
-        staging = named("staging", k.ask(tt.GetWritePtrOp, self.staging))
-        with k.filling(self.out) as address:
+        staging = named("staging", b.ask(tt.GetWritePtrOp, self.staging))
+        with b.filling(self.out) as address:
             # Padding may hold anything, but has to hold something.
-            k.read_tile(self.source, 0, address)
-            k.emit(tt.NocAsyncReadBarrierOp)
-            with k.loop(0, minimum(after.rows - top, TILE), name="row") as row:
+            b.read_tile(self.source, 0, address)
+            b.emit(tt.NocAsyncReadBarrierOp)
+            with b.loop(0, minimum(after.rows - top, TILE), name="row") as row:
                 first = named("first", (matrix * after.rows + top + row) * after.columns + left)
-                self._fill_row(k, first, minimum(after.columns - left, TILE), staging, address, row)
+                self._fill_row(b, first, minimum(after.columns - left, TILE), staging, address, row)
 
     def _fill_row(
-        self, k: Mover, first: Scalar, count: Scalar, staging: Scalar, address: Scalar, row: Scalar
+        self, b: Mover, first: Scalar, count: Scalar, staging: Scalar, address: Scalar, row: Scalar
     ) -> None:
         size, slot = self.size, self._SLOT
-        with k.loop(0, count, self.step, name="column") as column:
+        with b.loop(0, count, self.step, name="column") as column:
             page, offset = self.before.locate(first + column)
-            with k.when(equal(minimum(column, offset % FACE), 0)):
-                line = k.in_tile(self.source, page, offset * size // slot * slot)
-                k.read(line, staging + column * slot, slot)
-        k.emit(tt.NocAsyncReadBarrierOp)
-        with k.loop(0, count, self.step, name="column") as column:
+            with b.when(equal(minimum(column, offset % FACE), 0)):
+                line = b.in_tile(self.source, page, offset * size // slot * slot)
+                b.read(line, staging + column * slot, slot)
+        b.emit(tt.NocAsyncReadBarrierOp)
+        with b.loop(0, count, self.step, name="column") as column:
             _, offset = self.before.locate(first + column)
             line = staging + (column - minimum(column, offset % FACE)) * slot
             within, place = offset % (slot // size), offset_in_tile(row, column)
             if self.step == FACE:
-                k.read(
-                    k.on_core(k.core(), line + within * size), address + place * size, FACE * size
+                b.read(
+                    b.on_core(b.core(), line + within * size), address + place * size, FACE * size
                 )
             else:
-                word = k.emit(tt.LoadFromL1Op, line, within, bits=8 * size).results[0]
-                k.emit(tt.StoreToL1Op, word, address, place, bits=8 * size)
-        k.emit(tt.NocAsyncReadBarrierOp)
+                word = b.emit(tt.LoadFromL1Op, line, within, bits=8 * size).results[0]
+                b.emit(tt.StoreToL1Op, word, address, place, bits=8 * size)
+        b.emit(tt.NocAsyncReadBarrierOp)

@@ -13,10 +13,10 @@ from ..host import HostBuilder
 from ..pipeline import ConvertPass, PipelinePass, PlanPass
 from ..planning import Backend, Problem
 from . import layout, vendor
-from .exchange import Exchange
-from .expert_weight import Mask
-from .staged import Staged
-from .stream import Reduce, Stream
+from .rowwise.expert_weight import Mask
+from .select.exchange import Exchange
+from .select.staged import Staged
+from .select.stream import Reduce, Stream
 
 
 class TensixBackend(Backend):

@@ -6,16 +6,18 @@ from functools import cached_property
 from xdsl.dialects.builtin import i16, i32
 from xdsl.ir import SSAValue
 
-from ...dialects import ttkernel as tt
-from ...dialects.host import buffer_type
-from ...dialects.ttkernel import DataFormat
-from ...dialects.ttkernel.chips import FACE, TILE
-from ..builder import Scalar, equal, minimum, named
-from ..host import HostBuilder
-from .kernel import Buffer, Compute, Mover
-from .records import INDEX, KEY, PADDING, SLOTS, Records
-from .tiles import Feed, TileOps, offset_in_tile
-from .words import SPARE, Words
+from ....dialects import ttkernel as tt
+from ....dialects.host import buffer_type
+from ....dialects.ttkernel import DataFormat
+from ....dialects.ttkernel.chips import FACE, TILE
+from ...builder import Scalar, equal, minimum, named
+from ...host import HostBuilder
+from ..builder.calls import TileOps
+from ..builder.kernel import Buffer, Compute, Mover
+from ..builder.tiles import Feed, offset_in_tile
+from ..builder.words import SPARE, Words
+from ..keys import PADDING
+from .records import INDEX, KEY, SLOTS, Records
 
 
 def alloc_words(host: HostBuilder, name: str, words: Words, tiles: int) -> SSAValue:
@@ -56,35 +58,35 @@ class Input:
         return tile < self.tiles if self.padded_tiles > self.tiles else True
 
     def read(
-        self, k: Mover, tensor: SSAValue, tile_row: Scalar, first: Scalar, end: Scalar
+        self, b: Mover, tensor: SSAValue, tile_row: Scalar, first: Scalar, end: Scalar
     ) -> None:
         feed = self.feed
         with (
-            k.loop(first, end, 2, name="pair") as pair,
-            k.filling(feed.buffer, 2 * feed.pages) as address,
-            k.loop(0, 2, name="slot") as slot,
-            k.when(self._is_real(pair + slot)),
+            b.loop(first, end, 2, name="pair") as pair,
+            b.filling(feed.buffer, 2 * feed.pages) as address,
+            b.loop(0, 2, name="slot") as slot,
+            b.when(self._is_real(pair + slot)),
         ):
             to = address + slot * (feed.pages * feed.buffer.page_bytes)
-            feed.read(k, tensor, tile_row, pair + slot, to)
+            feed.read(b, tensor, tile_row, pair + slot, to)
 
-    def load_pair(self, k: Compute, first: Scalar) -> None:
+    def load_pair(self, b: Compute, first: Scalar) -> None:
         """Puts the records of tiles `first` and `first + 1` into DST."""
         records, feed = self.records, self.feed
         home = SPARE if feed.overwrites_dst else KEY
-        with k.consuming(feed.buffer, 2 * feed.pages), k.loop(0, 2, name="slot") as slot:
-            with k.when(self._is_real(first + slot)):
-                self.load_keys(k, slot, home + slot)
+        with b.consuming(feed.buffer, 2 * feed.pages), b.loop(0, 2, name="slot") as slot:
+            with b.when(self._is_real(first + slot)):
+                self.load_keys(b, slot, home + slot)
                 if ragged := records.selection.width % self.span:
-                    with k.when(equal(first + slot, self.tiles - 1)):
-                        records.pad(k, home + slot, ragged)
+                    with b.when(equal(first + slot, self.tiles - 1)):
+                        records.pad(b, home + slot, ragged)
             if self.padded_tiles > self.tiles:
-                with k.otherwise():
-                    k.sfpu("fill_tile_int", home + slot, PADDING)
+                with b.otherwise():
+                    b.fill_tile_int(home + slot, PADDING)
         if feed.overwrites_dst:
             for slot in SLOTS:
-                k.sfpu("copy_dest_values", home + slot, KEY + slot)
-        records.number(k, [(first - self.origin + slot) * self.span for slot in SLOTS])
+                b.copy_dest_values(home + slot, KEY + slot)
+        records.number(b, [(first - self.origin + slot) * self.span for slot in SLOTS])
 
     def load_keys(self, ops: TileOps, index: Scalar, tile: Scalar) -> None:
         self.feed.load(ops, index, tile)
@@ -99,13 +101,13 @@ class Lanes:
     rows: int
 
     def write(
-        self, k: Mover, address: Scalar, buffer: Buffer, tensor: SSAValue, page: Scalar
+        self, b: Mover, address: Scalar, buffer: Buffer, tensor: SSAValue, page: Scalar
     ) -> None:
         """Puts the rows of its lane at the top of a page, whose other rows are padding."""
         size, top = buffer.format.element_bytes, page // self.tiles * self.rows
         for column in (0, FACE):
-            target = k.in_tile(tensor, page, offset_in_tile(0, column) * size)
-            k.write(address + offset_in_tile(top, column) * size, target, self.rows * FACE * size)
+            target = b.in_tile(tensor, page, offset_in_tile(0, column) * size)
+            b.write(address + offset_in_tile(top, column) * size, target, self.rows * FACE * size)
 
 
 @dataclass(frozen=True)
@@ -143,13 +145,13 @@ class Output:
         shape = (selection.rows,) if selection.reduces else (selection.rows, selection.k)
         return {tile: host.alloc(names[tile], elements[tile], shape) for tile in self.buffers}
 
-    def emit(self, k: Compute, source: Buffer, tile: Scalar) -> None:
+    def emit(self, b: Compute, source: Buffer, tile: Scalar) -> None:
         for buffer in self.buffers.values():
-            k.reserve_back(buffer, self.pages)
-        with k.visit():
-            self.convert(k, source, tile)
+            b.reserve_back(buffer, self.pages)
+        with b.visit():
+            self.convert(b, source, tile)
         for buffer in self.buffers.values():
-            k.push_back(buffer, self.pages)
+            b.push_back(buffer, self.pages)
 
     def convert(self, ops: TileOps, source: Buffer, tile: Scalar) -> None:
         """A result of rank 1 is the first row of a tile, so a reduction needs no transposing."""
@@ -163,14 +165,14 @@ class Output:
             records.words.store(ops, [(part, buffer, 0) for part, buffer in self.buffers.items()])
             return
         if selection.values and records.element_format == DataFormat.UINT16:
-            ops.sfpu("right_shift_tile", KEY, 16)
+            ops.right_shift_tile(KEY, 16)
             ops.move_to_pack_half(KEY)
         for part, buffer in self.buffers.items():
             ops.pack(part, buffer)
 
     def write(
         self,
-        k: Mover,
+        b: Mover,
         tensors: dict[int, SSAValue],
         tile_row: Scalar,
         first: Scalar,
@@ -179,22 +181,23 @@ class Output:
     ) -> None:
         """Writes tiles `first` to `end` of the results, and those that further `lanes` hold."""
         count = self.records.selection.output_tiles
-        with k.loop(first, minimum(end, count), name="tile") as tile:
+        with b.loop(first, minimum(end, count), name="tile") as tile:
             for buffer in self.buffers.values():
-                k.wait_front(buffer, self.pages)
+                b.wait_front(buffer, self.pages)
             ports = [
-                (k.ask(tt.GetReadPtrOp, b), b, tensors[part]) for part, b in self.buffers.items()
+                (b.ask(tt.GetReadPtrOp, each), each, tensors[part])
+                for part, each in self.buffers.items()
             ]
-            with k.strided(tile, count, lanes.tiles if lanes else count, name="place") as place:
+            with b.strided(tile, count, lanes.tiles if lanes else count, name="place") as place:
                 for address, buffer, tensor in ports:
                     for n in range(self.pages):
                         page = named("page", (tile_row * count + place) * self.pages) + n
-                        k.write_tile(address + n * buffer.page_bytes, tensor, page)
-            k.emit(tt.NocAsyncWriteBarrierOp)
+                        b.write_tile(address + n * buffer.page_bytes, tensor, page)
+            b.emit(tt.NocAsyncWriteBarrierOp)
             if lanes:
-                with k.loop(tile + lanes.tiles, count, lanes.tiles, name="place") as place:
+                with b.loop(tile + lanes.tiles, count, lanes.tiles, name="place") as place:
                     for address, buffer, tensor in ports:
-                        lanes.write(k, address, buffer, tensor, place)
-                k.emit(tt.NocAsyncWriteBarrierOp)
+                        lanes.write(b, address, buffer, tensor, place)
+                b.emit(tt.NocAsyncWriteBarrierOp)
             for buffer in self.buffers.values():
-                k.pop_front(buffer, self.pages)
+                b.pop_front(buffer, self.pages)

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import ClassVar
 
-from ...dialects.ttkernel import DataFormat, Setting
-from ...dialects.ttkernel.chips import TILE
-from ..builder import Scalar
+from ....dialects.ttkernel import DataFormat, Setting
+from ....dialects.ttkernel.chips import TILE
+from ...builder import Scalar
+from ..builder.calls import TileOps
+from ..builder.tiles import DESCENDING, load_positions
+from ..builder.words import SPARE
+from ..keys import HIGH_HALF, NORMAL, SIGN
 from .records import INDEX, KEY, SLOTS, FusedRecords, Records
-from .tiles import DESCENDING, HIGH_HALF, NORMAL, SIGN, TileOps, load_positions
-from .words import SPARE
 
 _DIGIT_BITS, _PLACE_BITS, _LOW_KEY_BITS = 30, 6, 8
 _LOW, _HIGH = KEY, INDEX
@@ -57,13 +59,13 @@ class RankedRecords(Records):
             Records.sort(self, ops, run)
             self._find_places(ops, run)
             for slot in SLOTS:
-                ops.sfpu("bitwise_or_binary_tile", _HIGH + slot, SPARE + slot, SPARE + slot)
+                ops.bitwise_or_binary_tile(_HIGH + slot, SPARE + slot, SPARE + slot)
             for slot in SLOTS:
-                ops.sfpu("copy_dest_values", _LOW + slot, INDEX + slot)
-                ops.sfpu("copy_dest_values", SPARE + slot, KEY + slot)
+                ops.copy_dest_values(_LOW + slot, INDEX + slot)
+                ops.copy_dest_values(SPARE + slot, KEY + slot)
             Records.sort(self, ops, run, direction)
             for slot in SLOTS:
-                ops.sfpu("bitwise_and_tile", KEY + slot, -1 << _PLACE_BITS)
+                ops.bitwise_and_tile(KEY + slot, -1 << _PLACE_BITS)
             _swap_digits(ops)
 
         self.perform(ops, f"sort_{run}_stably", body, True, direction=direction)
@@ -71,11 +73,11 @@ class RankedRecords(Records):
     def _find_places(self, ops: TileOps, run: int) -> None:
         """Fills the spare tiles with numbers that fall and rise as the runs of a sort do."""
         load_positions(ops, self.positions, SPARE + 1, 0)
-        ops.sfpu("bitwise_and_tile", SPARE + 1, TILE - 1)
-        ops.sfpu("copy_dest_values", SPARE + 1, SPARE)
-        ops.sfpu("bitwise_xor_tile", SPARE, run - 1)
+        ops.bitwise_and_tile(SPARE + 1, TILE - 1)
+        ops.copy_dest_values(SPARE + 1, SPARE)
+        ops.bitwise_xor_tile(SPARE, run - 1)
         if run > TILE:
-            ops.sfpu("bitwise_xor_tile", SPARE + 1, TILE - 1)
+            ops.bitwise_xor_tile(SPARE + 1, TILE - 1)
 
     def merge(self, ops: TileOps, run: Scalar = TILE, level: Scalar = 0) -> None:
         """A merge leaves equal positive keys where they are, so it needs no places."""
@@ -107,48 +109,48 @@ class RankedRecords(Records):
         """Converts the `local` records of a stretch that starts at index `first`."""
         for slot in SLOTS:
             FusedRecords.unfuse(ops, slot)
-            ops.sfpu("add_unary_tile_int32", INDEX + slot, first)
-            ops.sfpu("bitwise_and_tile", KEY + slot, HIGH_HALF)
+            ops.add_unary_tile_int32(INDEX + slot, first)
+            ops.bitwise_and_tile(KEY + slot, HIGH_HALF)
         self._make_digits(ops)
 
     def _make_digits(self, ops: TileOps) -> None:
         def body(ops: TileOps, slot: Scalar) -> None:
             key, index, low, high = KEY + slot, INDEX + slot, _LOW + slot, _HIGH + slot
             _flip_by_sign(ops, key, SPARE + 1)
-            ops.sfpu("bitwise_xor_tile", index, NORMAL | self._index_mask)
+            ops.bitwise_xor_tile(index, NORMAL | self._index_mask)
             if self._has_long_keys:
-                ops.sfpu("copy_dest_values", SPARE + 1, key)
-                ops.sfpu("left_shift_tile", key, 32 - _LOW_KEY_BITS)
-                ops.sfpu("right_shift_tile", key, 32 - _DIGIT_BITS)
-                ops.sfpu("bitwise_or_binary_tile", key, index, low)
+                ops.copy_dest_values(SPARE + 1, key)
+                ops.left_shift_tile(key, 32 - _LOW_KEY_BITS)
+                ops.right_shift_tile(key, 32 - _DIGIT_BITS)
+                ops.bitwise_or_binary_tile(key, index, low)
             else:
-                ops.sfpu("copy_dest_values", index, low)
-            ops.sfpu("copy_dest_values", SPARE + 1, high)
-            ops.sfpu("right_shift_tile", high, 32 - _DIGIT_BITS)
-            ops.sfpu("bitwise_and_tile", high, -1 << _PLACE_BITS)
-            ops.sfpu("bitwise_xor_tile", high, NORMAL | SIGN >> (32 - _DIGIT_BITS))
+                ops.copy_dest_values(index, low)
+            ops.copy_dest_values(SPARE + 1, high)
+            ops.right_shift_tile(high, 32 - _DIGIT_BITS)
+            ops.bitwise_and_tile(high, -1 << _PLACE_BITS)
+            ops.bitwise_xor_tile(high, NORMAL | SIGN >> (32 - _DIGIT_BITS))
 
         for slot in SLOTS:
             self.perform(ops, "make_digits", body, True, slot=slot)
 
     def decode_index(self, ops: TileOps) -> None:
         """Moves the high digit to the other slot, for `decode_value`."""
-        ops.sfpu("copy_dest_values", _HIGH, KEY + 1)
-        ops.sfpu("copy_dest_values", _LOW, INDEX)
-        ops.sfpu("bitwise_and_tile", INDEX, self._index_mask)
-        ops.sfpu("bitwise_xor_tile", INDEX, self._index_mask)
+        ops.copy_dest_values(_HIGH, KEY + 1)
+        ops.copy_dest_values(_LOW, INDEX)
+        ops.bitwise_and_tile(INDEX, self._index_mask)
+        ops.bitwise_xor_tile(INDEX, self._index_mask)
 
     def decode_value(self, ops: TileOps) -> None:
         key = KEY + 1
-        ops.sfpu("left_shift_tile", key, 32 - _DIGIT_BITS)
-        ops.sfpu("bitwise_xor_tile", key, SIGN)
+        ops.left_shift_tile(key, 32 - _DIGIT_BITS)
+        ops.bitwise_xor_tile(key, SIGN)
         if self._has_long_keys:
-            ops.sfpu("left_shift_tile", _LOW, 32 - _DIGIT_BITS)
-            ops.sfpu("right_shift_tile", _LOW, 32 - _LOW_KEY_BITS)
-            ops.sfpu("bitwise_or_binary_tile", key, _LOW, key)
+            ops.left_shift_tile(_LOW, 32 - _DIGIT_BITS)
+            ops.right_shift_tile(_LOW, 32 - _LOW_KEY_BITS)
+            ops.bitwise_or_binary_tile(key, _LOW, key)
         _flip_by_sign(ops, key, KEY)
         if not self._has_long_keys:
-            ops.sfpu("bitwise_and_tile", KEY, HIGH_HALF)
+            ops.bitwise_and_tile(KEY, HIGH_HALF)
         super().decode_value(ops)
 
 
@@ -160,14 +162,14 @@ class _LocalRecords(FusedRecords):
 
 def _swap_digits(ops: TileOps) -> None:
     for slot in SLOTS:
-        ops.sfpu("copy_dest_values", KEY + slot, SPARE)
-        ops.sfpu("copy_dest_values", INDEX + slot, KEY + slot)
-        ops.sfpu("copy_dest_values", SPARE, INDEX + slot)
+        ops.copy_dest_values(KEY + slot, SPARE)
+        ops.copy_dest_values(INDEX + slot, KEY + slot)
+        ops.copy_dest_values(SPARE, INDEX + slot)
 
 
 def _flip_by_sign(ops: TileOps, source: Scalar, target: Scalar) -> None:
     """Turns sign and magnitude into a two's complement integer of the same order, or back."""
-    ops.sfpu("copy_dest_values", source, SPARE)
-    ops.sfpu("right_shift_tile", SPARE, 31, data_format=DataFormat.INT32)
-    ops.sfpu("right_shift_tile", SPARE, 1)
-    ops.sfpu("bitwise_xor_binary_tile", source, SPARE, target)
+    ops.copy_dest_values(source, SPARE)
+    ops.right_shift_tile(SPARE, 31, signed=True)
+    ops.right_shift_tile(SPARE, 1)
+    ops.bitwise_xor_binary_tile(source, SPARE, target)

@@ -7,17 +7,17 @@ the lowering without repeating either.
 from collections.abc import Callable
 from functools import cached_property
 
-from ...dialects import ttkernel as tt
-from ...dialects.ttkernel import DataFormat, Setting, Thread, costs
-from ...dialects.ttkernel.chips import TILE
-from ..builder import Scalar
-from ..chunks import ceil_log2, round_up
-from .kernel import Buffer, Routine
+from ....dialects import ttkernel as tt
+from ....dialects.ttkernel import DataFormat, Setting, Thread, costs
+from ....dialects.ttkernel.chips import TILE
+from ...builder import Scalar
+from ...chunks import ceil_log2, round_up
+from ..builder.calls import TileOps
+from ..builder.kernel import Buffer, Routine
 from .ports import Input, Output
 from .ranked import RankedRecords
 from .records import SLOTS, Records
 from .selectors import select_better, select_fresh, sort_best
-from .tiles import TileOps
 
 
 def _number(scalar: Scalar) -> int:
@@ -25,7 +25,7 @@ def _number(scalar: Scalar) -> int:
     return scalar
 
 
-class _Tally:
+class _Tally(TileOps):
     """Adds up the math and the pack thread's cycles, with an init at each change of call."""
 
     def __init__(self, chip: tt.Chip, uses_whole_dst: bool) -> None:
@@ -59,8 +59,9 @@ class _Tally:
     def pack(self, tile: Scalar, target: Buffer, page: Scalar = 0) -> None:
         self.packing += self._call("pack_tile", Thread.PACK, target.format)
 
-    def sfpu(self, name: str, *operands: Scalar, **settings: Setting) -> None:
-        self._switch(tt.SFPU[name].CALL.init, costs.elementwise_init(name).cycles)
+    def elementwise(self, call: type[tt.SfpuOp], *operands: Scalar, **settings: Setting) -> None:
+        name = call.CALL.name
+        self._switch(call.CALL.init, costs.elementwise_init(name).cycles)
         self.math += costs.elementwise(name, str(settings.get("data_format", ""))).cycles
 
     def network(self, call: type[tt.NetworkOp], *operands: Scalar, **mode: Setting) -> None:

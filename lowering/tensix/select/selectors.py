@@ -10,14 +10,15 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from ...dialects.ttkernel.chips import TILE
-from ..builder import Scalar
-from ..chunks import ceil_log2
-from .kernel import Buffer, Compute
+from ....dialects.ttkernel.chips import TILE
+from ...builder import Scalar
+from ...chunks import ceil_log2
+from ..builder.calls import TileOps
+from ..builder.kernel import Buffer, Compute
+from ..builder.tiles import ASCENDING, DESCENDING
 from .networks import Blocks
 from .ports import Input, Output
 from .records import Records
-from .tiles import ASCENDING, DESCENDING, TileOps
 
 
 class Selector(ABC):
@@ -90,76 +91,76 @@ class TileSelector(Selector):
     of the tile, and nothing is sorted until the end.
     """
 
-    def __init__(self, k: Compute, records: Records) -> None:
-        self.k, self.records, self.pages = k, records, records.pages(1)
+    def __init__(self, b: Compute, records: Records) -> None:
+        self.b, self.records, self.pages = b, records, records.pages(1)
         self.work = records.buffer("work", 2)
 
     def take(self, source: Input, first: Scalar, has_run: Scalar) -> None:
-        k = self.k
-        with k.producing(self.work, self.pages), k.visit():
-            source.load_pair(k, first)
-            select_fresh(k, self.records)
-            with k.when(has_run):
+        b = self.b
+        with b.producing(self.work, self.pages), b.visit():
+            source.load_pair(b, first)
+            select_fresh(b, self.records)
+            with b.when(has_run):
                 self._load(self.work, 1)
-                select_better(k, self.records)
-            self.records.store(k, self.work, 0)
+                select_better(b, self.records)
+            self.records.store(b, self.work, 0)
 
     def adopt(self, other: Selector, change: Callable[[], None]) -> None:
-        k, pages = self.k, other.records.pages(1)
-        with k.consuming(other.work, pages), k.producing(self.work, self.pages), k.visit():
+        b, pages = self.b, other.records.pages(1)
+        with b.consuming(other.work, pages), b.producing(self.work, self.pages), b.visit():
             for slot in (0, 1):
-                other.records.load(k, other.work, 0, slot)
+                other.records.load(b, other.work, 0, slot)
             change()
-            self.records.store(k, self.work, 0)
+            self.records.store(b, self.work, 0)
 
     def send(self, outbox: Buffer) -> None:
         self._copy(outbox)
-        self.k.pop_front(self.work, self.pages)
+        self.b.pop_front(self.work, self.pages)
 
     def absorb(self, inbox: Buffer, outbox: Buffer | None = None) -> None:
         if outbox:
             self._copy(outbox)
-        with self.k.producing(self.work, self.pages), self.k.visit():
+        with self.b.producing(self.work, self.pages), self.b.visit():
             self._load(self.work, 0)
             self._load(inbox, 1)
-            select_better(self.k, self.records)
-            self.records.store(self.k, self.work, 0)
+            select_better(self.b, self.records)
+            self.records.store(self.b, self.work, 0)
 
     def finish(self, output: Output) -> None:
-        k, records, work = self.k, self.records, self.work
+        b, records, work = self.b, self.records, self.work
         if records.needs_last_phase:
-            with k.consuming(work, self.pages), k.producing(work, self.pages), k.visit():
+            with b.consuming(work, self.pages), b.producing(work, self.pages), b.visit():
                 for slot in (0, 1):
-                    records.load(k, work, 0, slot)
-                sort_best(k, records)
-                records.store(k, work, 0)
-        with k.consuming(work, self.pages):
-            output.emit(k, work, 0)
+                    records.load(b, work, 0, slot)
+                sort_best(b, records)
+                records.store(b, work, 0)
+        with b.consuming(work, self.pages):
+            output.emit(b, work, 0)
 
     def _load(self, source: Buffer, slot: int) -> None:
-        with self.k.consuming(source, self.pages):
-            self.records.load(self.k, source, 0, slot)
+        with self.b.consuming(source, self.pages):
+            self.records.load(self.b, source, 0, slot)
 
     def _copy(self, target: Buffer) -> None:
-        k = self.k
-        k.wait_front(self.work, self.pages)
-        with k.producing(target, self.pages), k.visit():
-            self.records.load(k, self.work, 0, 0)
-            self.records.store(k, target, 0)
+        b = self.b
+        b.wait_front(self.work, self.pages)
+        with b.producing(target, self.pages), b.visit():
+            self.records.load(b, self.work, 0, 0)
+            self.records.store(b, target, 0)
 
 
 class BlockSelector(Selector):
     """For longer runs: a chunk is a block as long as the run."""
 
-    def __init__(self, k: Compute, records: Records) -> None:
-        self.k, self.records, self.blocks = k, records, Blocks(k, records, records.run_tiles)
+    def __init__(self, b: Compute, records: Records) -> None:
+        self.b, self.records, self.blocks = b, records, Blocks(b, records, records.run_tiles)
         self.work, self.best = self.blocks.work, records.buffer("best", records.run_tiles)
 
     def take(self, source: Input, first: Scalar, has_run: Scalar) -> None:
-        with self.k.when(has_run):
+        with self.b.when(has_run):
             self._sort(self.best, DESCENDING)
         self.blocks.make_bitonic(source, first)
-        with self.k.when(has_run):
+        with self.b.when(has_run):
             self._sort(self.work, ASCENDING)
             self.blocks.keep_best(self.best, self.work, self.work)
 

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import ClassVar
 
-from ...dialects.ttkernel.chips import FACE, L1_ALIGNMENT, TILE
-from .. import merge_tree
-from ..builder import Scalar, equal, named, select, unequal
-from ..chunks import ceil_div, ceil_log2, share
-from ..planning import Plan
+from ....dialects.ttkernel.chips import FACE, L1_ALIGNMENT, TILE
+from ... import merge_tree
+from ...builder import Scalar, equal, named, select, unequal
+from ...chunks import ceil_div, ceil_log2, share
+from ...planning import Plan
+from ..builder.kernel import Compute, KernelBuilder, Mover
 from .estimates import Steps
-from .kernel import Compute, Kernel, Mover
 from .links import Link
 from .ports import Input
 from .ranked import RankedRecords
@@ -121,59 +121,59 @@ class _Kernels(GroupKernels):
         self.unfoldings = ceil_log2(records.fold)
 
     @contextmanager
-    def _each_child(self, k: Kernel, node: Scalar) -> Generator[Scalar]:
+    def _each_child(self, b: KernelBuilder, node: Scalar) -> Generator[Scalar]:
         """Gives how far away the child is."""
-        with k.loop(0, ceil_log2(self.split), name="level") as level:
+        with b.loop(0, ceil_log2(self.split), name="level") as level:
             distance = named("distance", 1 << level)
-            with k.when(merge_tree.receives(node, distance, self.split)):
+            with b.when(merge_tree.receives(node, distance, self.split)):
                 yield distance
 
-    def read(self, k: Mover, node: Scalar, tile_row: Scalar) -> None:
+    def read(self, b: Mover, node: Scalar, tile_row: Scalar) -> None:
         first, end = share(self.chunks, self.split, node)
-        self.input.read(k, self.job.x, tile_row, first * self.chunk, end * self.chunk)
-        with self._each_child(k, node) as distance:
-            self.link.receive(k, k.core() + distance)
-        with k.when(equal(node, 0)), k.loop(0, self.unfoldings, name="unfolding"):
-            self.link.receive(k, k.core())
+        self.input.read(b, self.job.x, tile_row, first * self.chunk, end * self.chunk)
+        with self._each_child(b, node) as distance:
+            self.link.receive(b, b.core() + distance)
+        with b.when(equal(node, 0)), b.loop(0, self.unfoldings, name="unfolding"):
+            self.link.receive(b, b.core())
 
-    def compute(self, k: Compute, node: Scalar) -> None:
-        selector, link = self._select_share(k, node), self.link
-        with self._each_child(k, node):
+    def compute(self, b: Compute, node: Scalar) -> None:
+        selector, link = self._select_share(b, node), self.link
+        with self._each_child(b, node):
             selector.absorb(link.inbox)
-        with k.when(unequal(node, 0)):
+        with b.when(unequal(node, 0)):
             selector.send(link.outbox)
-        with k.otherwise():
-            with k.loop(0, self.unfoldings, name="unfolding"):
+        with b.otherwise():
+            with b.loop(0, self.unfoldings, name="unfolding"):
                 selector.absorb(link.inbox, link.outbox)
             selector.finish(self.job.output)
 
-    def _select_share(self, k: Compute, node: Scalar) -> Selector:
+    def _select_share(self, b: Compute, node: Scalar) -> Selector:
         records, source = self.records, self.input
         kind = TileSelector if records.run_tiles == 1 else BlockSelector
         first, end = share(self.chunks, self.split, node)
         if source.records is not records:
             source = replace(source, origin=first * self.chunk)
-        selector = kind(k, source.records)
+        selector = kind(b, source.records)
         if self.chunks == self.split:
             selector.take(source, first * self.chunk, has_run=False)
         else:
-            with k.loop(first, end, name="chunk") as chunk:
+            with b.loop(first, end, name="chunk") as chunk:
                 selector.take(source, chunk * self.chunk, has_run=chunk > first)
         if source.records is records:
             return selector
         assert isinstance(records, RankedRecords)
-        widened = kind(k, records)
-        widened.adopt(selector, lambda: records.widen(k, source.origin * source.span))
+        widened = kind(b, records)
+        widened.adopt(selector, lambda: records.widen(b, source.origin * source.span))
         return widened
 
-    def write(self, k: Mover, node: Scalar, tile_row: Scalar) -> None:
+    def write(self, b: Mover, node: Scalar, tile_row: Scalar) -> None:
         records, job = self.records, self.job
-        with k.when(unequal(node, 0)):
-            self.link.send(k, k.core() - node + merge_tree.parent(node))
-        with k.otherwise():
+        with b.when(unequal(node, 0)):
+            self.link.send(b, b.core() - node + merge_tree.parent(node))
+        with b.otherwise():
             # The first unfolding moves whole faces, and the others columns within a face.
-            with k.loop(0, self.unfoldings, name="unfolding") as level:
+            with b.loop(0, self.unfoldings, name="unfolding") as level:
                 columns = (FACE * records.words.FORMAT.element_bytes) >> level
                 shift = named("shift", select(equal(level, 0), FACE * columns, columns))
-                self.link.send_shifted(k, k.core(), shift)
-            job.output.write(k, job.results, tile_row, 0, records.selection.output_tiles)
+                self.link.send_shifted(b, b.core(), shift)
+            job.output.write(b, job.results, tile_row, 0, records.selection.output_tiles)

@@ -9,20 +9,20 @@ from typing import ClassVar
 
 from xdsl.ir import SSAValue
 
-from ...dialects.elements import F32
-from ...dialects.ttkernel.chips import FACE, TILE
-from ..builder import Scalar, named
-from ..chunks import ceil_div
-from ..host import HostBuilder
-from ..planning import Plan, Problem, Strategy, Unsupported
+from ....dialects.elements import F32
+from ....dialects.ttkernel.chips import FACE, TILE
+from ...builder import Scalar, named
+from ...chunks import ceil_div
+from ...host import HostBuilder
+from ...planning import Plan, Problem, Strategy, Unsupported
+from ..builder.kernel import Compute, KernelBuilder, Mover
+from ..builder.tiles import build_program
+from ..rowwise.serving import Router, Sampler
 from .estimates import Steps
-from .kernel import Compute, Kernel, Mover
 from .ports import Output
 from .ranked import RankedRecords
 from .records import INDEX, KEY, FusedRecords, NarrowRecords, Records
 from .selection import Selection
-from .serving import Router, Sampler
-from .tiles import build_program
 
 FORMATS = {each.INDEX_BITS: each for each in (FusedRecords, NarrowRecords, RankedRecords, Records)}
 
@@ -70,40 +70,40 @@ class GroupKernels(ABC):
         self.groups = count_groups(self.records, split)
 
     @abstractmethod
-    def read(self, k: Mover, node: Scalar, tile_row: Scalar) -> None: ...
+    def read(self, b: Mover, node: Scalar, tile_row: Scalar) -> None: ...
 
     @abstractmethod
-    def compute(self, k: Compute, node: Scalar) -> None: ...
+    def compute(self, b: Compute, node: Scalar) -> None: ...
 
     @abstractmethod
-    def write(self, k: Mover, node: Scalar, tile_row: Scalar) -> None: ...
+    def write(self, b: Mover, node: Scalar, tile_row: Scalar) -> None: ...
 
     def launch(self, name: str) -> None:
-        def read(k: Mover) -> None:
-            with self._each_row(k) as (node, tile_row):
-                self.read(k, node, tile_row)
+        def read(b: Mover) -> None:
+            with self._each_row(b) as (node, tile_row):
+                self.read(b, node, tile_row)
 
-        def compute(k: Compute) -> None:
-            with self._each_row(k) as (node, _):
-                self.compute(k, node)
+        def compute(b: Compute) -> None:
+            with self._each_row(b) as (node, _):
+                self.compute(b, node)
 
-        def write(k: Mover) -> None:
-            with self._each_row(k) as (node, tile_row):
-                self.write(k, node, tile_row)
+        def write(b: Mover) -> None:
+            with self._each_row(b) as (node, tile_row):
+                self.write(b, node, tile_row)
 
         whole = self.records.uses_whole_dst
         program = build_program(self.job.host, name, read, compute, write, dst_full_sync_en=whole)
         program.launch(self.groups * self.split)
 
     @contextmanager
-    def _each_row(self, k: Kernel) -> Generator[tuple[Scalar, Scalar]]:
+    def _each_row(self, b: KernelBuilder) -> Generator[tuple[Scalar, Scalar]]:
         group, node = 0, 0
         if self.groups > 1:
-            group, node = k.core() // self.split, k.core() % self.split
+            group, node = b.core() // self.split, b.core() % self.split
         elif self.split > 1:
-            node = k.core()
+            node = b.core()
         rows = self.records.selection.tile_rows
-        with k.strided(group, rows, self.groups, name="tile_row") as tile_row:
+        with b.strided(group, rows, self.groups, name="tile_row") as tile_row:
             yield named("node", node), tile_row
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...dialects import ttkernel as tt
-from ...dialects.ttkernel import DataFormat
-from ...dialects.ttkernel.chips import TILE
-from ..chunks import ceil_div
-from ..planning import Problem
+from ....dialects import ttkernel as tt
+from ....dialects.ttkernel import DataFormat
+from ....dialects.ttkernel.chips import TILE
+from ...chunks import ceil_div
+from ...planning import Problem
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ..builder import Scalar, equal, named, select
-from ..chunks import ceil_div, ceil_log2, next_power_of_two
-from ..planning import Plan
+from ...builder import Scalar, equal, named, select
+from ...chunks import ceil_div, ceil_log2, next_power_of_two
+from ...planning import Plan
+from ..builder.kernel import Buffer, Compute, KernelBuilder, Mover
 from .estimates import Steps
-from .kernel import Buffer, Compute, Kernel, Mover
 from .links import Link
 from .networks import Blocks
 from .ports import Input
@@ -66,7 +66,7 @@ def _cycles(steps: Steps, split: int, tiles: int) -> float:
 class _Halves:
     """Keeps one half of a block, and puts the other into the outbox."""
 
-    k: Compute
+    b: Compute
     kept: Buffer
     outbox: Buffer
     tiles: int
@@ -77,12 +77,12 @@ class _Halves:
     @contextmanager
     def filling(self) -> Generator[None]:
         pages = self.outbox.pages
-        with self.k.producing(self.kept, pages), self.k.producing(self.outbox, pages):
+        with self.b.producing(self.kept, pages), self.b.producing(self.outbox, pages):
             yield
 
     def place(self, tile: Scalar) -> tuple[Buffer, Scalar]:
         is_kept = equal(tile // self.tiles, self.own)
-        return self.k.choose(is_kept, self.kept, self.outbox), tile % self.tiles
+        return self.b.choose(is_kept, self.kept, self.outbox), tile % self.tiles
 
 
 def _dimension(stage: Scalar, swap: Scalar) -> Scalar:
@@ -103,9 +103,9 @@ class _Kernels(GroupKernels):
         self.link = Link(self.records, self.tiles // 2, channels=self.stages)
 
     @contextmanager
-    def _each_swap(self, k: Kernel) -> Generator[Scalar]:
-        with k.loop(1, self.stages + 1, name="stage") as stage:
-            with k.loop(0, stage + 1, name="swap") as swap:
+    def _each_swap(self, b: KernelBuilder) -> Generator[Scalar]:
+        with b.loop(1, self.stages + 1, name="stage") as stage:
+            with b.loop(0, stage + 1, name="swap") as swap:
                 yield _dimension(stage, swap)
 
     def _first_result(self, node: Scalar) -> Scalar:
@@ -114,33 +114,33 @@ class _Kernels(GroupKernels):
             block = block * 2 + (node >> bit) % 2
         return named("first", block * self.tiles)
 
-    def read(self, k: Mover, node: Scalar, tile_row: Scalar) -> None:
-        self.input.read(k, self.job.x, tile_row, node * self.tiles, (node + 1) * self.tiles)
-        with self._each_swap(k) as dimension:
-            self.link.receive(k, k.core() ^ (1 << dimension), dimension)
+    def read(self, b: Mover, node: Scalar, tile_row: Scalar) -> None:
+        self.input.read(b, self.job.x, tile_row, node * self.tiles, (node + 1) * self.tiles)
+        with self._each_swap(b) as dimension:
+            self.link.receive(b, b.core() ^ (1 << dimension), dimension)
 
-    def compute(self, k: Compute, node: Scalar) -> None:
-        blocks, half, link = Blocks(k, self.records, self.tiles), self.tiles // 2, self.link
+    def compute(self, b: Compute, node: Scalar) -> None:
+        blocks, half, link = Blocks(b, self.records, self.tiles), self.tiles // 2, self.link
         kept, remaining = self.records.buffer("kept", 2 * half), max(blocks.layers - 1, 0)
 
         def bit(position: Scalar) -> Scalar:
             return named("bit", (node >> position) % 2)
 
         def halves(dimension: Scalar) -> _Halves:
-            return _Halves(k, kept, link.outbox, half, bit(dimension))
+            return _Halves(b, kept, link.outbox, half, bit(dimension))
 
         blocks.make_bitonic(self.input, node * self.tiles)
-        with k.loop(1, self.stages + 1, name="stage") as stage:
+        with b.loop(1, self.stages + 1, name="stage") as stage:
             layers = named("layers", select(equal(stage, 1), blocks.layers, remaining))
             blocks.sort_bitonic(blocks.work, halves(stage - 1), bit(stage - 1), layers)
             direction = named("direction", bit(stage))
-            with k.loop(1, stage + 1, name="swap") as swap:
+            with b.loop(1, stage + 1, name="swap") as swap:
                 blocks.join(kept, link.inbox, halves(_dimension(stage, swap)), direction)
             blocks.join(kept, link.inbox, blocks.into(blocks.work), direction)
         blocks.emit_sorted(blocks.work, remaining, self._first_result(node), self.job.output)
 
-    def write(self, k: Mover, node: Scalar, tile_row: Scalar) -> None:
-        with self._each_swap(k) as dimension:
-            self.link.send(k, k.core() ^ (1 << dimension), dimension)
+    def write(self, b: Mover, node: Scalar, tile_row: Scalar) -> None:
+        with self._each_swap(b) as dimension:
+            self.link.send(b, b.core() ^ (1 << dimension), dimension)
         first = self._first_result(node)
-        self.job.output.write(k, self.job.results, tile_row, first, first + self.tiles)
+        self.job.output.write(b, self.job.results, tile_row, first, first + self.tiles)

@@ -12,32 +12,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
-from ...dialects import ttkernel as tt
-from ...dialects.ttkernel import DataFormat, Setting
-from ...dialects.ttkernel.chips import TILE
-from ..builder import Scalar, named
-from ..chunks import ceil_log2, next_power_of_two
-from .kernel import Buffer, Routine
+from ....dialects import ttkernel as tt
+from ....dialects.ttkernel import DataFormat, Setting
+from ....dialects.ttkernel.chips import TILE
+from ...builder import Scalar, named
+from ...chunks import ceil_log2, next_power_of_two
+from ..builder.calls import TileOps
+from ..builder.kernel import Buffer, Routine
+from ..builder.tiles import DESCENDING, Feed, Table, load_positions, mask_below, positions
+from ..builder.words import SPARE, Place, Tf32Words, Words, exact_words
+from ..keys import HIGH_HALF, LEAST_NORMAL, LOW_HALF, NORMAL, PADDING, QUIET_NAN, SIGN, TF32_SHIFT
 from .selection import Selection
-from .tiles import (
-    DESCENDING,
-    HIGH_HALF,
-    LEAST_NORMAL,
-    LOW_HALF,
-    NORMAL,
-    SIGN,
-    TF32_SHIFT,
-    Feed,
-    Table,
-    TileOps,
-    load_positions,
-    mask_below,
-    positions,
-)
-from .words import SPARE, Place, Tf32Words, Words, exact_words
-
-QUIET_NAN = 0x7FC0_0000
-PADDING = 0xFFFF_0000
 
 KEY, INDEX = 0, 2
 """The networks want the keys of both slots first, and their indices two tiles further on."""
@@ -191,17 +176,17 @@ class Records:
         """
         mask, scratch = SPARE, SPARE + 1
         load_positions(ops, self.positions, mask, 0)
-        ops.sfpu("bitwise_and_tile", mask, TILE - rows)
-        ops.sfpu("copy_dest_values", mask, scratch)
-        ops.sfpu("right_shift_tile", scratch, 1)
-        ops.sfpu("bitwise_xor_binary_tile", mask, scratch, mask)
-        ops.sfpu("left_shift_tile", mask, 31 - bit)
-        ops.sfpu("right_shift_tile", mask, 31, data_format=DataFormat.INT32)
+        ops.bitwise_and_tile(mask, TILE - rows)
+        ops.copy_dest_values(mask, scratch)
+        ops.right_shift_tile(scratch, 1)
+        ops.bitwise_xor_binary_tile(mask, scratch, mask)
+        ops.left_shift_tile(mask, 31 - bit)
+        ops.right_shift_tile(mask, 31, signed=True)
         for part, bits in self.reversal.items():
-            ops.sfpu("copy_dest_values", mask, scratch)
-            ops.sfpu("bitwise_and_tile", scratch, bits)
+            ops.copy_dest_values(mask, scratch)
+            ops.bitwise_and_tile(scratch, bits)
             for slot in SLOTS:
-                ops.sfpu("bitwise_xor_binary_tile", part + slot, scratch, part + slot)
+                ops.bitwise_xor_binary_tile(part + slot, scratch, part + slot)
 
     # From elements, and back.
 
@@ -222,21 +207,21 @@ class Records:
         """Turns elements into keys. `padded` tells whether they may meet stored padding."""
         selection = self.selection
         if selection.stable and self.element_format != DataFormat.FLOAT16_B:
-            ops.sfpu("add_unary_tile", tile, 0)  # −0 + 0 is +0; the unpacker does this for floats
+            ops.add_unary_tile(tile, 0)  # −0 + 0 is +0; the unpacker does this for floats
         if not selection.nnan:
             nan = QUIET_NAN | (SIGN if selection.reduces and not selection.largest else 0)
-            ops.sfpu("copy_dest_values", tile, INDEX)
-            ops.sfpu("isnan_tile", INDEX)
-            ops.sfpu("fill_tile_int", INDEX + 1, nan)
-            ops.sfpu("where_tile", INDEX, INDEX + 1, tile, tile)
+            ops.copy_dest_values(tile, INDEX)
+            ops.isnan_tile(INDEX)
+            ops.fill_tile_int(INDEX + 1, nan)
+            ops.where_tile(INDEX, INDEX + 1, tile, tile)
         if not selection.largest:
-            ops.sfpu("bitwise_xor_tile", tile, SIGN)
+            ops.bitwise_xor_tile(tile, SIGN)
 
     def pad(self, ops: TileOps, tile: Scalar, count: int) -> None:
         """Makes padding of all keys but the first `count`."""
         mask_below(ops, self.positions, INDEX, count)
-        ops.sfpu("fill_tile_int", INDEX + 1, PADDING)
-        ops.sfpu("where_tile", INDEX, tile, INDEX + 1, tile)
+        ops.fill_tile_int(INDEX + 1, PADDING)
+        ops.where_tile(INDEX, tile, INDEX + 1, tile)
 
     def number(self, ops: TileOps, firsts: Sequence[Scalar]) -> None:
         """Makes records of the keys in both slots, given the index of the first of each."""
@@ -249,7 +234,7 @@ class Records:
     def decode_value(self, ops: TileOps) -> None:
         """Leaves the values of slot 0 in tile `KEY`, as f32. It comes after `decode_index`."""
         if not self.selection.largest:
-            ops.sfpu("bitwise_xor_tile", KEY, SIGN)
+            ops.bitwise_xor_tile(KEY, SIGN)
 
 
 class FusedRecords(Records):
@@ -272,26 +257,26 @@ class FusedRecords(Records):
             ops.fuse()
             return
         for slot in SLOTS:
-            ops.sfpu("bitwise_or_binary_tile", KEY + slot, INDEX + slot, KEY + slot)
+            ops.bitwise_or_binary_tile(KEY + slot, INDEX + slot, KEY + slot)
 
     def decode_index(self, ops: TileOps) -> None:
         if self.selection.stable:
             self.unfuse(ops, 0)
             return
-        ops.sfpu("copy_dest_values", KEY, INDEX)
-        ops.sfpu("bitwise_and_tile", INDEX, LOW_HALF)
+        ops.copy_dest_values(KEY, INDEX)
+        ops.bitwise_and_tile(INDEX, LOW_HALF)
 
     @staticmethod
     def unfuse(ops: TileOps, slot: int) -> None:
         """Gives the indices of stable records. Fusing has complemented those of positive keys."""
-        ops.sfpu("copy_dest_values", KEY + slot, INDEX + slot)
-        ops.sfpu("right_shift_tile", INDEX + slot, 31, data_format=DataFormat.INT32)
-        ops.sfpu("bitwise_xor_binary_tile", KEY + slot, INDEX + slot, INDEX + slot)
-        ops.sfpu("bitwise_xor_tile", INDEX + slot, LOW_HALF)
-        ops.sfpu("bitwise_and_tile", INDEX + slot, LOW_HALF)
+        ops.copy_dest_values(KEY + slot, INDEX + slot)
+        ops.right_shift_tile(INDEX + slot, 31, signed=True)
+        ops.bitwise_xor_binary_tile(KEY + slot, INDEX + slot, INDEX + slot)
+        ops.bitwise_xor_tile(INDEX + slot, LOW_HALF)
+        ops.bitwise_and_tile(INDEX + slot, LOW_HALF)
 
     def decode_value(self, ops: TileOps) -> None:
-        ops.sfpu("bitwise_and_tile", KEY, HIGH_HALF)
+        ops.bitwise_and_tile(KEY, HIGH_HALF)
         super().decode_value(ops)
 
 
@@ -322,22 +307,22 @@ class NarrowRecords(Records):
         super().encode(ops, tile, padded)
         if not self.selection.nnan:
             # The exponent then starts with 01 or 10, so that every key is normal and finite.
-            ops.sfpu("right_shift_tile", tile, 2, data_format=DataFormat.INT32)
-            ops.sfpu("bitwise_xor_tile", tile, NORMAL)
+            ops.right_shift_tile(tile, 2, signed=True)
+            ops.bitwise_xor_tile(tile, NORMAL)
         elif padded:
-            ops.sfpu("unary_max_tile", tile, self._LEAST)
+            ops.unary_max_tile(tile, self._LEAST)
 
     def number(self, ops: TileOps, firsts: Sequence[Scalar]) -> None:
         for slot in SLOTS:
             ops.transpose(self.positions, 0, INDEX + slot)
         for slot, first in enumerate(firsts):
-            ops.sfpu("add_unary_tile_int32", INDEX + slot, first << TF32_SHIFT)
+            ops.add_unary_tile_int32(INDEX + slot, first << TF32_SHIFT)
 
     def decode_index(self, ops: TileOps) -> None:
-        ops.sfpu("add_unary_tile_int32", INDEX, -LEAST_NORMAL)
-        ops.sfpu("right_shift_tile", INDEX, TF32_SHIFT)
+        ops.add_unary_tile_int32(INDEX, -LEAST_NORMAL)
+        ops.right_shift_tile(INDEX, TF32_SHIFT)
 
     def decode_value(self, ops: TileOps) -> None:
         if not self.selection.nnan:
-            ops.sfpu("left_shift_tile", KEY, 2)
+            ops.left_shift_tile(KEY, 2)
         super().decode_value(ops)

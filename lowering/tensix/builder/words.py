@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ...dialects import ttkernel as tt
-from ...dialects.ttkernel import DataFormat
-from ..builder import Scalar
+from ....dialects import ttkernel as tt
+from ....dialects.ttkernel import DataFormat
+from ...builder import Scalar
+from ..keys import LOW_HALF
+from .calls import TileOps
 from .kernel import Buffer
-from .tiles import LOW_HALF, Feed, TileOps, UnzippingFeed
+from .tiles import Feed, UnzippingFeed
 
 SPARE = 4
 """Loading or storing tile t of DST may overwrite tile `t + SPARE`, if a kernel has all of DST."""
@@ -70,12 +72,12 @@ class HalvedWords(Words):
         super().load(ops, source, 2 * index, tile, transposed)
         super().load(ops, source, 2 * index + 1, tile + SPARE, transposed)
         ops.move_to_pack_half(tile)
-        ops.sfpu("bitwise_and_tile", tile + SPARE, LOW_HALF)
-        ops.sfpu("bitwise_or_binary_tile", tile, tile + SPARE, tile)
+        ops.bitwise_and_tile(tile + SPARE, LOW_HALF)
+        ops.bitwise_or_binary_tile(tile, tile + SPARE, tile)
 
     def store(self, ops: TileOps, places: Sequence[Place]) -> None:
         for tile, _, _ in places:
-            ops.sfpu("copy_dest_values", tile, tile + SPARE)
+            ops.copy_dest_values(tile, tile + SPARE)
             ops.move_to_pack_half(tile)
         for tile, target, index in places:
             ops.pack(tile + SPARE, target, 2 * index)

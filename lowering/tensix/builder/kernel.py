@@ -13,10 +13,11 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import i1, i32
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 
-from ...dialects import ttkernel as tt
-from ...dialects.ttkernel import DataFormat, Setting
-from ..builder import INDEX, Builder, Int, Scalar, named
-from ..host import HostBuilder
+from ....dialects import ttkernel as tt
+from ....dialects.ttkernel import DataFormat, Setting
+from ...builder import INDEX, Builder, Int, Scalar, named
+from ...host import HostBuilder
+from .calls import TileOps
 from .inits import Init, State, place_inits
 
 
@@ -49,7 +50,7 @@ Argument = Buffer | Semaphore | Parameter | SSAValue
 """What a kernel takes from its launch. An `SSAValue` is a tensor of the host."""
 
 
-class Kernel(Builder):
+class KernelBuilder(Builder):
     """What all three kinds of kernel can do."""
 
     def __init__(self, name: str, chip: tt.Chip) -> None:
@@ -140,7 +141,7 @@ class Kernel(Builder):
 _TYPES: dict[type, Attribute] = {Buffer: tt.CB, Semaphore: tt.SEMAPHORE, Parameter: INDEX}
 
 
-class Mover(Kernel):
+class Mover(KernelBuilder):
     """A reader or a writer."""
 
     @contextmanager
@@ -190,7 +191,7 @@ class Mover(Kernel):
         self.emit(tt.NocSemaphoreSetOp, address, 0)
 
 
-class Compute(Kernel):
+class Compute(KernelBuilder, TileOps):
     """A compute kernel. The methods of this class get the inits they need; `emit` gets none."""
 
     _DIRECT: ClassVar = (DataFormat.UINT32, DataFormat.INT32)
@@ -273,18 +274,17 @@ class Compute(Kernel):
         op = self.emit(tt.PackTileOp, tile, target, page, out_of_order_output=True)
         self._needs[op] = [self._init(tt.PackReconfigDataFormatOp, target, State.TARGET)]
 
-    def sfpu(self, name: str, *operands: Scalar, **settings: Setting) -> None:
+    def elementwise(self, call: type[tt.SfpuOp], *operands: Scalar, **settings: Setting) -> None:
         """An elementwise call. One that takes a format works on raw words unless told otherwise."""
-        op_type = tt.SFPU[name]
-        call = op_type.CALL
-        if call.formats:
+        row = call.CALL
+        if row.formats:
             settings = {"data_format": DataFormat.UINT32, **settings}
         values = [
             self.value(operand, i32 if role == "param" else INDEX)
-            for role, operand in zip(call.operands, operands, strict=True)
+            for role, operand in zip(row.operands, operands, strict=True)
         ]
-        init, shared = tt.SFPU_INITS[call.init], settings if call.pools else {}
-        self._needs[self.emit(op_type, *values, **settings)] = [
+        init, shared = tt.SFPU_INITS[row.init], settings if row.pools else {}
+        self._needs[self.emit(call, *values, **settings)] = [
             Init((State.SFPU,), (init, *shared.values()), lambda: init(**shared))
         ]
 
@@ -359,7 +359,9 @@ class Program:
         kernel.place_inits()
         self._add(tt.ComputeOp, kernel, {"fp32_dest_acc_en": True, **settings})
 
-    def _add(self, kind: type[tt.KernelOp], kernel: Kernel, settings: dict[str, Setting]) -> None:
+    def _add(
+        self, kind: type[tt.KernelOp], kernel: KernelBuilder, settings: dict[str, Setting]
+    ) -> None:
         function = kernel.finish()
         used = [each for each, value in kernel.captured.items() if value.first_use is not None]
         for value in kernel.captured.values():

@@ -7,39 +7,21 @@ Where rows are few, they are *folded*: the columns form `fold` lanes, and tile t
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Protocol
 
 from xdsl.ir import SSAValue
 
-from ...dialects import ttkernel as tt
-from ...dialects.host import buffer_type
-from ...dialects.ttkernel import DataFormat, Setting
-from ...dialects.ttkernel.chips import FACE, TILE
-from ..builder import Scalar, minimum, named
-from ..chunks import ceil_div
-from ..host import HostBuilder
-from .kernel import Buffer, Compute, Mover, Program, Routine
+from ....dialects import ttkernel as tt
+from ....dialects.host import buffer_type
+from ....dialects.ttkernel import DataFormat, Setting
+from ....dialects.ttkernel.chips import FACE, TILE
+from ...builder import Scalar, minimum, named
+from ...chunks import ceil_div
+from ...host import HostBuilder
+from ..keys import LEAST_NORMAL, LOW_HALF, NORMAL, SIGN, TF32_SHIFT
+from .calls import TileOps
+from .kernel import Buffer, Compute, Mover, Program
 
-SIGN, LOW_HALF, HIGH_HALF = 0x8000_0000, 0xFFFF, 0xFFFF_0000
-TF32_SHIFT = 13
-"""A `Float32` tile that goes through SrcA loses this many low bits."""
-LEAST_NORMAL = 0x0080_0000
-NORMAL = 0x4000_0000
-"""Makes a normal float of any 30 bits. SrcA and the networks flush subnormals."""
 DESCENDING, ASCENDING = 0, 1
-
-
-class TileOps(Protocol):
-    """The calls of one visit of DST: a kernel emits them, an estimate adds them up."""
-
-    def copy(self, source: Buffer, page: Scalar, tile: Scalar) -> None: ...
-    def transpose(self, source: Buffer, page: Scalar, tile: Scalar) -> None: ...
-    def pack(self, tile: Scalar, target: Buffer, page: Scalar = 0) -> None: ...
-    def sfpu(self, name: str, *operands: Scalar, **settings: Setting) -> None: ...
-    def network(self, call: type[tt.NetworkOp], *operands: Scalar, **mode: Setting) -> None: ...
-    def outline(self, routine: Routine, *arguments: Scalar | Buffer) -> None: ...
-    def fuse(self) -> None: ...
-    def move_to_pack_half(self, tile: Scalar) -> None: ...
 
 
 def offset_in_tile(row: Scalar, column: Scalar) -> Scalar:
@@ -60,11 +42,11 @@ class Table(Buffer):
     step: int
     fold: int = 1
 
-    def read(self, k: Mover, host: HostBuilder) -> None:
+    def read(self, b: Mover, host: HostBuilder) -> None:
         tensor = host.ramp((TILE, TILE * self.fold * self.pages), (0, self.step), self.start)
-        with k.filling(self, self.pages) as address:
+        with b.filling(self, self.pages) as address:
             for page in range(self.pages):
-                Feed(self, self.fold).read(k, tensor, 0, page, address + page * self.page_bytes)
+                Feed(self, self.fold).read(b, tensor, 0, page, address + page * self.page_bytes)
 
 
 @cache
@@ -76,15 +58,15 @@ def positions(fold: int) -> Table:
 def load_positions(ops: TileOps, table: Table, tile: Scalar, offset: Scalar) -> None:
     """Puts the integer position of each element, plus `offset`, into a tile of DST."""
     ops.transpose(table, 0, tile)
-    ops.sfpu("right_shift_tile", tile, TF32_SHIFT)
-    ops.sfpu("add_unary_tile_int32", tile, offset - (LEAST_NORMAL >> TF32_SHIFT))
+    ops.right_shift_tile(tile, TF32_SHIFT)
+    ops.add_unary_tile_int32(tile, offset - (LEAST_NORMAL >> TF32_SHIFT))
 
 
 def mask_below(ops: TileOps, table: Table, tile: Scalar, count: int) -> None:
     """Makes a tile of DST nonzero at the first `count` positions, and 0 at the others."""
     ops.transpose(table, 0, tile)
-    ops.sfpu("add_unary_tile_int32", tile, -LEAST_NORMAL - (count << TF32_SHIFT))
-    ops.sfpu("bitwise_and_tile", tile, SIGN)
+    ops.add_unary_tile_int32(tile, -LEAST_NORMAL - (count << TF32_SHIFT))
+    ops.bitwise_and_tile(tile, SIGN)
 
 
 @dataclass(frozen=True)
@@ -105,17 +87,17 @@ class Feed:
         return 1 if self.fold == 1 else 2 * self.fold
 
     def read(
-        self, k: Mover, tensor: SSAValue, tile_row: Scalar, tile: Scalar, address: Scalar
+        self, b: Mover, tensor: SSAValue, tile_row: Scalar, tile: Scalar, address: Scalar
     ) -> None:
         if self.fold == 1:
-            k.read_tile(tensor, tile_row * tiles_across(tensor) + tile, address)
+            b.read_tile(tensor, tile_row * tiles_across(tensor) + tile, address)
             return
         rows, size = TILE // self.fold, self.buffer.format.element_bytes
-        with k.loop(0, self.fold, name="lane") as lane:
+        with b.loop(0, self.fold, name="lane") as lane:
             page = self._page(tensor, tile_row, tile, lane)
             for column in (0, FACE):
-                source = k.in_tile(tensor, page, offset_in_tile(0, column) * size)
-                k.read(
+                source = b.in_tile(tensor, page, offset_in_tile(0, column) * size)
+                b.read(
                     source, address + offset_in_tile(lane * rows, column) * size, rows * FACE * size
                 )
 
@@ -129,7 +111,7 @@ class Feed:
         """Loads the tile that is `index` tiles from the front. Tiles 0 to 3 may be lost."""
         ops.transpose(self.buffer, index, tile)
         if self.buffer.format == DataFormat.UINT16:
-            ops.sfpu("left_shift_tile", tile, 16)
+            ops.left_shift_tile(tile, 16)
 
     @property
     def overwrites_dst(self) -> bool:
@@ -163,18 +145,18 @@ class UnzippingFeed(Feed):
         return True
 
     def read(
-        self, k: Mover, tensor: SSAValue, tile_row: Scalar, tile: Scalar, address: Scalar
+        self, b: Mover, tensor: SSAValue, tile_row: Scalar, tile: Scalar, address: Scalar
     ) -> None:
         rows = TILE // self.fold
-        with k.loop(0, TILE, name="row") as row:
+        with b.loop(0, TILE, name="row") as row:
             page = self._page(tensor, tile_row, tile, row // rows)
             start = named("start", offset_in_tile(row if self.fold == 1 else row % rows, 0) * 4)
             to = named("to", address + offset_in_tile(row, 0) * 2)
             for column in range(0, TILE, self._WORDS_A_READ):
                 half, within = divmod(2 * column, TILE)
                 place = half * self.buffer.page_bytes + offset_in_tile(0, within) * 2
-                source = k.in_tile(tensor, page, start + offset_in_tile(0, column) * 4)
-                k.read(source, to + place, 4 * self._WORDS_A_READ)
+                source = b.in_tile(tensor, page, start + offset_in_tile(0, column) * 4)
+                b.read(source, to + place, 4 * self._WORDS_A_READ)
 
     def load(self, ops: TileOps, index: Scalar, tile: Scalar) -> None:
         for half in (0, 1):
@@ -182,19 +164,19 @@ class UnzippingFeed(Feed):
         for half in (0, 1):
             ops.transpose(self.buffer, 2 * index + half, 2 + half)
         for half in (0, 1):
-            ops.sfpu("bitwise_and_tile", half, NORMAL | 0x7F << TF32_SHIFT)
+            ops.bitwise_and_tile(half, NORMAL | 0x7F << TF32_SHIFT)
         ops.network(tt.TopkLocalSortOp, ASCENDING, 5)
-        ops.sfpu("bitwise_and_tile", 2, LOW_HALF)
-        ops.sfpu("left_shift_tile", 3, 16)
-        ops.sfpu("bitwise_or_binary_tile", 2, 3, tile)
+        ops.bitwise_and_tile(2, LOW_HALF)
+        ops.left_shift_tile(3, 16)
+        ops.bitwise_or_binary_tile(2, 3, tile)
 
 
 def write_shifted(
-    k: Mover, address: Scalar, size: int, shift: Scalar, at: Callable[[Scalar], SSAValue]
+    b: Mover, address: Scalar, size: int, shift: Scalar, at: Callable[[Scalar], SSAValue]
 ) -> None:
     """Writes `size` bytes, rotated down by `shift`. `at` gives the NoC address of an offset."""
-    k.write(address + shift, at(0), size - shift)
-    k.write(address, at(size - shift), shift)
+    b.write(address + shift, at(0), size - shift)
+    b.write(address, at(size - shift), shift)
 
 
 def build_program(
@@ -207,11 +189,11 @@ def build_program(
 ) -> Program:
     """A program of three kernels. The tables that `compute` uses are read first, and held."""
     program = Program(host, name)
-    with program.compute(**settings) as k:
-        compute(k)
-        used = (each for each, value in k.captured.items() if value.first_use)
+    with program.compute(**settings) as b:
+        compute(b)
+        used = (each for each, value in b.captured.items() if value.first_use)
         tables = [each for each in used if isinstance(each, Table)]
-        k.enclose(tables)
+        b.enclose(tables)
     with program.reader() as reader:
         for table in tables:
             table.read(reader, host)

@@ -7,18 +7,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from ...dialects.ttkernel import costs
-from ...dialects.ttkernel.chips import FACE, TILE
-from ..builder import Scalar, equal, named, select
-from ..chunks import ceil_div, ceil_log2, next_power_of_two, round_up
-from ..planning import Plan
+from ....dialects.ttkernel import costs
+from ....dialects.ttkernel.chips import FACE, TILE
+from ...builder import Scalar, equal, named, select
+from ...chunks import ceil_div, ceil_log2, next_power_of_two, round_up
+from ...planning import Plan
+from ..builder.kernel import Buffer, Compute, KernelBuilder, Mover, Parameter, Program
+from ..builder.tiles import build_program, write_shifted
 from .estimates import Steps
-from .kernel import Buffer, Compute, Kernel, Mover, Parameter, Program
 from .networks import Blocks
 from .ports import Input, Lanes, alloc_words
 from .records import Records
 from .strategy import Job, SelectionStrategy, fits
-from .tiles import build_program, write_shifted
 
 _ITEMS, _RUN, _STRIDE, _LAYERS = map(Parameter, ("items", "run", "stride", "layers"))
 _RUNS, _SHIFT = Parameter("runs"), Parameter("shift")
@@ -172,7 +172,7 @@ def _cycles(steps: Steps, block: int, each: _Pass) -> float:
     return latency + max(rounds * compute + ends, traffic)
 
 
-_Tiles = Callable[[Kernel, Scalar, Scalar], Scalar]
+_Tiles = Callable[[KernelBuilder, Scalar, Scalar], Scalar]
 """Gives the tile of a row that is tile `n` of a block, from the block and `n`."""
 
 
@@ -193,10 +193,10 @@ class _Passes:
         self.loaded, self.stored = (records.buffer(x, 2 * block) for x in ("loaded", "stored"))
 
     @contextmanager
-    def _each_item(self, k: Kernel) -> Generator[tuple[Scalar, Scalar]]:
+    def _each_item(self, b: KernelBuilder) -> Generator[tuple[Scalar, Scalar]]:
         """Gives a row of tiles, and an item of it."""
-        items, rows = k[_ITEMS], self.records.selection.tile_rows
-        with k.loop(k.core(), rows * items, k.chip.cores, name="task") as task:
+        items, rows = b[_ITEMS], self.records.selection.tile_rows
+        with b.loop(b.core(), rows * items, b.chip.cores, name="task") as task:
             yield (
                 (named("tile_row", task // items), named("item", task % items))
                 if rows > 1
@@ -205,23 +205,23 @@ class _Passes:
 
     @contextmanager
     def _each_page(
-        self, k: Mover, tile_row: Scalar, item: Scalar, tiles: _Tiles, address: Scalar
+        self, b: Mover, tile_row: Scalar, item: Scalar, tiles: _Tiles, address: Scalar
     ) -> Generator[tuple[Scalar, Scalar]]:
         """Gives each page of a block: its number in the tensor, and its address in L1."""
         pages, size = self.records.pages(1), self.loaded.page_bytes
-        with k.loop(0, self.block, name="n") as n, k.loop(0, pages, name="part") as part:
-            page = tile_row * self.row_pages + tiles(k, item, n) * pages + part
+        with b.loop(0, self.block, name="n") as n, b.loop(0, pages, name="part") as part:
+            page = tile_row * self.row_pages + tiles(b, item, n) * pages + part
             yield named("page", page), address + (n * pages + part) * size
 
     def _reader(self, *sources: tuple[Buffer, _Tiles]) -> Callable[[Mover], None]:
-        def read(k: Mover) -> None:
-            with self._each_item(k) as (tile_row, item):
+        def read(b: Mover) -> None:
+            with self._each_item(b) as (tile_row, item):
                 for buffer, tiles in sources:
                     with (
-                        k.filling(buffer, self.records.pages(self.block)) as start,
-                        self._each_page(k, tile_row, item, tiles, start) as (page, address),
+                        b.filling(buffer, self.records.pages(self.block)) as start,
+                        self._each_page(b, tile_row, item, tiles, start) as (page, address),
                     ):
-                        k.read_tile(self.tensor, page, address)
+                        b.read_tile(self.tensor, page, address)
 
         return read
 
@@ -233,34 +233,34 @@ class _Passes:
         write: Callable[[Mover], None],
         whole_dst: bool = False,
     ) -> Program:
-        def compute(k: Compute) -> None:
-            with self._each_item(k) as (_, item):
-                work(Blocks(k, self.records, self.block), item)
+        def compute(b: Compute) -> None:
+            with self._each_item(b) as (_, item):
+                work(Blocks(b, self.records, self.block), item)
 
         whole = whole_dst or self.records.uses_whole_dst
         return build_program(self.host, name, read, compute, write, dst_full_sync_en=whole)
 
     def _writer(self, tiles: _Tiles) -> Callable[[Mover], None]:
-        def write(k: Mover) -> None:
+        def write(b: Mover) -> None:
             with (
-                self._each_item(k) as (tile_row, item),
-                k.draining(self.stored, self.records.pages(self.block)) as start,
-                self._each_page(k, tile_row, item, tiles, start) as (page, address),
+                self._each_item(b) as (tile_row, item),
+                b.draining(self.stored, self.records.pages(self.block)) as start,
+                self._each_page(b, tile_row, item, tiles, start) as (page, address),
             ):
-                k.write_tile(address, self.tensor, page)
+                b.write_tile(address, self.tensor, page)
 
         return write
 
-    def _adjacent(self, k: Kernel, item: Scalar, n: Scalar) -> Scalar:
+    def _adjacent(self, b: KernelBuilder, item: Scalar, n: Scalar) -> Scalar:
         return item * self.block + n
 
-    def _strided(self, k: Kernel, item: Scalar, n: Scalar) -> Scalar:
-        stride = k[_STRIDE]
+    def _strided(self, b: KernelBuilder, item: Scalar, n: Scalar) -> Scalar:
+        stride = b[_STRIDE]
         return (item // stride * self.block + n) * stride + item % stride
 
-    def _opposite(self, k: Kernel, item: Scalar, n: Scalar) -> Scalar:
+    def _opposite(self, b: KernelBuilder, item: Scalar, n: Scalar) -> Scalar:
         """Runs pair up from both ends, so their directions differ. An odd one meets itself."""
-        tile, run, runs = self._adjacent(k, item, n), k[_RUN], k[_RUNS]
+        tile, run, runs = self._adjacent(b, item, n), b[_RUN], b[_RUNS]
         partner = runs + runs % 2 - 1 - tile // run
         return select(partner < runs, partner * run + tile % run, tile)
 
@@ -268,9 +268,9 @@ class _Passes:
         """Sorts each block of the input."""
         source = Input(self.records, _padded_tiles(self.records, self.block))
 
-        def read(k: Mover) -> None:
-            with self._each_item(k) as (tile_row, item):
-                source.read(k, self.job.x, tile_row, item * self.block, (item + 1) * self.block)
+        def read(b: Mover) -> None:
+            with self._each_item(b) as (tile_row, item):
+                source.read(b, self.job.x, tile_row, item * self.block, (item + 1) * self.block)
 
         def work(blocks: Blocks, item: Scalar) -> None:
             blocks.make_bitonic(source, item * self.block)
@@ -282,11 +282,11 @@ class _Passes:
         """Runs layers whose distance is a block or more."""
 
         def work(blocks: Blocks, item: Scalar) -> None:
-            k, layers = blocks.k, blocks.k[_LAYERS]
-            direction = named("direction", self._strided(k, item, 0) // k[_RUN] % 2)
-            with k.loop(0, layers, name="layer") as layer:
-                source = k.choose(equal(layer, 0), self.loaded, blocks.work)
-                target = k.choose(equal(layer, layers - 1), self.stored, blocks.work)
+            b, layers = blocks.b, blocks.b[_LAYERS]
+            direction = named("direction", self._strided(b, item, 0) // b[_RUN] % 2)
+            with b.loop(0, layers, name="layer") as layer:
+                source = b.choose(equal(layer, 0), self.loaded, blocks.work)
+                target = b.choose(equal(layer, layers - 1), self.stored, blocks.work)
                 distance = named("distance", self.block // 2 >> layer)
                 blocks.layer(source, blocks.into(target), distance, lambda _: direction)
 
@@ -297,7 +297,7 @@ class _Passes:
         """Runs the layers within each block."""
 
         def work(blocks: Blocks, item: Scalar) -> None:
-            direction = named("direction", item * self.block // blocks.k[_RUN] % 2)
+            direction = named("direction", item * self.block // blocks.b[_RUN] % 2)
             blocks.sort_bitonic(self.loaded, blocks.into(self.stored), direction)
 
         read = self._reader((self.loaded, self._adjacent))
@@ -320,14 +320,14 @@ class _Passes:
         """
         records, columns = self.records, _lane_columns(self.records)
 
-        def compare(k: Compute) -> None:
-            layers = k[_LAYERS]
-            records.reverse_rows(k, columns, layers + (ceil_log2(columns) - 1))
-            with k.loop(0, layers, name="layer") as layer:
-                records.merge(k, named("distance", columns << (layers - 1 - layer)))
+        def compare(b: Compute) -> None:
+            layers = b[_LAYERS]
+            records.reverse_rows(b, columns, layers + (ceil_log2(columns) - 1))
+            with b.loop(0, layers, name="layer") as layer:
+                records.merge(b, named("distance", columns << (layers - 1 - layer)))
 
         def work(blocks: Blocks, _: Scalar) -> None:
-            blocks.transpose(self.loaded, blocks.work, lambda: compare(blocks.k))
+            blocks.transpose(self.loaded, blocks.work, lambda: compare(blocks.b))
             blocks.transpose(blocks.work, self.stored)
 
         read = self._reader((self.loaded, self._adjacent))
@@ -342,41 +342,41 @@ class _Passes:
             first = item * self.block
             blocks.emit_sorted(self.loaded, blocks.layers, first, output, always=self.spans_lanes)
 
-        def write(k: Mover) -> None:
-            with self._each_item(k) as (tile_row, item):
+        def write(b: Mover) -> None:
+            with self._each_item(b) as (tile_row, item):
                 first = item * self.block
-                output.write(k, self.job.results, tile_row, first, first + self.block, lanes)
+                output.write(b, self.job.results, tile_row, first, first + self.block, lanes)
 
         return self._program("finish", self._reader((self.loaded, self._adjacent)), work, write)
 
     def unfold(self) -> Program:
         """Appends a transposed copy of both runs, in which each lane holds the next."""
 
-        def write(k: Mover) -> None:
-            with self._each_item(k) as (_, page), k.draining(self.stored) as address:
-                target, size = k[_ITEMS] + page, self.stored.page_bytes
+        def write(b: Mover) -> None:
+            with self._each_item(b) as (_, page), b.draining(self.stored) as address:
+                target, size = b[_ITEMS] + page, self.stored.page_bytes
                 write_shifted(
-                    k, address, size, k[_SHIFT], lambda at: k.in_tile(self.tensor, target, at)
+                    b, address, size, b[_SHIFT], lambda at: b.in_tile(self.tensor, target, at)
                 )
 
         return self._transposing("unfold", False, write)
 
     def turn_back(self) -> Program:
-        def write(k: Mover) -> None:
-            with self._each_item(k) as (_, page), k.draining(self.stored) as address:
-                k.write_tile(address, self.tensor, k[_ITEMS] + page)
+        def write(b: Mover) -> None:
+            with self._each_item(b) as (_, page), b.draining(self.stored) as address:
+                b.write_tile(address, self.tensor, b[_ITEMS] + page)
 
         return self._transposing("turn_back", True, write)
 
     def _transposing(self, name: str, appended: bool, write: Callable[[Mover], None]) -> Program:
-        def compute(k: Compute) -> None:
-            with self._each_item(k), k.consuming(self.loaded), k.producing(self.stored), k.visit():
-                k.transpose(self.loaded, 0, 0)
-                k.pack(0, self.stored)
+        def compute(b: Compute) -> None:
+            with self._each_item(b), b.consuming(self.loaded), b.producing(self.stored), b.visit():
+                b.transpose(self.loaded, 0, 0)
+                b.pack(0, self.stored)
 
-        def read(k: Mover) -> None:
-            with self._each_item(k) as (_, page), k.filling(self.loaded) as address:
-                k.read_tile(self.tensor, page + (k[_ITEMS] if appended else 0), address)
+        def read(b: Mover) -> None:
+            with self._each_item(b) as (_, page), b.filling(self.loaded) as address:
+                b.read_tile(self.tensor, page + (b[_ITEMS] if appended else 0), address)
 
         wide = self.loaded.format.element_bytes == 4
         return build_program(self.host, name, read, compute, write, fp32_dest_acc_en=wide)

@@ -1,0 +1,1 @@
+"""The row-wise work before and after a selection."""

@@ -1,0 +1,1 @@
+"""Our own strategies for top-k, sort, argmax and argmin."""
