@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import ClassVar
 
 from ....dialects.ttkernel.chips import FACE, L1_ALIGNMENT, TILE
-from ... import merge_tree
 from ...builder import Scalar, equal, named, select, unequal
 from ...chunks import ceil_div, ceil_log2, share
 from ...planning import Plan
@@ -125,7 +124,8 @@ class _Kernels(GroupKernels):
         """Gives how far away the child is."""
         with b.loop(0, ceil_log2(self.split), name="level") as level:
             distance = named("distance", 1 << level)
-            with b.when(merge_tree.receives(node, distance, self.split)):
+            # In a binomial tree, a node merges in the result of `node + distance`.
+            with b.when(equal(node % (2 * distance), 0) & (node + distance < self.split)):
                 yield distance
 
     def read(self, b: Mover, node: Scalar, tile_row: Scalar) -> None:
@@ -169,7 +169,8 @@ class _Kernels(GroupKernels):
     def write(self, b: Mover, node: Scalar, tile_row: Scalar) -> None:
         records, job = self.records, self.job
         with b.when(unequal(node, 0)):
-            self.link.send(b, b.core() - node + merge_tree.parent(node))
+            parent = node & (node - 1)
+            self.link.send(b, b.core() - node + parent)
         with b.otherwise():
             # The first unfolding moves whole faces, and the others columns within a face.
             with b.loop(0, self.unfoldings, name="unfolding") as level:
