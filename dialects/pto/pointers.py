@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import IndexType, i16, i64
+from xdsl.dialects.builtin import IndexType, IntegerType, i16, i64
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
@@ -219,7 +219,8 @@ class VBitSortOp(IRDLOperation):
 
     Order and ties are as for `pto.tsort32`.
 
-    1. The pointers are into UB. `dst` and `scores` are f32 or f16 alike, and `indices` ui32.
+    1. The pointers are into UB. `scores` are f32 or f16, and `indices` are 32-bit integers. As in
+       PTOAS, `dst` may have any type: it only says where the records start.
     2. Each is aligned to 32 bytes, and what is written overlaps nothing that is read.
     3. `repeat` is from 1 to 255.
 
@@ -243,7 +244,7 @@ class VBitSortOp(IRDLOperation):
 
     @property
     def score(self) -> Element:
-        return Element.of(ub_element(self.dst, self.scores))
+        return Element.of(ub_element(self.scores))
 
     def check(self, addresses: Sequence[int | None], repeat: int) -> None:
         require(1 <= repeat <= MAX_REPEAT, f"repeat is from 1 to 255, not {repeat}")
@@ -258,9 +259,11 @@ class VBitSortOp(IRDLOperation):
         )
 
     def verify_(self) -> None:
-        _check_score(ub_element(self.dst, self.scores))
+        ub_element(self.dst)
+        _check_score(ub_element(self.scores))
         found = ub_element(self.indices)
-        require(found == Element.UI32.type, f"indices are ui32, not {found}")
+        is_word = isinstance(found, IntegerType) and found.bitwidth == 32
+        require(is_word, f"indices are 32-bit integers, not {ub_element(self.indices)}")
         repeat = constant_of(self.repeat)
         self.check([address_of(p) for p in self.operands[:3]], 1 if repeat is None else repeat)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from xdsl.utils.exceptions import VerifyException
 
@@ -14,10 +14,8 @@ from ...dialects.pto.types import Tile
 from .. import events
 from ..events import Counter, Engine, Events, Issue, Queue, Thread, Work
 from ..memory import DTYPES, Array, Fault, Memory, Region
+from .device import Device
 from .fences import Fences
-
-if TYPE_CHECKING:
-    from .machine import PTOMachine
 
 IN_KERNEL = (Pipe.S.value,)
 """The role of the thread that runs a kernel."""
@@ -46,7 +44,7 @@ class Flag:
 class Core(Thread):
     """One core for the length of one launch. Nothing in it outlives the launch."""
 
-    def __init__(self, machine: PTOMachine, number: int) -> None:
+    def __init__(self, machine: Device, number: int) -> None:
         name = f"core {number}"
         super().__init__(name, Pipe.S.value, scalar_cycles=costs.SCALAR)
         self.machine, self.number = machine, number

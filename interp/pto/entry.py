@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from xdsl.ir import BlockArgument
@@ -24,9 +24,7 @@ from ..events import Drain, Events, Launch, Site, Thread, Unknowable, Violation,
 from ..memory import Array, Fault, Region, dtype_of
 from ..scheduler import Scheduler
 from .core import Core
-
-if TYPE_CHECKING:
-    from .machine import PTOMachine
+from .device import Device
 
 
 class Presorted(Region):
@@ -64,7 +62,7 @@ class Pointee:
 class Frame:
     """One call of the entry function: the value of each argument, and the buffers in UB."""
 
-    def __init__(self, machine: PTOMachine, numbers: Sequence[int]) -> None:
+    def __init__(self, machine: Device, numbers: Sequence[int]) -> None:
         self.entry = entry = host.entry_function(machine.module)
         wanted = [each for each in entry.args if is_integer(each.type)]
         if missing := wanted[len(numbers) :]:
@@ -109,7 +107,7 @@ class Frame:
         if address > capacity:
             raise op_error(self.entry, f"needs {address} bytes with its buffers; UB has {capacity}")
 
-    def call(self, machine: PTOMachine, arrays: Sequence[Array] | None) -> Events:
+    def call(self, machine: Device, arrays: Sequence[Array] | None) -> Events:
         """Run on one core, with `arrays` behind the inputs, and give the results."""
         core = Core(machine, 0)
         for each, values in zip(self.inputs, arrays or (), strict=False):
@@ -130,7 +128,7 @@ class _Rehearsal(Scheduler):
 
     _STRETCH = 1 << 40
 
-    def __init__(self, frame: Frame, machine: PTOMachine) -> None:
+    def __init__(self, frame: Frame, machine: Device) -> None:
         self._frame, self._capacity = frame, machine.chip.ub_bytes
         roomy = type(machine)(machine.module, machine.target)
         roomy.chip = replace(roomy.chip, ub_bytes=(len(frame.pointees) + 2) * self._STRETCH)

@@ -2,29 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from typing import Any, TypeVar
-
-import numpy as np
-from xdsl.dialects.builtin import ModuleOp
+from collections.abc import Sequence
+from typing import Any
 
 from ...dialects.pto import costs
 from ...dialects.pto.kernel import GetBlockIdxOp, LaunchOp, has_host
-from ...dialects.pto.manual import PROFILES
-from ..events import Counter, Engine, Events, Launch, Site, Thread, Violation
+from ..events import Counter, Events, Launch, Site, Thread, Violation
 from ..executor import HOST_ROLE, Semantics
-from ..machine import HostThread, Machine
+from ..machine import HostThread
 from ..memory import Array, Region
 from .core import IN_KERNEL, Core
+from .device import Device
 from .entry import Frame
 from .pointers import POINTERS
 from .sync import NEVER_SET, SYNC, hazard
 from .transfers import TRANSFERS
 from .vector import VECTOR
 
-T = TypeVar("T")
-
-_MOST_REMEMBERED = 1 << 16
 LAUNCHES = Semantics()
 
 
@@ -44,46 +38,10 @@ def get_block_idx(core: Core, op: GetBlockIdxOp) -> int:
     return core.number
 
 
-class PTOMachine(Machine):
-    """`a2a3` and `a5`. The seed settles how they treat signed zeros, and NaN in a maximum."""
+class PTOMachine(Device):
+    """`a2a3` and `a5`."""
 
     semantics = Semantics(LAUNCHES, SYNC, TRANSFERS, VECTOR, POINTERS)
-
-    def __init__(
-        self,
-        module: ModuleOp,
-        target: str,
-        rng: np.random.Generator | None = None,
-        options: Collection[str] = (),
-    ) -> None:
-        super().__init__(module, target, rng, options)
-        self.chip = PROFILES[target]
-        self.frame: Frame | None = None
-        """The call to make, if the entry function is itself a kernel."""
-        self.memory_bus = Engine("global memory")
-        self.covered = {"UB": "unified buffer: every hazard between and within pipes is ordered"}
-        self.zeros_tie, spreads_nan = (bool(bit) for bit in self.rng.integers(2, size=2))
-        self.maximum: np.ufunc = np.maximum if spreads_nan else np.fmax
-        self.minimum: np.ufunc = np.minimum if spreads_nan else np.fmin
-        self._known: dict[Hashable, Any] = {}
-
-    @property
-    def clock_mhz(self) -> float:
-        return costs.CYCLES_PER_MICROSECOND
-
-    @property
-    def bytes_per_cycle(self) -> float:
-        return costs.MEMORY_BYTES_PER_CYCLE
-
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Remember a check or a decoding, which every core and most iterations repeat."""
-        try:
-            return self._known[key]
-        except KeyError:
-            if len(self._known) > _MOST_REMEMBERED:
-                self._known.clear()
-        result = self._known[key] = compute()
-        return result
 
     def frame_for(self, numbers: Sequence[int]) -> Frame:
         return Frame(self, numbers)
@@ -92,9 +50,6 @@ class PTOMachine(Machine):
         if has_host(self.module):
             return (yield from super()._host(thread, inputs))
         return (yield from (self.frame or self.frame_for(())).call(self, inputs))
-
-    def subjects(self) -> Iterable[tuple[str, str]]:
-        return self.covered.items()
 
     def race(self, region: Region, earlier: Site, later: Site, kinds: str) -> Violation:
         return hazard(region, earlier, later, kinds)

@@ -747,11 +747,10 @@ builtin.module attributes {sortir.target = "a2a3"} {
     %p0 = pto.castptr %a0 : i64 -> !pto.ptr<f32, ub>
     %a1 = arith.constant 1024 : i64
     %p1 = pto.castptr %a1 : i64 -> !pto.ptr<f16, ub>
-    %a2 = arith.constant 2048 : i64
-    %p2 = pto.castptr %a2 : i64 -> !pto.ptr<ui32, ub>
-    %n = arith.constant 1 : index
+    %count = arith.constant 0x10001 : i64
+    %config = arith.constant 0x301 : i64
     // CHECK: the pointers must have one type
-    pto.vbitsort %p0, %p1, %p2, %n : !pto.ptr<f32, ub>, !pto.ptr<f16, ub>, !pto.ptr<ui32, ub>, index
+    pto.vmrgsort4 %p0, %p1, %p1, %p1, %p1, %count, %config : !pto.ptr<f32, ub>, !pto.ptr<f16, ub>, !pto.ptr<f16, ub>, !pto.ptr<f16, ub>, !pto.ptr<f16, ub>, i64, i64
     func.return
   }
 }
@@ -765,10 +764,10 @@ builtin.module attributes {sortir.target = "a2a3"} {
     %a1 = arith.constant 1024 : i64
     %p1 = pto.castptr %a1 : i64 -> !pto.ptr<f32, ub>
     %a2 = arith.constant 2048 : i64
-    %p2 = pto.castptr %a2 : i64 -> !pto.ptr<i32, ub>
+    %p2 = pto.castptr %a2 : i64 -> !pto.ptr<i16, ub>
     %n = arith.constant 1 : index
-    // CHECK: indices are ui32, not i32
-    pto.vbitsort %p0, %p1, %p2, %n : !pto.ptr<f32, ub>, !pto.ptr<f32, ub>, !pto.ptr<i32, ub>, index
+    // CHECK: indices are 32-bit integers, not i16
+    pto.vbitsort %p0, %p1, %p2, %n : !pto.ptr<f32, ub>, !pto.ptr<f32, ub>, !pto.ptr<i16, ub>, index
     func.return
   }
 }

@@ -63,12 +63,19 @@ def pointers(addresses, types):
     return "".join(lines), "".join(f"!pto.ptr<{element}, ub>, " for element in types)
 
 
-def block_sort(scores, indices, dtype="f32", seed=0):
+def block_sort(scores, indices, dtype="f32", seed=0, dst=None, index="ui32"):
     packed = np.array(scores, np.uint32 if dtype == "f32" else np.uint16).view(np.uint32)
-    made, types = pointers([OUTPUT, 0, packed.nbytes], [dtype, dtype, "ui32"])
+    made, types = pointers([OUTPUT, 0, packed.nbytes], [dst or dtype, dtype, index])
     repeat = f"%repeat = arith.constant {len(scores) // 32} : index\n"
     body = f"{made}{repeat}pto.vbitsort %p0, %p1, %p2, %repeat : {types}index"
     return on_ub(body, [*packed, *indices], 2 * len(scores), seed)
+
+
+@pytest.mark.parametrize(("dst", "index"), [("ui32", "ui32"), ("f16", "i32"), ("ui8", "si32")])
+def test_the_block_sort_takes_the_pointer_types_that_ptoas_takes(dst, index):
+    scores = np.arange(32, dtype=np.float32).view(np.uint32)
+    records = block_sort(scores, range(32), dst=dst, index=index)
+    assert (records[::2], records[1::2]) == (scores[::-1].tolist(), list(range(31, -1, -1)))
 
 
 def merging(count, config, dtype="f32"):

@@ -1,0 +1,66 @@
+"""What the cores of an Ascend chip share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+
+from ...dialects.pto import costs
+from ...dialects.pto.manual import PROFILES
+from ..events import Engine, Events
+from ..machine import Machine
+from ..memory import Array
+
+T = TypeVar("T")
+
+_MOST_REMEMBERED = 1 << 16
+
+
+class EntryCall(Protocol):
+    def call(self, machine: Device, arrays: Sequence[Array] | None) -> Events: ...
+
+
+class Device(Machine):
+    """The chip's state. The seed settles how it treats signed zeros, and NaN in a maximum."""
+
+    def __init__(
+        self,
+        module: ModuleOp,
+        target: str,
+        rng: np.random.Generator | None = None,
+        options: Collection[str] = (),
+    ) -> None:
+        super().__init__(module, target, rng, options)
+        self.chip = PROFILES[target]
+        self.frame: EntryCall | None = None
+        """The call to make, if the entry function is itself a kernel."""
+        self.memory_bus = Engine("global memory")
+        self.covered = {"UB": "unified buffer: every hazard between and within pipes is ordered"}
+        self.zeros_tie, spreads_nan = (bool(bit) for bit in self.rng.integers(2, size=2))
+        self.maximum: np.ufunc = np.maximum if spreads_nan else np.fmax
+        self.minimum: np.ufunc = np.minimum if spreads_nan else np.fmin
+        self._known: dict[Hashable, Any] = {}
+
+    @property
+    def clock_mhz(self) -> float:
+        return costs.CYCLES_PER_MICROSECOND
+
+    @property
+    def bytes_per_cycle(self) -> float:
+        return costs.MEMORY_BYTES_PER_CYCLE
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Remember a check or a decoding, which every core and most iterations repeat."""
+        try:
+            return self._known[key]
+        except KeyError:
+            if len(self._known) > _MOST_REMEMBERED:
+                self._known.clear()
+        result = self._known[key] = compute()
+        return result
+
+    def subjects(self) -> Iterable[tuple[str, str]]:
+        return self.covered.items()
