@@ -9,9 +9,9 @@ from xdsl.dialects.builtin import f32, i32
 from ...dialects.nisa.tensors import Alu, Function, ui16
 from ..builder import Scalar
 from ..planning import Problem
-from .kernel import Kernel, View
-from .scan import F32_MAX
-from .tiling import runs
+from .builder.kernel import NkiBuilder, View
+from .builder.tiling import runs
+from .select.scan import F32_MAX
 
 PIECE = 4096
 """The most columns of a row that an epilogue holds at once."""
@@ -32,7 +32,7 @@ class Rows:
         return Rows(tile.partitions, tile.width, tile.columns)
 
     @staticmethod
-    def stored(nki: Kernel, name: str, block: View) -> "Rows":
+    def stored(nki: NkiBuilder, name: str, block: View) -> "Rows":
         def get(start: Scalar, width: int) -> View:
             return nki.load(name, block.columns(start, width))
 
@@ -45,11 +45,11 @@ class Rows:
     def map(self, function: Callable[[View], View]) -> "Rows":
         return Rows(self.count, self.width, lambda at, width: function(self.get(at, width))).held()
 
-    def pieces(self, nki: Kernel) -> Iterator[tuple[Scalar, View]]:
+    def pieces(self, nki: NkiBuilder) -> Iterator[tuple[Scalar, View]]:
         for start, width in runs(nki, self.width, PIECE, "column"):
             yield start, self.get(start, width)
 
-    def reduce(self, nki: Kernel, name: str, op: Alu) -> View:
+    def reduce(self, nki: NkiBuilder, name: str, op: Alu) -> View:
         result = nki.sbuf(name, self.count, 1, f32)
         if self.width <= PIECE:
             nki.tensor_reduce(result, op, self.get(0, self.width))
@@ -61,12 +61,12 @@ class Rows:
             nki.tensor_tensor(result, result, op, part)
         return result
 
-    def store(self, nki: Kernel, block: View) -> None:
+    def store(self, nki: NkiBuilder, block: View) -> None:
         for start, piece in self.pieces(nki):
             nki.dma(block.columns(start, piece.width), piece)
 
 
-def route(nki: Kernel, problem: Problem, logits: Rows, whole: View, weights: View) -> None:
+def route(nki: NkiBuilder, problem: Problem, logits: Rows, whole: View, weights: View) -> None:
     """Stores the weights of the chosen `logits`. `whole` is their rows of the input."""
     if problem.scoring == "sigmoid" and not problem.normalize:
         logits.map(lambda x: _sigmoid(nki, x)).store(nki, weights)
@@ -91,7 +91,7 @@ def route(nki: Kernel, problem: Problem, logits: Rows, whole: View, weights: Vie
 
 
 def sample(
-    nki: Kernel, problem: Problem, logits: Rows, indices: Rows, draws: View, tokens: View
+    nki: NkiBuilder, problem: Problem, logits: Rows, indices: Rows, draws: View, tokens: View
 ) -> None:
     top = nki.like(draws, "top")
     nki.tensor_copy(top, logits.get(0, 1))
@@ -125,7 +125,7 @@ def sample(
     nki.dma(tokens, token)
 
 
-def expert_weight(nki: Kernel, expert: int, weights: View, indices: View, result: View) -> None:
+def expert_weight(nki: NkiBuilder, expert: int, weights: View, indices: View, result: View) -> None:
     def chosen(start: Scalar, width: int) -> View:
         piece = nki.load("weight", weights.columns(start, width))
         experts = nki.load("expert", indices.columns(start, width))
@@ -135,13 +135,13 @@ def expert_weight(nki: Kernel, expert: int, weights: View, indices: View, result
     nki.dma(result, Rows(weights.partitions, weights.width, chosen).reduce(nki, "sum", Alu.ADD))
 
 
-def _sigmoid(nki: Kernel, x: View) -> View:
+def _sigmoid(nki: NkiBuilder, x: View) -> View:
     result = nki.like(x, "sigmoid", f32)
     nki.activation(result, Function.SIGMOID, x)
     return result
 
 
-def _exponentials(nki: Kernel, x: View, top: View, scale: float = 1) -> View:
+def _exponentials(nki: NkiBuilder, x: View, top: View, scale: float = 1) -> View:
     """exp(scale · min(x − top, 0)), and 0 for −inf. `minimum` makes 0 of the NaN of inf − inf."""
     scores = nki.map("scores", x, (Alu.SUBTRACT, top), (Alu.MINIMUM, 0), dtype=f32)
     if scale != 1:
@@ -152,7 +152,7 @@ def _exponentials(nki: Kernel, x: View, top: View, scale: float = 1) -> View:
     return scores
 
 
-def _running_sums(nki: Kernel, scores: Rows) -> tuple[Rows, View]:
+def _running_sums(nki: NkiBuilder, scores: Rows) -> tuple[Rows, View]:
     """The running sum along each row, and its last column."""
     if scores.width <= PIECE:
         sums = nki.sbuf("sums", scores.count, scores.width, f32)

@@ -5,9 +5,9 @@ from xdsl.ir import Attribute
 
 from ...dialects.elements import F32, FORMATS
 from ...dialects.nisa.tensors import Alu, ui16, ui32
-from .kernel import Kernel, View
-from .order import Order
-from .scan import is_nan
+from .builder.kernel import NkiBuilder, View
+from .select.order import Order
+from .select.scan import is_nan
 
 SIGN, ALL = 0x8000_0000, 0xFFFF_FFFF
 NAN_ABOVE, NAN_BELOW = 0xFFC0_0000, 0x003F_FFFF
@@ -26,17 +26,17 @@ def packs(dtype: Attribute, span: int, carried: bool) -> bool:
     return not carried and span <= 1 << spare_bits(dtype)
 
 
-def pack(nki: Kernel, keys: View, positions: View, span: int) -> None:
+def pack(nki: NkiBuilder, keys: View, positions: View, span: int) -> None:
     """Puts positions below `span`, a power of two, into the keys, so that the lower wins a tie."""
     nki.tensor_scalar(keys, keys, (Alu.BITWISE_OR, span - 1))
     nki.tensor_tensor(keys, keys, Alu.BITWISE_XOR, positions)
 
 
-def unpack(nki: Kernel, keys: View, span: int) -> View:
+def unpack(nki: NkiBuilder, keys: View, span: int) -> View:
     return nki.map("ids", keys, (Alu.BITWISE_AND, span - 1), (Alu.BITWISE_XOR, span - 1))
 
 
-def encode(nki: Kernel, x: View, order: Order) -> View:
+def encode(nki: NkiBuilder, x: View, order: Order) -> View:
     # Adding 0 turns −0 into +0, so that the two tie.
     signed = nki.map("signed", x, (Alu.MULTIPLY, order.sign), (Alu.ADD, 0), dtype=f32)
     negative = nki.map("negative", signed, (Alu.LESS, 0), dtype=ui16)
@@ -46,7 +46,7 @@ def encode(nki: Kernel, x: View, order: Order) -> View:
     return keys
 
 
-def decode(nki: Kernel, keys: View, order: Order, dtype: Attribute) -> View:
+def decode(nki: NkiBuilder, keys: View, order: Order, dtype: Attribute) -> View:
     """The values, whatever the spare bits hold."""
     bits = _flip(nki, keys, ALL, SIGN, nki.map("positive", keys, (Alu.BITWISE_AND, SIGN)))
     if spare := spare_bits(dtype):
@@ -54,7 +54,7 @@ def decode(nki: Kernel, keys: View, order: Order, dtype: Attribute) -> View:
     return nki.map("best", bits.view(f32), (Alu.MULTIPLY, order.sign), (Alu.ADD, 0), dtype=dtype)
 
 
-def _flip(nki: Kernel, words: View, bits: int, other_bits: int, where_other: View) -> View:
+def _flip(nki: NkiBuilder, words: View, bits: int, other_bits: int, where_other: View) -> View:
     flipped = nki.map("keys", words, (Alu.BITWISE_XOR, bits))
     nki.copy_where(flipped, nki.map("other", words, (Alu.BITWISE_XOR, other_bits)), where_other)
     return flipped

@@ -12,9 +12,9 @@ from ...dialects.nisa.chip import CHIPS, CORES
 from ..host import HostBuilder
 from ..pipeline import ConvertPass, PipelinePass, PlanPass
 from ..planning import Backend, Problem
-from .kernel import Kernel
-from .strategies import OURS, VENDORS, baselines
-from .transpose import build_transpose
+from .builder.kernel import NkiBuilder
+from .layout import build_transpose
+from .select.strategies import OURS, VENDORS, baselines
 
 
 class TrainiumBackend(Backend):
@@ -29,7 +29,7 @@ class TrainiumBackend(Backend):
         type = buffer_type(source)
         batch, rows, columns = shape = type.get_shape()
         result = host.alloc("transposed", type.element_type, (batch, columns, rows))
-        nki = Kernel("transpose", CORES, [source], [result])
+        nki = NkiBuilder("transpose", CORES, [source], [result])
         build_transpose(nki, nki.inputs[0], nki.outputs[0], shape)
         nki.launch(host)
         return result

@@ -10,23 +10,23 @@ from ..builder import Scalar
 from ..host import HostBuilder
 from ..planning import Problem
 from . import epilogues
+from .builder.kernel import NkiBuilder, View
+from .builder.tiling import Candidates, Matrix, Results, shares, tiles
 from .epilogues import Rows
-from .gpsimd_topk import build_gpsimd_topk
-from .kernel import Kernel, View
-from .levels import Cut, Level, Method, Schedule, pass_tail_on, scratch_results
-from .merge import build_merge
-from .network import build_network
-from .order import Task
-from .partitionwise import Finish, build_partitionwise
-from .snake import build_snake
-from .tiling import Candidates, Matrix, Results, shares, tiles
+from .select.levels import Cut, Level, Method, Schedule, pass_tail_on, scratch_results
+from .select.merge import build_merge
+from .select.network import build_network
+from .select.order import Task
+from .select.partitionwise import Finish, build_partitionwise
+from .select.snake import build_snake
+from .vendor.gpsimd_topk import build_gpsimd_topk
 
 
 def build(
     host: HostBuilder, problem: Problem, schedule: Schedule, operands: Sequence[SSAValue]
 ) -> Sequence[SSAValue]:
     results = _allocate(host, problem)
-    nki = Kernel(problem.op, schedule.cores, operands, results)
+    nki = NkiBuilder(problem.op, schedule.cores, operands, results)
     whole = [Matrix.of(view, problem.rows) for view in (*nki.inputs, *nki.outputs)]
     parts = shares(nki, problem.rows) if schedule.team == 1 else [(0, problem.rows)]
     for first, rows in parts:
@@ -53,7 +53,7 @@ def _allocate(host: HostBuilder, problem: Problem) -> list[SSAValue]:
 
 
 def _build_rows(
-    nki: Kernel, problem: Problem, levels: Sequence[Level], tensors: Sequence[Matrix]
+    nki: NkiBuilder, problem: Problem, levels: Sequence[Level], tensors: Sequence[Matrix]
 ) -> None:
     """`tensors` are the team's rows of the operands and the results."""
     task, (x, *others) = Task.of(problem), tensors
@@ -102,7 +102,7 @@ def _build_rows(
 
 
 def _build_level(
-    nki: Kernel, task: Task, level: Level, source: Candidates, results: Results
+    nki: NkiBuilder, task: Task, level: Level, source: Candidates, results: Results
 ) -> None:
     cut = Cut.of(source, results, level.chunks, level.chunk_width(task), level.kept(task))
     match level.method:
@@ -118,7 +118,7 @@ def _build_level(
             build_partitionwise(nki, task, level, source, _storing(nki, cut))
 
 
-def _storing(nki: Kernel, cut: Cut) -> Finish:
+def _storing(nki: NkiBuilder, cut: Cut) -> Finish:
     def store(first: Scalar, values: View, indices: View) -> None:
         count = values.partitions * values.width // cut.k
         nki.dma(cut.best_values.tile(first, count), values)

@@ -12,15 +12,15 @@ from functools import cached_property
 from xdsl.dialects.builtin import i32
 from xdsl.ir import Attribute
 
-from ...dialects.nisa.tensors import Alu, ui16, ui32
-from ..builder import Scalar, equal, minimum, select
-from ..chunks import ceil_log2, next_power_of_two
+from ....dialects.nisa.tensors import Alu, ui16, ui32
+from ...builder import Scalar, equal, minimum, select
+from ...chunks import ceil_log2, next_power_of_two
+from ..builder.kernel import NkiBuilder, View
+from ..builder.tiling import Chunks, Matrix, tiles
+from ..keys import ALL, PADDING, decode, encode, pack, packs, unpack
 from .exchange import Records, exchange, merge_bitonic
-from .kernel import Kernel, View
-from .keys import ALL, PADDING, decode, encode, pack, packs, unpack
 from .levels import Cut
 from .order import Order
-from .tiling import Chunks, Matrix, tiles
 
 
 def network_size(width: int) -> int:
@@ -32,7 +32,7 @@ def skipped_stages(k: int, block: int, ordered: bool) -> int:
     return 0 if ordered else ceil_log2(min(k & -k, block))
 
 
-def build_network(nki: Kernel, cut: Cut, order: Order, block: int, ordered: bool) -> None:
+def build_network(nki: NkiBuilder, cut: Cut, order: Order, block: int, ordered: bool) -> None:
     size = network_size(cut.values.width)
     network = _Network(nki, cut, order, size, block, skipped_stages(cut.k, block, ordered))
     if size == block:
@@ -43,7 +43,7 @@ def build_network(nki: Kernel, cut: Cut, order: Order, block: int, ordered: bool
 
 @dataclass(frozen=True)
 class _Network:
-    nki: Kernel
+    nki: NkiBuilder
     cut: Cut
     order: Order
     size: int

@@ -11,7 +11,7 @@ from typing import ClassVar
 from xdsl.dialects.builtin import f16
 from xdsl.ir import SSAValue
 
-from ...dialects.nisa.chip import (
+from ....dialects.nisa.chip import (
     CORES,
     GROUP,
     GROUPS,
@@ -22,10 +22,10 @@ from ...dialects.nisa.chip import (
     MIN_TOPK_N,
     PARTITIONS,
 )
-from ..chunks import ceil_div, next_power_of_two, round_up
-from ..host import HostBuilder
-from ..planning import Plan, Problem, Strategy, Unsupported
-from . import program
+from ...chunks import ceil_div, next_power_of_two, round_up
+from ...host import HostBuilder
+from ...planning import Plan, Problem, Strategy, Unsupported
+from .. import program
 from .levels import Level, Method, Schedule
 from .order import Task
 from .search import Search, schedules, snake_refusal

@@ -9,8 +9,8 @@ from math import prod
 from xdsl.dialects.builtin import BoolAttr, DenseArrayBase, IntegerAttr, MemRefType, i64
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from ...dialects import nisa
-from ...dialects.nisa.tensors import (
+from ....dialects import nisa
+from ....dialects.nisa.tensors import (
     PRIVATE_HBM,
     SBUF,
     SHARED_HBM,
@@ -20,8 +20,8 @@ from ...dialects.nisa.tensors import (
     FunctionAttr,
     Tensor,
 )
-from ..builder import Builder, Int, Scalar, equal
-from ..host import HostBuilder
+from ...builder import Builder, Int, Scalar, equal
+from ...host import HostBuilder
 
 Level = tuple[Scalar, Scalar]
 """A stride and a count."""
@@ -83,7 +83,7 @@ Operand = View | Scalar | float
 Step = tuple[Alu, Operand]
 
 
-class Kernel(Builder):
+class NkiBuilder(Builder):
     """A kernel under construction, whose `inputs` and `outputs` are buffers of the host."""
 
     def __init__(

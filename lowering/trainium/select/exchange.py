@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from ...dialects.nisa.tensors import Alu
-from ..builder import Scalar
-from .kernel import Kernel, View
+from ....dialects.nisa.tensors import Alu
+from ...builder import Scalar
+from ..builder.kernel import NkiBuilder, View
 
 Records = Sequence[View]
 """Keys, then indices unless they are packed into the keys."""
 
 
-def exchange(nki: Kernel, first: Records, second: Records, stable: bool) -> None:
+def exchange(nki: NkiBuilder, first: Records, second: Records, stable: bool) -> None:
     if len(first) > 1:
         swap, held, rival = nki.like(first[0], "swap"), nki.like(first[1], "held"), second[0]
         if stable:  # a lower index counts as one more on the key
@@ -27,7 +27,7 @@ def exchange(nki: Kernel, first: Records, second: Records, stable: bool) -> None
 
 
 def merge_bitonic(
-    nki: Kernel, records: Records, stages: Scalar, stable: bool, skipped: Scalar = 0
+    nki: NkiBuilder, records: Records, stages: Scalar, stable: bool, skipped: Scalar = 0
 ) -> None:
     """Sorts bitonic runs of 2^`stages` records, but for the last `skipped` stages."""
     pairs = records[0].width // 2

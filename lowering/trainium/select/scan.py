@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from xdsl.dialects.builtin import f32
 
-from ...dialects.nisa.chip import LANES, MAX_SCAN
-from ...dialects.nisa.tensors import Alu, ui16, ui32
-from ..chunks import ceil_div, round_up
-from .kernel import Kernel, View
+from ....dialects.nisa.chip import LANES, MAX_SCAN
+from ....dialects.nisa.tensors import Alu, ui16, ui32
+from ...chunks import ceil_div, round_up
+from ..builder.kernel import NkiBuilder, View
 from .order import Order
 
 F32_MAX = (2 - 2**-23) * 2.0**127
@@ -30,11 +30,11 @@ class Best(NamedTuple):
     positions: View
 
     @staticmethod
-    def like(nki: Kernel, x: View, width: int) -> "Best":
+    def like(nki: NkiBuilder, x: View, width: int) -> "Best":
         return Best(nki.like(x, "best", width=width), nki.like(x, "where", ui32, width))
 
 
-def scan(nki: Kernel, keys: View, k: int, stable: bool, out: Best) -> None:
+def scan(nki: NkiBuilder, keys: View, k: int, stable: bool, out: Best) -> None:
     """Takes the k largest keys, 8 a round. Past one round, this uses `keys` up."""
     last = ceil_div(k, LANES) - 1
     if last:
@@ -49,7 +49,7 @@ def scan(nki: Kernel, keys: View, k: int, stable: bool, out: Best) -> None:
     nki.find_index8(where, keys, best)
 
 
-def select(nki: Kernel, x: View, k: int, order: Order, out: Best) -> None:
+def select(nki: NkiBuilder, x: View, k: int, order: Order, out: Best) -> None:
     """Fills the first k columns of `out`, whose width is k rounded up to 8."""
     one_round = order.nnan and k <= LANES
     if one_round and order.largest:
@@ -64,19 +64,19 @@ def select(nki: Kernel, x: View, k: int, order: Order, out: Best) -> None:
     nki.gather(out.values.columns(0, k), x, out.positions.columns(0, k))
 
 
-def is_nan(nki: Kernel, x: View) -> View:
+def is_nan(nki: NkiBuilder, x: View) -> View:
     flags = nki.like(x, "is_nan", ui16)
     nki.tensor_tensor(flags, x, Alu.NOT_EQUAL, x)
     return flags
 
 
-def _signed(nki: Kernel, x: View, order: Order) -> View:
+def _signed(nki: NkiBuilder, x: View, order: Order) -> View:
     keys = nki.like(x, "keys")
     nki.tensor_scalar(keys, x, (Alu.MULTIPLY, order.sign))
     return keys
 
 
-def _widened(nki: Kernel, x: View, order: Order) -> View:
+def _widened(nki: NkiBuilder, x: View, order: Order) -> View:
     keys = nki.like(x, "keys", f32)
     first = (Alu.MINIMUM, F32_MAX) if order.largest else (Alu.MULTIPLY, -1.0)
     nki.tensor_scalar(keys, x, first, (Alu.MAXIMUM, RAISED))
@@ -85,7 +85,7 @@ def _widened(nki: Kernel, x: View, order: Order) -> View:
     return keys
 
 
-def _locate_f32(nki: Kernel, x: View, k: int, order: Order, positions: View) -> None:
+def _locate_f32(nki: NkiBuilder, x: View, k: int, order: Order, positions: View) -> None:
     """Scans ordinary values and special ones apart, and splices the two lists of positions.
 
     Special are NaN and the infinity that loses. If k results include that infinity, and no NaN
@@ -116,14 +116,14 @@ def _locate_f32(nki: Kernel, x: View, k: int, order: Order, positions: View) -> 
     nki.gather(positions.columns(0, k), both.positions, _splice(nki, k, width, leading, found))
 
 
-def _count_above(nki: Kernel, keys: View, bound: float) -> View:
+def _count_above(nki: NkiBuilder, keys: View, bound: float) -> View:
     above, count = nki.like(keys, "above"), nki.like(keys, "count", width=1)
     nki.tensor_scalar(above, keys, (Alu.GREATER, bound))
     nki.tensor_reduce(count, Alu.ADD, above)
     return count
 
 
-def _splice(nki: Kernel, k: int, second: int, leading: View | None, found: View) -> View:
+def _splice(nki: NkiBuilder, k: int, second: int, leading: View | None, found: View) -> View:
     """The columns of k results, in two lists that start at 0 and at `second`.
 
     The results are `leading` of the second list, `found` of the first, and the second's rest.
@@ -144,7 +144,7 @@ def _splice(nki: Kernel, k: int, second: int, leading: View | None, found: View)
     return source
 
 
-def select_by_blocks(nki: Kernel, x: View, k: int, order: Order, block: int, out: Best) -> None:
+def select_by_blocks(nki: NkiBuilder, x: View, k: int, order: Order, block: int, out: Best) -> None:
     """`select`, but the rounds read only the k blocks with the best extremes, and the odd end.
 
     No other block can hold a result: the extremes of those k all come before its elements.
@@ -189,7 +189,7 @@ def select_by_blocks(nki: Kernel, x: View, k: int, order: Order, block: int, out
     nki.gather(out.positions.columns(0, k), columns, chosen.positions.columns(0, k))
 
 
-def select_extreme(nki: Kernel, x: View, order: Order, out: Best) -> None:
+def select_extreme(nki: NkiBuilder, x: View, order: Order, out: Best) -> None:
     """Fills column 0 of `out` with the first extreme, or the first NaN: a reduction, no rounds."""
     extreme, position = (tile.columns(0, 1) for tile in out)
     nki.tensor_reduce(extreme, order.extreme, x)

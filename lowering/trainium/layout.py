@@ -8,8 +8,8 @@ from itertools import product
 from typing import NamedTuple
 
 from ..builder import Scalar
-from .kernel import Kernel, View
-from .tiling import runs, tiles
+from .builder.kernel import NkiBuilder, View
+from .builder.tiling import runs, tiles
 
 BLOCK_ELEMENTS = 4096
 SIDE = 64
@@ -23,7 +23,7 @@ class _Axis(NamedTuple):
     result: int
 
 
-def build_transpose(nki: Kernel, source: View, result: View, shape: tuple[int, ...]) -> None:
+def build_transpose(nki: NkiBuilder, source: View, result: View, shape: tuple[int, ...]) -> None:
     batch, rows, columns = shape
     tall = min(rows, max(SIDE, BLOCK_ELEMENTS // columns))
     wide = min(columns, BLOCK_ELEMENTS // tall)

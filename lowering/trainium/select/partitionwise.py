@@ -5,22 +5,22 @@ from dataclasses import replace
 
 from xdsl.dialects.builtin import i32
 
-from ...dialects.nisa.chip import LANES
-from ...dialects.nisa.tensors import Alu
-from ..builder import Scalar
-from ..chunks import round_up
-from .kernel import Kernel, View
+from ....dialects.nisa.chip import LANES
+from ....dialects.nisa.tensors import Alu
+from ...builder import Scalar
+from ...chunks import round_up
+from ..builder.kernel import NkiBuilder, View
+from ..builder.tiling import Candidates, Chunks, tiles
 from .levels import Level, Method
 from .order import Task
 from .scan import Best, select, select_by_blocks, select_extreme
-from .tiling import Candidates, Chunks, tiles
 
 Finish = Callable[[Scalar, View, View], None]
 """Takes the number of a tile's first chunk, and the tile's best values and their indices."""
 
 
 def build_partitionwise(
-    nki: Kernel, task: Task, level: Level, source: Candidates, finish: Finish
+    nki: NkiBuilder, task: Task, level: Level, source: Candidates, finish: Finish
 ) -> None:
     chunks, k = Chunks(source.values, level.chunks, level.chunk_width(task)), task.k
     width, order = chunks.width, task.order

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from xdsl.dialects.builtin import f32
 
-from ...dialects.nisa.chip import (
+from ....dialects.nisa.chip import (
     GROUP,
     GROUPS,
     LANES,
@@ -21,14 +21,14 @@ from ...dialects.nisa.chip import (
     Chip,
     Time,
 )
-from ..chunks import ceil_div, ceil_log2, round_up
-from ..planning import Problem
-from .gpsimd_topk import has_full_tiles, sorts_in_halves
-from .keys import packs
+from ...chunks import ceil_div, ceil_log2, round_up
+from ...planning import Problem
+from ..builder.tiling import tile_size
+from ..keys import packs
+from ..vendor.gpsimd_topk import has_full_tiles, sorts_in_halves
 from .levels import Level, Method
 from .network import network_size, skipped_stages
 from .order import Task
-from .tiling import tile_size
 
 _UNFILLED = 0.5
 """The share of the busiest engine's waits that no other tile's instruction fits into.
@@ -37,7 +37,7 @@ It is fitted to the cost model, so it changes which plan is picked and never wha
 """
 
 
-class _Bill:
+class _Tally:
     """The instructions of one tile: how long they take one after the other, and on each engine."""
 
     def __init__(self, chip: Chip):
@@ -80,7 +80,7 @@ class _Bill:
         self.dma(partitions, run_bytes, 2, runs)
         self.serial -= self.chip.dma(1, 1, 1).busy
 
-    def repeat(self, inner: "_Bill", count: int) -> None:
+    def repeat(self, inner: "_Tally", count: int) -> None:
         """`count` independent copies of `inner`, which overlap, but no more across tiles."""
         self.serial += inner.pipelined(count)
         self.computing += count * inner.computing
@@ -138,13 +138,13 @@ class Estimator:
             return cycles + self._barrier
         if self.problem.op not in ("route", "sample") or level.hands_over_on_chip(task):
             return cycles
-        (size, count), tile = self._tiles(task.rows), _Bill(self.chip)
+        (size, count), tile = self._tiles(task.rows), _Tally(self.chip)
         tile.dma(size, 3 * task.k, 2)
         self._finish(tile, task)
         tile.dma(size, 4 * task.k, 2)
         return cycles + self._barrier + tile.pipelined(count)
 
-    def _finish(self, tile: _Bill, task: Task) -> None:
+    def _finish(self, tile: _Tally, task: Task) -> None:
         """The epilogue, if there is one."""
         if instructions := {"route": 9, "sample": 18}.get(self.problem.op):
             tile.vector(task.k, instructions, waits=instructions * 2 / 3)
@@ -161,7 +161,7 @@ class Estimator:
 
     def _partitionwise(self, task: Task, level: Level, carried: bool) -> float | None:
         width, k, batch = max(level.chunk_width(task), LANES), task.k, level.batch
-        row = _Bill(self.chip)
+        row = _Tally(self.chip)
         if level.method == Method.REDUCE:
             working = _reduce(row, task, width)
         else:
@@ -175,7 +175,7 @@ class Estimator:
 
         batches, rest = divmod(task.rows * level.chunks, batch)
         size, count = self._tiles(batches, align=level.chunks)
-        tile = _Bill(self.chip)
+        tile = _Tally(self.chip)
         if level.chunk_width(task) < LANES:
             tile.dma(size, width * task.itemsize, runs=batch)
         else:
@@ -206,7 +206,7 @@ class Estimator:
         parts = 1 if packs(task.dtype, network_size(task.width), carried=False) else 2
         (size, count), tile = (
             self._tiles(task.rows * level.chunks, align=level.chunks),
-            _Bill(self.chip),
+            _Tally(self.chip),
         )
         tile.dma(size, width * task.itemsize)
         working = _select_by_blocks(tile, scanned, width, level.block)
@@ -244,7 +244,7 @@ class Estimator:
         size = level.snake_tile(total, self.team, direct)
         count = ceil_div(ceil_div(total, size), self.team)
         batches, rest = divmod(size, level.batch * GROUPS) if level.batch > 1 else (0, size)
-        tile = _Bill(self.chip)
+        tile = _Tally(self.chip)
         if batches:
             tile.repeat(self._batch(task, level, direct, GROUPS, level.batch), batches)
         if rest:
@@ -257,7 +257,7 @@ class Estimator:
             tile.dma_pair(size, 3 * k)
         return tile.pipelined(count, sbuf)
 
-    def _batch(self, task: Task, level: Level, direct: bool, groups: int, calls: int) -> _Bill:
+    def _batch(self, task: Task, level: Level, direct: bool, groups: int, calls: int) -> _Tally:
         """One batch of snakes, from its load to its store."""
         width, k = level.chunk_width(task), level.kept(task)
         columns, ordered, guarded = ceil_div(k, GROUP), level.is_ordered(task), not task.order.nnan
@@ -277,9 +277,9 @@ class Estimator:
 
     def _select(
         self, groups: int, width: int, k: int, ordered: bool, singly: bool, calls: int = 1
-    ) -> _Bill:
+    ) -> _Tally:
         """Loads `calls` snakes into each group, and selects from them."""
-        bill, (columns, head) = _Bill(self.chip), divmod(width, GROUP)
+        bill, (columns, head) = _Tally(self.chip), divmod(width, GROUP)
         loads = groups if head and singly else 1
         bill.dma(groups * GROUP // loads, 2 * columns, loads, calls)
         if head:
@@ -298,7 +298,7 @@ class Estimator:
 
         def one_pass(units: int, pairs: int, stages: float, transfers: int, more: float) -> float:
             partitions, count = self._tiles(units)
-            tile = _Bill(self.chip)
+            tile = _Tally(self.chip)
             tile.dma(partitions, 4 * block, transfers)
             tile.exchanges(pairs, stages, parts, task.order.stable)
             tile.vector(block, more, waits=more / 2)
@@ -321,7 +321,7 @@ class Estimator:
         call = self._select(groups, task.width, k, ordered=False, singly=True)
         call.dma(groups * GROUP, padded // 4, 2)
 
-        size, tile = min(rows, PARTITIONS), _Bill(self.chip)
+        size, tile = min(rows, PARTITIONS), _Tally(self.chip)
         tile.dma(size, 4 * padded, 2)
         if not task.sorted:
             tile.vector(k / GROUP, 2 * (GROUP - k % GROUP) if k % GROUP else 2)
@@ -345,14 +345,14 @@ class Estimator:
 # beside the chunk, or None if it cannot take the chunk.
 
 
-def _scan(bill: _Bill, width: int, k: int, stable: bool) -> None:
+def _scan(bill: _Tally, width: int, k: int, stable: bool) -> None:
     rounds = ceil_div(k, LANES)
     bill.vector(width, 2 * rounds)
     if stable:
         bill.vector(width, rounds - 1, waits=0)
 
 
-def _select(bill: _Bill, task: Task, width: int) -> int | None:
+def _select(bill: _Tally, task: Task, width: int) -> int | None:
     order, k, slots = task.order, task.k, round_up(task.k, LANES)
     if width > MAX_SCAN:
         return None
@@ -375,7 +375,7 @@ def _select(bill: _Bill, task: Task, width: int) -> int | None:
     return 4 * width + (8 if order.nnan else 14) * head + 40 * slots
 
 
-def _select_by_blocks(bill: _Bill, task: Task, width: int, block: int) -> int | None:
+def _select_by_blocks(bill: _Tally, task: Task, width: int, block: int) -> int | None:
     if block == 1:
         return _select(bill, task, width)
     (count, tail), k = divmod(width, block), task.k
@@ -400,7 +400,7 @@ def _select_by_blocks(bill: _Bill, task: Task, width: int, block: int) -> int | 
     return lists + max(4 * count + max(flags, first), 8 * finalists + second)
 
 
-def _reduce(bill: _Bill, task: Task, width: int) -> int | None:
+def _reduce(bill: _Tally, task: Task, width: int) -> int | None:
     if width > MAX_SCAN:
         return None
     bill.vector(width, 2)

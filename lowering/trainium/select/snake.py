@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 from xdsl.dialects.builtin import bf16, f32, i32
 
-from ...dialects.nisa.chip import GROUP, GROUPS
-from ...dialects.nisa.tensors import Alu, ui16, ui32
-from ..builder import Scalar
-from ..chunks import ceil_div
-from .kernel import Kernel, View
+from ....dialects.nisa.chip import GROUP, GROUPS
+from ....dialects.nisa.tensors import Alu, ui16, ui32
+from ...builder import Scalar
+from ...chunks import ceil_div
+from ..builder.kernel import NkiBuilder, View
+from ..builder.tiling import Chunks, Matrix, Results, dealt_runs, runs, tile_size
 from .levels import Cut, Level
 from .order import Order, Task
 from .scan import Best
-from .tiling import Chunks, Matrix, Results, dealt_runs, runs, tile_size
 
 Stride = tuple[int, int]
 """A stride and a count."""
@@ -43,7 +43,7 @@ class Batch(NamedTuple):
         return chunks.matrix.data.at(self.first * width + skip, *levels)
 
 
-def load_snake(nki: Kernel, chunks: Chunks, batch: Batch, singly: bool = False) -> View:
+def load_snake(nki: NkiBuilder, chunks: Chunks, batch: Batch, singly: bool = False) -> View:
     """Loads a batch; if its chunks are ragged and `singly` is set, with DMAs of their own."""
     columns, head = divmod(chunks.width, GROUP)
     pitch, calls = columns + bool(head), batch.calls
@@ -64,7 +64,7 @@ def load_snake(nki: Kernel, chunks: Chunks, batch: Batch, singly: bool = False) 
     return snake
 
 
-def select_snake(nki: Kernel, snake: View, n: int, k: int, ordered: bool) -> Best:
+def select_snake(nki: NkiBuilder, snake: View, n: int, k: int, ordered: bool) -> Best:
     """For each snake of a batch, the ⌈k/16⌉ columns that `nisa.topk` writes."""
     pitch = ceil_div(n, GROUP)
     calls = snake.width // pitch
@@ -75,7 +75,9 @@ def select_snake(nki: Kernel, snake: View, n: int, k: int, ordered: bool) -> Bes
     return Best(*(tile.runs(k, calls, ceil_div(k, GROUP)) for tile in best))
 
 
-def _select_in_order(nki: Kernel, snake: View, n: int, k: int, order: Order, ordered: bool) -> Best:
+def _select_in_order(
+    nki: NkiBuilder, snake: View, n: int, k: int, order: Order, ordered: bool
+) -> Best:
     """`select_snake` for either direction, and for NaN. It uses the snake up.
 
     bf16 has no value to spare, so NaN is selected as +inf. A second call ranks only NaN, +inf and
@@ -100,7 +102,7 @@ def _select_in_order(nki: Kernel, snake: View, n: int, k: int, order: Order, ord
     return best
 
 
-def indices_of(nki: Kernel, positions: View, width: int, starts: View | None = None) -> View:
+def indices_of(nki: NkiBuilder, positions: View, width: int, starts: View | None = None) -> View:
     """Turns positions in the snake of a chunk of `width` into indices, from `starts` on."""
     columns, head = divmod(width, GROUP)
     partition, column = nki.like(positions, "partition"), nki.like(positions, "column")
@@ -118,7 +120,7 @@ def indices_of(nki: Kernel, positions: View, width: int, starts: View | None = N
     return indices
 
 
-def _batches(nki: Kernel, first: Scalar, size: int, calls: int, align: int) -> Iterator[Batch]:
+def _batches(nki: NkiBuilder, first: Scalar, size: int, calls: int, align: int) -> Iterator[Batch]:
     """Builds the caller's body for a tile of chunks: full batches, then single calls."""
     whole = size - size % (calls * GROUPS) if calls > 1 else 0
     for offset, _ in runs(nki, whole, calls * GROUPS, "batch"):
@@ -128,7 +130,7 @@ def _batches(nki: Kernel, first: Scalar, size: int, calls: int, align: int) -> I
             yield Batch(first + whole + offset, groups)
 
 
-def build_snake(nki: Kernel, cut: Cut, task: Task, level: Level) -> None:
+def build_snake(nki: NkiBuilder, cut: Cut, task: Task, level: Level) -> None:
     chunks, columns = cut.values, ceil_div(cut.k, GROUP)
     order, ordered = task.order, level.is_ordered(task)
     in_blocks, in_order = ((columns, GROUP), (1, columns)), ((1, GROUP), (GROUP, columns))
@@ -169,12 +171,12 @@ def build_snake(nki: Kernel, cut: Cut, task: Task, level: Level) -> None:
         nki.dma(cut.best_indices.tile(first, size), indices)
 
 
-def _negate_unless(nki: Kernel, largest: bool, tile: View) -> None:
+def _negate_unless(nki: NkiBuilder, largest: bool, tile: View) -> None:
     if not largest:
         nki.tensor_scalar(tile, tile, (Alu.MULTIPLY, -1))
 
 
-def _unsnake(nki: Kernel, stored: View, k: int) -> View:
+def _unsnake(nki: NkiBuilder, stored: View, k: int) -> View:
     """Loads results that were stored partition after partition, and puts them in their order."""
     blocked, columns = nki.load("blocked", stored), stored.width // GROUP
     if columns == 1:

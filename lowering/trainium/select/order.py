@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from xdsl.ir import Attribute
 
-from ...dialects.nisa.tensors import DTYPES, Alu
-from ..planning import Problem
+from ....dialects.nisa.tensors import DTYPES, Alu
+from ...planning import Problem
 
 
 @dataclass(frozen=True)

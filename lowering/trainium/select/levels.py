@@ -11,11 +11,11 @@ from enum import auto
 from xdsl.dialects.builtin import i32
 from xdsl.utils.str_enum import StrEnum
 
-from ...dialects.nisa.chip import GROUP, GROUPS, PARTITIONS
-from ..chunks import round_up
-from .kernel import Kernel
+from ....dialects.nisa.chip import GROUP, GROUPS, PARTITIONS
+from ...chunks import round_up
+from ..builder.kernel import NkiBuilder
+from ..builder.tiling import Candidates, Chunks, Matrix, Results, tile_size, tiles
 from .order import Task
-from .tiling import Candidates, Chunks, Matrix, Results, tile_size, tiles
 
 _MOST_HANDED_OVER = 512
 
@@ -119,14 +119,14 @@ class Cut:
         return self.best_values.width
 
 
-def scratch_results(nki: Kernel, task: Task, width: int) -> Results:
+def scratch_results(nki: NkiBuilder, task: Task, width: int) -> Results:
     return Results(
         Matrix.scratch(nki, "candidates", task.rows, width, task.dtype),
         Matrix.scratch(nki, "candidate_indices", task.rows, width, i32),
     )
 
 
-def pass_tail_on(nki: Kernel, source: Candidates, results: Results, tail: int) -> None:
+def pass_tail_on(nki: NkiBuilder, source: Candidates, results: Results, tail: int) -> None:
     """Copies the last `tail` elements of each row to the end of the results."""
     if not tail:
         return

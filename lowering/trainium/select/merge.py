@@ -10,22 +10,24 @@ from dataclasses import replace
 
 from xdsl.dialects.builtin import i32
 
-from ...dialects.nisa.chip import LANES
-from ...dialects.nisa.tensors import Alu, ui32
-from ..builder import Scalar
-from ..chunks import ceil_log2, round_up
+from ....dialects.nisa.chip import LANES
+from ....dialects.nisa.tensors import Alu, ui32
+from ...builder import Scalar
+from ...chunks import ceil_log2, round_up
+from ..builder.kernel import NkiBuilder, View
+from ..builder.tiling import Candidates, Matrix, Results
+from ..keys import PADDING, decode, encode, pack, packs, unpack
 from .exchange import Records, exchange, merge_bitonic
-from .kernel import Kernel, View
-from .keys import PADDING, decode, encode, pack, packs, unpack
 from .levels import Level
 from .network import network_size
 from .order import Task
 from .partitionwise import build_partitionwise
 from .scan import Best, select
-from .tiling import Candidates, Matrix, Results
 
 
-def build_merge(nki: Kernel, task: Task, level: Level, source: Matrix, results: Results) -> None:
+def build_merge(
+    nki: NkiBuilder, task: Task, level: Level, source: Matrix, results: Results
+) -> None:
     run, span, tail = network_size(task.k), network_size(task.width), level.tail(task)
     packed, stable = packs(task.dtype, span, carried=False), task.order.stable
 
@@ -80,7 +82,7 @@ def build_merge(nki: Kernel, task: Task, level: Level, source: Matrix, results: 
     build_partitionwise(nki, replace(task, k=level.kept(task)), level, Candidates(source), finish)
 
 
-def _sorted_tail(nki: Kernel, task: Task, ends: View) -> tuple[View, View]:
+def _sorted_tail(nki: NkiBuilder, task: Task, ends: View) -> tuple[View, View]:
     tail, k = ends.width, min(task.k, ends.width)
     x = nki.like(ends, "tail", width=max(tail, LANES))
     if tail < LANES:  # the padding comes last, so stable ties go to real elements

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from xdsl.dialects.builtin import f32
 from xdsl.ir import Attribute
 
-from ...dialects.nisa.chip import PARTITIONS
-from ...dialects.nisa.tensors import Alu, ui32
-from ..builder import Scalar, named
-from ..chunks import ceil_div, next_power_of_two, round_up
-from .kernel import Kernel, View
+from ....dialects.nisa.chip import PARTITIONS
+from ....dialects.nisa.tensors import Alu, ui32
+from ...builder import Scalar, named
+from ...chunks import ceil_div, next_power_of_two, round_up
+from .kernel import NkiBuilder, View
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Matrix:
         return Matrix(data, rows, data.partitions * data.width // rows)
 
     @staticmethod
-    def scratch(nki: Kernel, name: str, rows: int, width: int, dtype: Attribute) -> "Matrix":
+    def scratch(nki: NkiBuilder, name: str, rows: int, width: int, dtype: Attribute) -> "Matrix":
         return Matrix(nki.hbm(name, rows, width, dtype), rows, width)
 
     def part(self, first: Scalar, rows: int) -> "Matrix":
@@ -63,7 +63,7 @@ class Chunks:
             return data.at(start + first % self.count * self.width, (self.width, size), *inner)
         return data.at(start, (row, size // self.count), (self.width, self.count), *inner)
 
-    def starts(self, nki: Kernel, first: Scalar, size: int, spread: int = 1) -> View:
+    def starts(self, nki: NkiBuilder, first: Scalar, size: int, spread: int = 1) -> View:
         """A column with the start in its row of each partition's chunk.
 
         A chunk has `spread` partitions. `first` and `size` count partitions, through all tiles.
@@ -100,7 +100,7 @@ def tile_size(total: int, cores: int, capacity: int = PARTITIONS, align: int = 1
     return round_up(size, align) if size >= align else next_power_of_two(size)
 
 
-def runs(nki: Kernel, total: int, size: int, name: str) -> Iterator[tuple[Scalar, int]]:
+def runs(nki: NkiBuilder, total: int, size: int, name: str) -> Iterator[tuple[Scalar, int]]:
     """Builds the caller's body for the runs of `size` in `total`: once in a loop, once for a rest.
 
     It yields the start and the length of a run. Every core takes every run.
@@ -113,7 +113,7 @@ def runs(nki: Kernel, total: int, size: int, name: str) -> Iterator[tuple[Scalar
         yield whole, total - whole
 
 
-def dealt_runs(nki: Kernel, total: int, size: int, name: str) -> Iterator[tuple[Scalar, int]]:
+def dealt_runs(nki: NkiBuilder, total: int, size: int, name: str) -> Iterator[tuple[Scalar, int]]:
     """`runs`, dealt out in turn to the cores that work together."""
     if nki.team == 1:
         yield from runs(nki, total, size, name)
@@ -130,12 +130,12 @@ def dealt_runs(nki: Kernel, total: int, size: int, name: str) -> Iterator[tuple[
 
 
 def tiles(
-    nki: Kernel, total: int, name: str, capacity: int = PARTITIONS, align: int = 1
+    nki: NkiBuilder, total: int, name: str, capacity: int = PARTITIONS, align: int = 1
 ) -> Iterator[tuple[Scalar, int]]:
     return dealt_runs(nki, total, tile_size(total, nki.team, capacity, align), name)
 
 
-def shares(nki: Kernel, rows: int) -> Iterator[tuple[Scalar, int]]:
+def shares(nki: NkiBuilder, rows: int) -> Iterator[tuple[Scalar, int]]:
     """Builds the caller's body for each core's own ⌈rows / cores⌉ rows, with no team."""
     size = ceil_div(rows, nki.cores)
     with nki.alone():

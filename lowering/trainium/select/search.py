@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from xdsl.dialects.builtin import bf16
 
-from ...dialects.nisa.chip import (
+from ....dialects.nisa.chip import (
     CHIPS,
     CORES,
     GROUP,
@@ -16,8 +16,8 @@ from ...dialects.nisa.chip import (
     MAX_TOPK_N,
     PARTITIONS,
 )
-from ..chunks import ceil_div, next_power_of_two
-from ..planning import Problem
+from ...chunks import ceil_div, next_power_of_two
+from ...planning import Problem
 from .estimates import Estimator
 from .levels import Level, Method, Schedule
 from .network import network_size

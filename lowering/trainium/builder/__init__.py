@@ -1,0 +1,1 @@
+"""How kernels are written: the instruction builder, and the tiling of matrices."""

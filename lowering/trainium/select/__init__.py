@@ -1,0 +1,1 @@
+"""Our selections, and the search for the cheapest."""
