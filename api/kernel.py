@@ -24,8 +24,8 @@ from ..passes import NORMALIZE
 from . import registry
 from .arrays import checked_inputs
 from .families import load
-from .files import write_folder
 from .frontends import read_module
+from .packages import write_package
 
 
 class Kernel:
@@ -67,9 +67,12 @@ class Kernel:
         machine = self._machine(generator(seed), options)
         return tuple(execute(machine, arrays, progress))
 
-    def emit(self, folder: str | PathLike[str]) -> Sequence[Path]:
-        """Write vendor source into `folder`, and give the paths. A failure changes nothing."""
-        return write_folder(Path(folder), load(self._family.emitter)(self._emitted))
+    def emit(self, folder: str | PathLike[str], name: str | None = None) -> Sequence[Path]:
+        """Write vendor source, a check and a README into `folder`, and give the paths.
+
+        `name` names the function, the files and the symbols. A failure changes nothing.
+        """
+        return write_package(self, self._emitted, Path(folder), name)
 
     def audit(self) -> Audit:
         """The findings about synchronisation, for every input and every schedule, as a list.

@@ -18,6 +18,7 @@ from xdsl.utils.hints import isa
 
 from ..dialects import scalars
 from ..dialects.diagnostics import op_error
+from .package import CPP_KEYWORDS
 from .printer import (
     COMPARISONS,
     OPERATORS,
@@ -27,17 +28,11 @@ from .printer import (
     applied,
     infix,
     number,
+    shortest,
 )
 
-_KEYWORDS = """alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char
-char8_t char16_t char32_t class co_await co_return co_yield compl concept const const_cast consteval
-constexpr constinit continue decltype default delete do double dynamic_cast else enum errno explicit
-export extern false float for friend goto half if inline int int8_t int16_t int32_t int64_t linux
-long main mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected
-public register reinterpret_cast requires return short signed size_t sizeof static static_assert
-static_cast std struct switch template this thread_local throw true try typedef typeid typename
-uint8_t uint16_t uint32_t uint64_t union unix unsigned using virtual void volatile wchar_t while xor
-xor_eq"""
+_LIBRARY = """assert errno half int8_t int16_t int32_t int64_t linux main size_t std uint8_t
+uint16_t uint32_t uint64_t unix"""
 _SIGNED: dict[type[Operation], str] = {arith.DivSIOp: "/", arith.RemSIOp: "%", arith.ShRSIOp: ">>"}
 _EXTREMES: dict[type[Operation], str] = {
     arith.MinSIOp: "min",
@@ -45,6 +40,7 @@ _EXTREMES: dict[type[Operation], str] = {
     arith.MinUIOp: "min",
     arith.MaxUIOp: "max",
 }
+_FLOAT_MAX = float.fromhex("0x1.fffffep127")
 _NATIVE_CMPF = ("oeq", "olt", "ole", "ogt", "oge", "une")
 
 
@@ -52,7 +48,8 @@ class CppPrinter(SourcePrinter):
     """The file must include `<algorithm>` and `<cstdint>`."""
 
     COMMENT = "//"
-    KEYWORDS = frozenset(_KEYWORDS.split())
+    KEYWORDS = frozenset((*CPP_KEYWORDS, *_LIBRARY.split()))
+    WIDTH = 120
     INDEX_BITS: ClassVar[int] = 32
 
     def type_name(self, type: Attribute) -> str:
@@ -73,18 +70,21 @@ class CppPrinter(SourcePrinter):
                     self.statement(f"return {self.of(value)}")
 
     def statement(self, text: str) -> None:
-        self.line(f"{text};")
+        self.code(f"{text};")
 
     def initialize(self, name: str, type: Attribute, text: str | None, constant: bool) -> None:
         declaration = f"{'const ' * constant}{self.type_name(type)} {name}"
         self.statement(declaration if text is None else f"{declaration} = {text}")
+
+    def named_constant(self, name: str, type: Attribute, text: str) -> None:
+        self.statement(f"constexpr {self.type_name(type)} {name} = {text}")
 
     @contextmanager
     def compound(self, header: str) -> Generator[None]:
         if header == "else":
             self._lines[-1] += " else {"
         else:
-            self.line(f"{header} {{".lstrip())
+            self.code(f"{header} {{".lstrip())
         with self.indented():
             yield
         self.line("}")
@@ -168,12 +168,19 @@ def _constant(value: Attribute) -> Expression | None:
         data, bits = value.value.data, scalars.bit_width(value.type)
         if value.type == i1:
             return Expression("true" if data else "false")
+        if data > 255 and data & (data + 1) == 0 and value.type != IndexType():
+            return Expression(f"{data:#x}u")  # a mask
         if isinstance(value.type, IndexType) or 0 <= data < 1 << min(bits - 1, 20):
             return number(str(data))
         return Expression(f"{data % (1 << bits):#x}u")
-    if isa(value, FloatAttr):
-        real = value.value.data
-        if math.isnan(real):
-            return Expression('__builtin_nanf("")')
-        return number(f"{real}f" if math.isfinite(real) else f"{'-' * (real < 0)}__builtin_inff()")
-    return None
+    return float_literal(value.value.data) if isa(value, FloatAttr) else None
+
+
+def float_literal(real: float) -> Expression:
+    if math.isnan(real):
+        return Expression('__builtin_nanf("")')
+    if math.isinf(real):
+        return number(f"{'-' * (real < 0)}__builtin_inff()")
+    if abs(real) == _FLOAT_MAX:
+        return number(f"{'-' * (real < 0)}__FLT_MAX__")
+    return number(f"{shortest(real, f32)}f")

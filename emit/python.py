@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import keyword
 import math
+import sys
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 
@@ -14,6 +15,7 @@ from xdsl.ir import Attribute, Operation
 from xdsl.utils.hints import isa
 
 from ..dialects import scalars
+from ..dialects.diagnostics import SortirError
 from .printer import (
     COMPARISONS,
     OPERATORS,
@@ -23,12 +25,19 @@ from .printer import (
     applied,
     infix,
     number,
+    shortest,
 )
 
 
 class PythonPrinter(SourcePrinter):
     COMMENT = "#"
     KEYWORDS = frozenset((*keyword.kwlist, *dir(builtins)))
+
+    def claim(self, symbol: str, name: str) -> None:
+        """The name is also that of the file, which Python must be able to import."""
+        if name in sys.stdlib_module_names or name in ("numpy", "torch", "ml_dtypes"):
+            raise SortirError(f"the name '{name}' is taken: {name}.py would hide a Python module")
+        super().claim(symbol, name)
 
     def function(self, op: func.FuncOp) -> None:
         name = self.symbol(op.sym_name.data)
@@ -39,15 +48,15 @@ class PythonPrinter(SourcePrinter):
                     self.statement(f"return {', '.join(self.each(results))}")
 
     def statement(self, text: str) -> None:
-        self.line(text)
+        self.code(text)
 
     def initialize(self, name: str, type: Attribute, text: str | None, constant: bool) -> None:
         if text is not None:
-            self.line(f"{name} = {text}")
+            self.code(f"{name} = {text}")
 
     @contextmanager
     def compound(self, header: str) -> Generator[None]:
-        self.line(f"{header}:")
+        self.code(f"{header}:")
         before = len(self._lines)
         with self.indented():
             yield
@@ -93,5 +102,7 @@ def _constant(value: Attribute) -> Expression | None:
         return number(str(bool(value.value.data) if value.type == i1 else value.value.data))
     if isa(value, FloatAttr):
         real = value.value.data
-        return number(repr(real)) if math.isfinite(real) else Expression(f'float("{real}")')
+        if not math.isfinite(real):
+            return Expression(f'float("{real}")')
+        return number(shortest(real, value.type))
     return None

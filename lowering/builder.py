@@ -45,6 +45,20 @@ def _operators(
     return (lambda a, b: a.builder.binary(kind, a, b)), (lambda a, b: a.builder.binary(kind, b, a))
 
 
+class Named(int):
+    """A constant that the IR and the emitted source show by name: `KEYS = Named(0, "keys_slot")`.
+
+    It is an `int` in every other way, and arithmetic on it gives a plain one.
+    """
+
+    name: str
+
+    def __new__(cls, value: int, name: str) -> Named:
+        named = super().__new__(cls, value)
+        named.name = name
+        return named
+
+
 class Int:
     """An integer known at run time. `//`, `%` and `>>` are unsigned; comparisons are signed."""
 
@@ -185,6 +199,8 @@ class Builder:
             return self.cast(scalar, type).value
         assert isa(type, IntegerType | IndexType)
         number = scalars.wrap(int(scalar), scalars.bit_width(type))
+        if isinstance(scalar, Named):
+            return self._constant(IntegerAttr(number, type), scalar.name)
         suffix = "" if type == INDEX else f"_{type}"
         name = ("true" if number else "false") if type == i1 else f"c{number}{suffix}"
         return self._constant(IntegerAttr(number, type), name.replace("-", "m"))
@@ -193,7 +209,7 @@ class Builder:
         return self._constant(FloatAttr(number, type), None)
 
     def _constant(self, value: IntegerAttr | FloatAttr, name: str | None) -> SSAValue:
-        key = repr(value.value.data), value.type
+        key = f"{name} {value.value.data!r}", value.type
         if key not in self._constants:
             op, entry = arith.ConstantOp(value), self.function.body.block
             op.result.name_hint = name or "cst"

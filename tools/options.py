@@ -53,8 +53,9 @@ def parser() -> argparse.ArgumentParser:
         action="store_true",
         help="Tensix: merge and rebuild as full sorts, and tell if the hardware would differ",
     )
-    emit = command("emit", "Write the vendor's source.")
+    emit = command("emit", "Write the vendor's source, with a check for a card.")
     emit.add_argument("-o", "--output", required=True, metavar="DIR", help="the folder to write to")
+    emit.add_argument("--name", help="an identifier that names the function, files and symbols")
     command("audit", "Look for races and deadlocks, for every input and schedule.")
     cost = command("cost", "Estimate the time from the cost model.")
     cost.add_argument("--trace", metavar="F.json", help="write a Perfetto trace")

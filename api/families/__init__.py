@@ -21,7 +21,7 @@ class Family:
     machine: str
     """A `Machine` subclass."""
     emitter: str
-    """A function from a lowered module to a mapping from file name to text."""
+    """A function from an `emit.package.Package` to a mapping from file name to text."""
     expansion: str | None = None
     """The name of a last stage that is run but not emitted, if there is one."""
     audit: str | None = None

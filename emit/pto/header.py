@@ -2,43 +2,41 @@
 
 from __future__ import annotations
 
-from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from ...dialects import host
 from ...dialects.diagnostics import op_error
+from ..package import Package, spell, storage
 from .names import VENDOR, PTOPrinter, element_name
 
 _ALIGNMENT = 512
 
 
-def _storage(value: SSAValue) -> SSAValue:
-    while isinstance(view := value.owner, host.ViewOp):
-        value = view.source
-    return value
-
-
 class Header(PTOPrinter):
     """The header. The caller supplies the inputs, the results and one workspace for the rest."""
 
-    def __init__(self, module: ModuleOp) -> None:
+    def __init__(self, package: Package) -> None:
         super().__init__()
-        self.entry = entry = host.entry_function(module)
+        self.entry = entry = package.entry
         end = entry.body.block.last_op
         assert end
         if not all(isa(value.type, MemRefType) for value in (*entry.args, *end.operands)):
             raise op_error(entry, "must take and give memrefs to be emitted")
-        self.name = self.fresh(f"launch_{entry.sym_name.data}")
+        own = self.fresh(f"launch_{entry.sym_name.data}")
+        self.name = f"launch_{package.name}" if package.name else own
+        self.stem = package.name or "kernel"
+        """The name of the two files, without their endings."""
         self.buffers: dict[SSAValue, str] = {x: self.fresh(x.name_hint or "x") for x in entry.args}
-        notes = [f"  {name}: input, {arg.type}" for arg, name in self.buffers.items()]
+        notes = [f"  {name}: input, {spell(arg)}" for arg, name in self.buffers.items()]
         for number, result in enumerate(end.operands):
-            stored = _storage(result)
+            stored = storage(result)
             if stored not in self.buffers:
                 if not isinstance(stored.owner, host.AllocOp):
                     raise op_error(end, f"cannot be emitted: result {number} is not a host.alloc")
                 self.buffers[stored] = self.fresh(stored.name_hint or "result")
-            notes.append(f"  {self.buffers[stored]}: result {number}, {result.type}")
+            notes.append(f"  {self.buffers[stored]}: result {number}, {spell(result)}")
         listed = "".join(f"uint8_t* {name}, " for name in self.buffers.values())
         signature = f"void {self.name}({listed}uint8_t* workspace, void* stream)"
         self.offsets: dict[SSAValue, int] = {}
@@ -47,8 +45,10 @@ class Header(PTOPrinter):
         scratch = [op.result for op in entry.walk() if isinstance(op, host.AllocOp)]
         total = self._place([each for each in scratch if each not in self.buffers], constant)
 
-        self.header(module, VENDOR)
-        self.lines("#pragma once\n\n#include <cstddef>\n#include <cstdint>\n\nnamespace sortir {\n")
+        self.header(package, VENDOR)
+        self.lines(
+            "\n#pragma once\n\n#include <cstddef>\n#include <cstdint>\n\nnamespace sortir {\n"
+        )
         self.comment("The device memory that the launch needs, and how much of it is constant.")
         self.statement(f"constexpr size_t {self.name}_workspace_bytes = {total}")
         self.statement(f"constexpr size_t {self.name}_constant_bytes = {constant}")

@@ -31,7 +31,3 @@ class PTOPrinter(CppPrinter):
         cpu_sim event_t get_block_idx greater lesser pipe_barrier pto set_flag sortir stream
         wait_flag workspace""".split()  # noqa: SIM905
     )
-
-    def lines(self, text: str) -> None:
-        for line in text.split("\n"):
-            self.line(line)

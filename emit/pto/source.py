@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import MemRefType, ModuleOp
@@ -15,9 +16,11 @@ from ...dialects.pto import kernel, movement, sorts, sync
 from ...dialects.pto.arithmetic import CompareOp
 from ...dialects.pto.base import DestinationOp
 from ...dialects.pto.types import DYNAMIC, PtrType, TileType, constant_of
+from ..package import Package
 from ..printer import Expression, callees, infix
 from .header import Header
 from .names import VENDOR, PTOPrinter, element_name
+from .regions import regions_of
 
 _PADS = ("Null", "Zero", "Max", "Min")
 _PRELUDE = """
@@ -26,7 +29,15 @@ _PRELUDE = """
 
 #include <pto/pto-inst.hpp>
 
+// The compiler reads this file twice, and pto-isa declares its tiles only in the device's pass.
+#if defined(__CCE_AICORE__) || defined(__CPU_SIM)
+#define SORTIR_DEVICE_PASS
+#endif
+
 namespace sortir {
+namespace $kernels {
+
+#ifdef SORTIR_DEVICE_PASS
 using namespace pto;
 
 template <typename T, int Rows, int Cols, int ValidRows = Rows, int ValidCols = Cols,
@@ -45,6 +56,7 @@ template <typename T>
 AICORE inline T lesser(T a, T b) { return b < a ? b : a; }
 template <typename T>
 AICORE inline T greater(T a, T b) { return a < b ? b : a; }
+#endif
 
 #ifdef __CPU_SIM
 // The CPU simulator runs the cores in turn, which is one of the legal schedules.
@@ -61,13 +73,20 @@ AICORE inline T greater(T a, T b) { return a < b ? b : a; }
 
 class Source(PTOPrinter):
     INDEX_BITS = 64
+    PURE = (kernel.GetBlockIdxOp, kernel.AllocTileOp, kernel.PartitionViewOp)
 
-    def __init__(self, module: ModuleOp, interface: Header) -> None:
+    def __init__(self, package: Package, interface: Header) -> None:
         super().__init__()
         self._offsets = interface.offsets
-        self.header(module, VENDOR)
-        self.lines(f'#include "kernel.h"\n{_PRELUDE}')
-        self._kernels(module, interface.entry)
+        self._addresses: dict[Operation, str] = {}
+        """The named address of each tile that has a fixed one."""
+        # Each program's kernels have a namespace of their own, so that programs link together.
+        self._namespace = interface.name.replace("launch", "kernels", 1)
+        self.header(package, VENDOR)
+        self.lines(f'\n#include "{interface.stem}.h"')
+        self.lines(_PRELUDE.replace("$kernels", self._namespace))
+        self._kernels(package.module, interface.entry)
+        self.lines(f"}}  // namespace {self._namespace}\n")
         self._launcher(interface)
 
     def type_name(self, type: Attribute) -> str:
@@ -94,8 +113,41 @@ class Source(PTOPrinter):
         launched = [op.function for op in entry.walk() if isinstance(op, kernel.LaunchOp)]
         helpers = [callee for function in launched for callee in callees(module, function)]
         for function in dict.fromkeys([*helpers, *launched]):
-            self.function(function, "AICORE inline" if function in helpers else "__global__ AICORE")
+            if function in helpers:
+                with self._device_only():
+                    self.function(function, "AICORE inline")
+            else:
+                self._kernel(function, [function, *callees(module, function)])
             self.line()
+
+    def _kernel(self, function: func.FuncOp, reached: Sequence[func.FuncOp]) -> None:
+        """The host's pass sees the kernel with an empty body, which is all that a launch needs."""
+        self.steps(reached)
+        name = self.symbol(function.sym_name.data)
+        with self.scope():
+            listed = ", ".join(f"{self.type_name(x.type)} {self.declare(x)}" for x in function.args)
+            with self.compound(f"__global__ AICORE void {name}({listed})"), self._device_only():
+                self._memory_map(function)
+                self.block(function.body.block)
+
+    @contextmanager
+    def _device_only(self) -> Generator[None]:
+        self._lines.append("#ifdef SORTIR_DEVICE_PASS")
+        yield
+        self._lines.append("#endif")
+
+    def _memory_map(self, function: func.FuncOp) -> None:
+        regions = {op: x for op, x in regions_of(function).items() if self.is_used(op.result)}
+        names = {x: self.fresh(f"{x.name}_at") for x in dict.fromkeys(regions.values())}
+        if names:
+            self.comment("The layout of UB. Tiles that are not in use together may overlap.")
+            for region in sorted(names, key=lambda region: region.start):
+                definition = f"constexpr int64_t {names[region]} = {region.start};"
+                self.line(f"{definition:<55} // {region.size} bytes")
+            self.line()
+        for op, region in regions.items():
+            offset = (constant_of(op.addr) or 0) - region.start
+            self._addresses[op] = names[region] + (f" + {offset}" if offset else "")
 
     def _launcher(self, interface: Header) -> None:
         with self.scope():
@@ -104,6 +156,7 @@ class Source(PTOPrinter):
             listed = "".join(f"uint8_t* {name}, " for name in names)
             rest = "[[maybe_unused]] uint8_t* workspace, [[maybe_unused]] void* stream"
             with self.compound(f"void {interface.name}({listed}{rest})"):
+                self.statement(f"using namespace {self._namespace}")
                 self.block(interface.entry.body.block)
         self.lines("\n}  // namespace sortir")
 
@@ -125,7 +178,7 @@ class Source(PTOPrinter):
             case kernel.AllocTileOp():
                 name, sizes = self.declare(op.result, "tile"), ", ".join(self.each(op.operands[1:]))
                 self.statement(f"{self.type_name(op.result.type)} {name}{sizes and f'({sizes})'}")
-                self.call("TASSIGN", name, self.of(op.addr))
+                self.call("TASSIGN", name, self._addresses.get(op) or self.of(op.addr))
             case kernel.MakeTensorViewOp():
                 pass
             case kernel.PartitionViewOp():

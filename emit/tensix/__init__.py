@@ -1,14 +1,10 @@
 """`ttkernel` as source for `ttnn`: a C++ file for each kernel, and a Python module to run them."""
 
-from xdsl.dialects.builtin import ModuleOp
-
+from ..package import Package
 from .program import ProgramPrinter
 
-PROGRAM = "program.py"
 
-
-def emit(module: ModuleOp) -> dict[str, str]:
+def emit(package: Package) -> dict[str, str]:
     """The text of each file, by name."""
-    program = ProgramPrinter(module)
-    program.print()
-    return {PROGRAM: program.text, **program.sources}
+    program = ProgramPrinter(package)
+    return {program.file: program.text, **program.sources}

@@ -1,21 +1,33 @@
 """The C++ of one reader, writer or compute kernel."""
 
+import math
+import re
+import struct
 from collections.abc import Mapping, Sequence
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from ...dialects import ttkernel as tt
 from ...dialects.diagnostics import op_error
 from ...dialects.ttkernel.base import constant_of
-from ..cpp import CppPrinter
-from ..printer import callees
+from ..cpp import CppPrinter, float_literal
+from ..package import Package
+from ..printer import callees, has_own_name
+from .layout import describe_kernel
 
 VENDOR = "ttnn 0.81.1"
 
 _COLUMNS, _ROWS = "worker_logical_col_to_virtual_col", "worker_logical_row_to_virtual_row"
 """The firmware's tables from logical to NoC coordinates."""
+_NOC_COORDINATES = f"""\
+// The NoC coordinates of a core, counted from the first core of the program's grid.
+inline uint32_t noc_x(uint32_t x) {{ return {_COLUMNS}[ORIGIN_X + x]; }}
+inline uint32_t noc_y(uint32_t y) {{ return {_ROWS}[ORIGIN_Y + y]; }}"""
+_BITS_OF = """\
+// The SFPU's calls take a float as its bits.
+constexpr uint32_t bits_of(float x) { return __builtin_bit_cast(uint32_t, x); }"""
 
 _TYPES: Mapping[Attribute, str] = {
     tt.CB: "uint32_t",
@@ -67,19 +79,29 @@ class KernelPrinter(CppPrinter):
             *_ENUMS.values(),
             *(_COLUMNS, _ROWS, "kernel_main", "kernels", "tt_l1_ptr", "tt_reg_ptr", "uintptr_t"),
             *("get_compile_time_arg_val", "get_common_arg_val"),
-            *("TensorAccessor", "TensorAccessorArgs"),
+            *("TensorAccessor", "TensorAccessorArgs", "bits_of", "noc_x", "noc_y"),
+            *(f"dst{slot}" for slot in range(16)),
         )
     )
+    PURE = (
+        *(tt.GetAbsoluteLogicalXOp, tt.GetAbsoluteLogicalYOp, tt.GetSemaphoreOp),
+        *(tt.GetReadPtrOp, tt.GetWritePtrOp, tt.GetNocAddrOp, tt.GetNocMulticastAddrOp),
+        tt.TensorAccessorGetNocAddrOp,
+    )
 
-    def __init__(self, module: ModuleOp, kernel: tt.KernelOp) -> None:
+    def __init__(self, package: Package, kernel: tt.KernelOp) -> None:
         super().__init__()
-        self._module, self._kernel = module, kernel
+        self._package, self._module, self._kernel = package, package.module, kernel
+        self._preamble: set[str] = set()
+        """The definitions that the calls printed so far rely on."""
         self._outlined: dict[Operation, str] = {}
 
     def print(self) -> None:
         function = self._kernel.function
-        self.header(self._module, VENDOR)
+        self.header(self._package, VENDOR)
+        describe_kernel(self, self._kernel)
         self._includes()
+        start = len(self._lines)
         self._outline_networks()
         if helpers := callees(self._module, function):
             self.line("namespace kernels {")
@@ -92,6 +114,8 @@ class KernelPrinter(CppPrinter):
         with self.compound("void kernel_main()"):
             self._arguments(function.args)
             self.block(function.body.block)
+        if self._preamble:
+            self._lines[start:start] = [*sorted(self._preamble), ""]
 
     def _outline_networks(self) -> None:
         """Gives each distinct sort and rebuild a function of its own, if the kernel has both.
@@ -106,12 +130,13 @@ class KernelPrinter(CppPrinter):
         names: dict[str, str] = {}
         for call in calls:
             known = [constant_of(operand) for operand in call.operands]
-            arguments = [f"arg{n}" if x is None else str(x) for n, x in enumerate(known)]
+            values = dict(zip(_parameters(call), known, strict=False))
+            arguments = [key if x is None else f"/*{key}=*/{x}" for key, x in values.items()]
             text = f"{_name(call)}{_template(call)}({', '.join(arguments)})"
             if text not in names:
                 spelt = ("x" if value is None else str(value) for value in known)
                 names[text] = self.fresh("_".join((_name(call), *spelt)))
-                listed = ", ".join(f"int arg{n}" for n, x in enumerate(known) if x is None)
+                listed = ", ".join(f"int {key}" for key, x in values.items() if x is None)
                 attributes = "[[gnu::noinline, gnu::flatten]] static"
                 with self.compound(f"{attributes} void {names[text]}({listed})"):
                     self.statement(text)
@@ -157,20 +182,19 @@ class KernelPrinter(CppPrinter):
     def _arguments(self, arguments: Sequence[SSAValue]) -> None:
         resources = [argument for argument in arguments if is_resource(argument)]
         for position, resource in enumerate(resources):
-            name = self.declare(resource)
-            self.statement(f"constexpr uint32_t {name} = get_compile_time_arg_val({position})")
+            if self.is_used(resource):
+                name = self.declare(resource)
+                self.statement(f"constexpr uint32_t {name} = get_compile_time_arg_val({position})")
         offset = str(len(resources))
         for position, argument in enumerate(x for x in arguments if not is_resource(x)):
             word = f"get_common_arg_val<uint32_t>({position})"
-            if not is_tensor(argument):
-                self.define(argument, word)
-            elif isinstance(self._kernel, tt.ComputeOp):
-                self.define(argument, word, "tensor")  # It has no accessor, and no use for one.
-            else:
+            if is_tensor(argument) and not isinstance(self._kernel, tt.ComputeOp):
                 layout = self.fresh(f"{argument.name_hint or 'tensor'}_layout")
                 self.statement(f"constexpr auto {layout} = TensorAccessorArgs<{offset}>()")
-                self.define(argument, f"TensorAccessor({layout}, {word})", "tensor")
+                word = f"TensorAccessor({layout}, {word})"
                 offset = f"{layout}.next_compile_time_args_offset()"
+            if self.is_used(argument):
+                self.define(argument, word, "tensor" if is_tensor(argument) else "v")
         if arguments:
             self.line()
 
@@ -180,11 +204,17 @@ class KernelPrinter(CppPrinter):
     def device_op(self, op: Operation) -> None:
         if not isinstance(op, tt.CallOp):
             raise op_error(op, "cannot be emitted in a Tensix kernel")
-        name, arguments = _name(op), self.each(op.operands)
+        if op in self._outlined:
+            unknown = (operand for operand in op.operands if constant_of(operand) is None)
+            self.call(self._outlined[op], *self.each(unknown))
+            return
+        named = zip(_parameters(op), op.operands, strict=False)
+        name, arguments = _name(op), [self._argument(op, key, value) for key, value in named]
         match op:
-            case _ if op in self._outlined:
-                name = self._outlined[op]
-                arguments = self.each(x for x in op.operands if constant_of(x) is None)
+            case tt.GetAbsoluteLogicalXOp() | tt.GetAbsoluteLogicalYOp():
+                axis = name[-1]
+                self.define(op.results[0], f"{name}() - ORIGIN_{axis.upper()}", f"core_{axis}")
+                return
             case tt.LoadFromL1Op():
                 self.define(op.result, self._element(op), "word")
                 return
@@ -197,8 +227,10 @@ class KernelPrinter(CppPrinter):
             case tt.TensorAccessorGetNocAddrOp():
                 name = f"{arguments.pop(0)}.{name}"
             case tt.GetNocAddrOp():
+                self._preamble.add(_NOC_COORDINATES)
                 arguments[:2] = _on_noc(*arguments[:2])
             case tt.GetNocMulticastAddrOp():
+                self._preamble.add(_NOC_COORDINATES)
                 first, last = _on_noc(*arguments[:2]), _on_noc(*arguments[2:4])
                 # A writer's NoC runs the other way, so its rectangles start at the far corner.
                 arguments[:4] = (
@@ -213,6 +245,21 @@ class KernelPrinter(CppPrinter):
         else:
             self.call(name, *arguments)
 
+    def _argument(self, op: tt.CallOp, parameter: str, value: SSAValue) -> str:
+        """An operand. A bare number is spelt so that a reader can tell what it stands for."""
+        known = constant_of(value)
+        if known is None or has_own_name(value):
+            return self.of(value)
+        if parameter == "param" and _takes_float(op):
+            (real,) = struct.unpack("f", struct.pack("I", known % 2**32))
+            if not math.isnan(real):  # A NaN's sign and payload have no literal.
+                self._preamble.add(_BITS_OF)
+                return f"bits_of({float_literal(real).text})"
+        if re.fullmatch(r"[io]dst\d?", parameter) and known in range(16):
+            self._preamble.add(f"constexpr uint32_t dst{known} = {known};")
+            return f"dst{known}"
+        return f"/*{parameter}=*/{known}" if isinstance(op, tt.NetworkOp) else self.of(value)
+
     def _element(self, op: tt.LoadFromL1Op | tt.StoreToL1Op) -> str:
         return f"{_pointer(self.of(op.address), op.bits.value.data)}[{self.of(op.offset)}]"
 
@@ -222,13 +269,22 @@ def _pointer(address: str, bits: int) -> str:
 
 
 def _on_noc(x: str, y: str) -> list[str]:
-    return [f"{_COLUMNS}[{x}]", f"{_ROWS}[{y}]"]
+    return [f"noc_x({x})", f"noc_y({y})"]
+
+
+def _parameters(op: tt.CallOp) -> list[str]:
+    """The name of each operand. Those of a variadic one are numbered."""
+    names = [name for name, _ in op.get_irdl_definition().operands]
+    return names + [f"arg{n}" for n in range(len(names), len(op.operands))]
+
+
+def _takes_float(op: tt.CallOp) -> bool:
+    """Whether the `param` of an elementwise call holds the bits of an f32."""
+    return "data_format" not in op.settings and "int32" not in op.name
 
 
 def _result_hint(op: tt.CallOp) -> str:
     match op:
-        case tt.GetAbsoluteLogicalXOp() | tt.GetAbsoluteLogicalYOp():
-            return op.name[-1]
         case tt.RegReadOp():
             return "word"
         case tt.GetSemaphoreOp() | tt.GetReadPtrOp() | tt.GetWritePtrOp():

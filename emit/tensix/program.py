@@ -1,15 +1,16 @@
 """The Python module that allocates the results and launches the kernels through `ttnn`."""
 
-from collections.abc import Generator, Iterable
+import re
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import contextmanager
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import host
 from ...dialects import ttkernel as tt
 from ...dialects.diagnostics import op_error
+from ..package import Package, storage, template
 from ..printer import callees
 from ..python import PythonPrinter
 from .kernel import VENDOR, KernelPrinter, is_resource, is_tensor
@@ -30,132 +31,141 @@ _FORMATS = {
     tt.DataFormat.INT32: "ttnn.int32",
 }
 
-_SUPPORT = '''
+_ARCHS = {"wormhole": "WORMHOLE_B0", "blackhole": "BLACKHOLE"}
+_SUPPORT = template(__package__, "support.py")
 
-def _check(tensor, shape, dtype):
-    wanted = (shape, dtype, ttnn.TILE_LAYOUT, ttnn.DRAM_MEMORY_CONFIG)
-    found = (list(tensor.shape), tensor.dtype, tensor.layout, tensor.memory_config())
-    if found != wanted:
-        raise ValueError(f"this program takes a tensor of {wanted}, not {found}")
+_DOCSTRING = """\
+Takes and returns tensors in tile layout, in DRAM or L1.
 
-
-def _allocate(device, shape, dtype):
-    shape, where = ttnn.Shape(shape), ttnn.DRAM_MEMORY_CONFIG
-    return ttnn.allocate_tensor_on_device(shape, dtype, ttnn.TILE_LAYOUT, device, where)
-
-
-def _ramp(device, shape, dtype, start, steps):
-    ramp = start + sum(step * axis for step, axis in zip(steps, numpy.indices(shape, sparse=True)))
-    element = {ttnn.int32: numpy.int32, ttnn.uint32: numpy.uint32, ttnn.uint16: numpy.uint16}[dtype]
-    return ttnn.Tensor(ramp.astype(element), dtype, device, ttnn.TILE_LAYOUT)
-
-
-def _cores(first, end):
-    """Core n is the logical core (n % _GRID_X, n // _GRID_X)."""
-    rows = []
-    for y in range(first // _GRID_X, (end - 1) // _GRID_X + 1):
-        left, right = max(first - y * _GRID_X, 0), min(end - y * _GRID_X, _GRID_X) - 1
-        rows.append(ttnn.CoreRange(ttnn.CoreCoord(left, y), ttnn.CoreCoord(right, y)))
-    return ttnn.CoreRangeSet(rows)
-
-
-def _buffer(index, cores, dtype, pages, page_size):
-    page = ttnn.CBFormatDescriptor(buffer_index=index, data_format=dtype, page_size=page_size)
-    size = pages * page_size
-    return ttnn.CBDescriptor(total_size=size, core_ranges=cores, format_descriptors=[page])
-
-
-def _compute(unpack_to_dest=(), **settings):
-    config, mode = ttnn.ComputeConfigDescriptor(**settings), ttnn.UnpackToDestMode
-    if unpack_to_dest:
-        config.unpack_to_dest_mode = [
-            mode.UnpackToDestFp32 if index in unpack_to_dest else mode.Default
-            for index in range(_BUFFERS)
-        ]
-    return config
-
-
-def _kernel(source, cores, config, resources, arguments):
-    constants, words = list(resources), []
-    for argument in arguments:
-        if isinstance(argument, ttnn.Tensor):
-            constants += ttnn.TensorAccessorArgs(argument).get_compile_time_args()
-            argument = argument.buffer_address()
-        words.append(argument % 2**32)
-    return ttnn.KernelDescriptor(
-        kernel_source=(Path(__file__).parent / source).read_text(),
-        source_type=ttnn.KernelDescriptor.SourceType.SOURCE_CODE,
-        core_ranges=cores,
-        compile_time_args=constants,
-        common_runtime_args=words,
-        config=config,
-    )
-
-
-def _launch(tensors, cbs=(), semaphores=(), kernels=()):
-    program = ttnn.ProgramDescriptor(kernels=kernels, semaphores=semaphores, cbs=cbs)
-    # generic_op wants at least an input and an output.
-    ttnn.generic_op(tensors if len(tensors) > 1 else 2 * tensors, program)
-'''
+`out` holds preallocated results; without it they are allocated in `memory_config`. The
+program runs on GRID cores from the logical core `origin` on. After `{setup}` or a first call,
+a call writes nothing from the host and reads no file, so it can be captured in a trace.
+"""
 
 
 class ProgramPrinter(PythonPrinter):
     """A view is the tensor that it views: a kernel needs only its address and its pages."""
 
-    RESERVED = frozenset(("ttnn", "numpy", "Path", "device", "cores"))
+    RESERVED = frozenset(
+        (
+            *("ttnn", "numpy", "Path", "device", "cores", "out", "origin", "memory_config"),
+            *("GRID", "_GRID_X", "_BUFFERS", "_ARCH", "_SOURCES", "_CONSTANTS"),
+            *re.findall(r"^def (\w+)", _SUPPORT, re.MULTILINE),
+        )
+    )
 
-    def __init__(self, module: ModuleOp) -> None:
+    def __init__(self, package: Package) -> None:
         super().__init__()
+        self._package, entry = package, package.entry
+        if callees(package.module, entry):
+            raise op_error(entry, "calls a function on the host, which cannot be emitted")
+        if package.name:
+            self.claim(entry.sym_name.data, package.name)
+        self.file = f"{package.name or 'program'}.py"
+        self.name = self.symbol(entry.sym_name.data)
+        self.setup = self.fresh(f"setup_{self.name}")
         self.sources: dict[str, str] = {}
         """The C++ files, by name."""
-        self._module, self._entry = module, host.entry_function(module)
         self._files: dict[tuple[func.FuncOp, type[tt.KernelOp]], str] = {}
+        self._results: dict[SSAValue, str] = {}
+        """The allocations that are results, and so are made at the start or by the caller."""
+        launches = [op for op in entry.walk() if isinstance(op, tt.GenericOp)]
+        chip, cores = tt.chip_of(entry), max((op.cores.value.data for op in launches), default=1)
+        self.grid = min(cores, chip.grid_x), -(-cores // chip.grid_x)
+        """The rectangle of cores that the program needs."""
+        for launch in launches:
+            for kernel in launch.kernels:
+                self._source(kernel)
 
-    def print(self) -> None:
-        entry, chip = self._entry, tt.chip_of(self._entry)
-        if callees(self._module, entry):
-            raise op_error(entry, "calls a function on the host, which cannot be emitted")
-        self.header(self._module, VENDOR)
-        for text in ("", "from pathlib import Path", "", "import numpy", "import ttnn", ""):
-            self.line(text)
+        self.header(package, VENDOR)
+        self.table("Tensors, in tiles of 32 x 32:", package.interface())
+        self.lines("\nfrom pathlib import Path\n\nimport numpy\nimport ttnn\n")
+        self.line(f"GRID = {self.grid}  # The columns and rows of cores that the program needs.")
+        self.line(f"_ARCH = ttnn.Arch.{_ARCHS[chip.name]}")
         self.line(f"_GRID_X, _BUFFERS = {chip.grid_x}, {chip.circular_buffers}")
-        self.line()
-        self.line()
+        with self._bracketed("_SOURCES = {", "}"):
+            self.line("name: (Path(__file__).parent / name).read_text()")
+            with self._bracketed("for name in [", "]"):
+                self.lines("\n".join(f'"{name}",' for name in self.sources))
+        self.lines("_CONSTANTS = {}  # By device.\n\n")
         self.function(entry)
-        for text in _SUPPORT.splitlines():
-            self.line(text)
+        self.lines("\n")
+        self._setup()
+        self.lines(f"\n\n{_SUPPORT}")
+
+    @property
+    def _constants(self) -> list[host.RampOp]:
+        return [op for op in self._package.entry.walk() if isinstance(op, host.RampOp)]
 
     def function(self, op: func.FuncOp) -> None:
-        name = self.symbol(op.sym_name.data)
         listed = [self.declare(argument, "x") for argument in op.args]
         tensors = [argument for argument in op.args if is_tensor(argument)]
-        with self.compound(f"def {name}({', '.join(listed if tensors else [*listed, 'device'])})"):
-            self.line('"""Takes and returns tensors in tile layout, interleaved in DRAM."""')
+        listed += ["device"] * (not tensors)
+        listed += ["*", "out=None", "origin=(0, 0)", "memory_config=ttnn.DRAM_MEMORY_CONFIG"]
+        with self.compound(f"def {self.name}({', '.join(listed)})"):
+            self.lines(f'"""{_DOCSTRING.format(setup=self.setup)}"""')
             for tensor in tensors:
                 self.call("_check", self.of(tensor), _shape(tensor), _dtype(tensor, op))
             if tensors:
                 self.line(f"device = {self.of(tensors[0])}.device()")
-            if results := self.block(op.body.block):
-                self.line(f"return {', '.join(self._result(value, op) for value in results)}")
+            self.line("origin = _check_device(device, origin)")
+            if constants := [self.declare(each.result, "ramp") for each in self._constants]:
+                self.line(f"{_unpacked(constants)} = {self.setup}(device)")
+            results = self._declare_results(tensors)
+            for value, name in zip(self.block(op.body.block), results, strict=True):
+                if self.of(value) != name:
+                    self.call("ttnn.copy", self._viewed(value, op), name)
+            if results:
+                self.line(f"return {', '.join(results)}")
 
-    def _result(self, value: SSAValue, user: Operation) -> str:
-        text, source = self.of(value), value
-        while isinstance(source.owner, host.ViewOp):
-            source = source.owner.source
-        if source is value:
-            return text
+    def _declare_results(self, inputs: Sequence[SSAValue]) -> list[str]:
+        """A result has its final shape from the start, since a view of it has the same tiles."""
+        entry, names = self._package.entry, list[str]()
+        for value in self._package.results:
+            if not is_tensor(value):
+                raise op_error(entry, f"returns {value.type}, and only tensors can be emitted")
+            stored = storage(value)
+            names.append(self.fresh(stored.name_hint or "result"))
+            if isinstance(stored.owner, host.AllocOp):
+                self._results.setdefault(stored, names[-1])
+        if names:
+            types = (f"({_shape(x)}, {_dtype(x, entry)})" for x in self._package.results)
+            given = f"device, {_listed(self.each(inputs))}, out, memory_config"
+            self.statement(f"{_unpacked(names)} = _results({given}, {_listed(types)})")
+        return names
+
+    def _viewed(self, value: SSAValue, user: Operation) -> str:
+        text, source = self.of(value), storage(value)
+        # A result's allocation has the type of the first result that views it.
+        if source in self._results:
+            source = next(x for x in self._package.results if storage(x) is source)
         if _dtype(source, user) != _dtype(value, user):
             text = f"ttnn.bitcast({text}, {_dtype(value, user)})"
         return text if _shape(source) == _shape(value) else f"ttnn.reshape({text}, {_shape(value)})"
 
+    def _setup(self) -> None:
+        with self.compound(f"def {self.setup}(device)"):
+            self.line('"""Uploads the constant tensors, once for each device, and returns them."""')
+            if not self._constants:
+                self.line("return []")
+                return
+            self.line("known = _CONSTANTS.get(device.id())")
+            with self.compound("if not (known and all(tensor.is_allocated() for tensor in known))"):
+                with self._bracketed("known = _CONSTANTS[device.id()] = [", "]"):
+                    for op in self._constants:
+                        tensor = f"device, {_shape(op.result)}, {_dtype(op.result, op)}"
+                        steps = list(op.steps.get_values())
+                        self.code(f"_ramp({tensor}, start={op.start.value.data}, steps={steps}),")
+            self.line("return known")
+
     def device_op(self, op: Operation) -> None:
         match op:
+            case host.AllocOp(result=result) if result in self._results:
+                self.bind(result, self._results[result])
             case host.AllocOp(result=result):
                 self.call("_allocate", "device", _shape(result), _dtype(result, op), result=result)
-            case host.RampOp(result=result):
-                ramp = f"start={op.start.value.data}", f"steps={list(op.steps.get_values())}"
-                tensor = _shape(result), _dtype(result, op)
-                self.call("_ramp", "device", *tensor, *ramp, result=result)
+            case host.RampOp():
+                pass  # The set-up function makes it.
             case host.ViewOp():
                 self.bind(op.result, self.of(op.source))
             case host.AssumeNNaNOp():
@@ -172,7 +182,9 @@ class ProgramPrinter(PythonPrinter):
         tensors = self.each(filter(is_tensor, op.arguments))
         if not tensors:
             raise op_error(op, "uses no tensor, which ttnn.generic_op does not allow")
-        self.line(f"cores = _cores(0, {op.cores.value.data})")
+        if self._lines[-1].strip()[:1] != "#":
+            self.line()
+        self.line(f"cores = _cores(origin, 0, {op.cores.value.data})")
         with self._bracketed("_launch(", ")"):
             self.line(f"{_listed(dict.fromkeys(tensors))},")
             with self._bracketed("cbs=[", "],"):
@@ -198,12 +210,13 @@ class ProgramPrinter(PythonPrinter):
         cores, whole = op.core_range, range(op.launch.cores.value.data)
         with self._bracketed("_kernel(", "),"):
             self.line(f'"{self._source(op)}",')
-            self.line("cores," if cores == whole else f"_cores({cores.start}, {cores.stop}),")
+            self.line("origin,")
+            part = f"_cores(origin, {cores.start}, {cores.stop})"
+            self.line(f"{'cores' if cores == whole else part},")
             self.line(f"{self._config(op)},")
             self.line(f"resources={_listed(self.each(filter(is_resource, op.arguments)))},")
-            self.line(
-                f"arguments={_listed(self.of(x) for x in op.arguments if not is_resource(x))},"
-            )
+            if arguments := [self.of(x) for x in op.arguments if not is_resource(x)]:
+                self.line(f"arguments={_listed(arguments)},")
 
     def _config(self, op: tt.KernelOp) -> str:
         if not isinstance(op, tt.ComputeOp):
@@ -218,8 +231,9 @@ class ProgramPrinter(PythonPrinter):
         """The name of the kernel's file, which is printed when it is first needed."""
         key = op.function, type(op)
         if key not in self._files:
-            name = f"{self.fresh(op.function.sym_name.data.lower(), scope=0)}.cpp"
-            printer = KernelPrinter(self._module, op)
+            stem = self.fresh(op.function.sym_name.data.lower(), scope=0)
+            name = f"{self._package.name}_{stem}.cpp" if self._package.name else f"{stem}.cpp"
+            printer = KernelPrinter(self._package, op)
             printer.print()
             self._files[key], self.sources[name] = name, printer.text
         return self._files[key]
@@ -234,6 +248,10 @@ class ProgramPrinter(PythonPrinter):
 
 def _listed(items: Iterable[str]) -> str:
     return f"[{', '.join(items)}]"
+
+
+def _unpacked(names: Sequence[str]) -> str:
+    return ", ".join(names) if len(names) > 1 else f"({names[0]},)"
 
 
 def _shape(tensor: SSAValue) -> str:

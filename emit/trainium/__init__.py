@@ -1,14 +1,11 @@
 """Writes a lowered Trainium module as NKI Python."""
 
-from xdsl.dialects.builtin import ModuleOp
-
+from ..package import Package
 from .printer import NkiPrinter
 
-FILE = "kernel.py"
 
-
-def emit(module: ModuleOp) -> dict[str, str]:
+def emit(package: Package) -> dict[str, str]:
     """One file: an `@nki.jit` function for each kernel, and the host function that calls them."""
     printer = NkiPrinter()
-    printer.module(module)
-    return {FILE: printer.text}
+    printer.package(package)
+    return {f"{package.name or 'kernel'}.py": printer.text}

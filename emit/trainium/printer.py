@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
@@ -10,6 +9,7 @@ from ...dialects import host, nisa
 from ...dialects.diagnostics import op_error
 from ...dialects.nisa.memory import Index
 from ...dialects.nisa.tensors import DTYPES, SPACES, AluAttr, FunctionAttr, Tensor
+from ..package import Package
 from ..printer import Binding, Expression, callees, infix
 from ..python import PythonPrinter
 
@@ -47,17 +47,22 @@ class NkiPrinter(PythonPrinter):
         self._buffers: dict[SSAValue, str] = {}
         """What holds each of the host's allocations, once a launch has returned it."""
 
-    def module(self, module: ModuleOp) -> None:
-        entry = host.entry_function(module)
+    def package(self, package: Package) -> None:
+        module, entry = package.module, package.entry
         kernels: dict[FuncOp, int] = {}
         for op in (each for each in entry.walk() if isinstance(each, nisa.LaunchOp)):
             if kernels.setdefault(op.callee, len(op.ins)) != len(op.ins):
                 raise op_error(op, "cannot be emitted: another launch has other outs of its kernel")
         helpers = {helper: None for kernel in kernels for helper in callees(module, kernel)}
+        if package.name:
+            self.claim(entry.sym_name.data, package.name)
+            for symbol in (kernel.sym_name.data for kernel in kernels):
+                self._symbols[symbol] = self.fresh(f"{package.name}_{symbol}")
         for function in (entry, *kernels, *helpers):
             self.symbol(function.sym_name.data)
 
-        self.header(module, VENDOR)
+        self.header(package, VENDOR)
+        self.table("Tensors, row-major in HBM:", package.interface())
         self.line()
         for name in ("nki", "nki.isa as nisa", "nki.language as nl"):
             self.line(f"import {name}")

@@ -8,6 +8,6 @@ from ..job import Job
 
 
 def main(arguments: argparse.Namespace) -> int:
-    for path in Job.of(arguments).kernel("emit").emit(arguments.output):
+    for path in Job.of(arguments).kernel("emit").emit(arguments.output, arguments.name):
         print(path)
     return 0

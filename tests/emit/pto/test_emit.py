@@ -10,6 +10,7 @@ import pytest
 from sortir import api
 from sortir.api.frontends import read_module
 from sortir.api.registry import new_context
+from sortir.emit.package import Package
 from sortir.emit.pto import emit
 from sortir.lowering.pto.pipeline import ConvertSortToPTOPass
 from sortir.passes import NORMALIZE
@@ -41,7 +42,7 @@ def test_each_op_is_one_call(op, shape, settings):
         for op in module.walk()
         if re.fullmatch(r"pto\.(t\w+|\w+_flag|barrier|alloc_tile)", op.name)
     ]
-    text = emit(module)["kernel.cpp"].split("#endif")[1]
+    text = emit(Package(module))["kernel.cpp"]
     assert re.findall(r"^ +(T[A-Z0-9_]+|\w+_flag|pipe_barrier)[(<]", text, re.MULTILINE) == expected
 
 
@@ -49,13 +50,13 @@ def test_the_spelling_of_calls(tmp_path):
     text = sources(program("topk", (3, 600), "bf16", k=9), tmp_path, "a2a3", "vendor")["kernel.cpp"]
     for pattern in (
         r"// Target: a2a3, with pto-isa \w+\n// Op and plan: topk 3x600xbf16 k=9: isa_topk ",
-        r"Vec<bfloat16_t, 1, 608, 1, 600> x_in;\n +TASSIGN\(x_in, \d+\);",
+        r"Vec<bfloat16_t, 1, 608, 1, 600> x_in;\n +TASSIGN\(x_in, x_in_at\);",
         r"Window<bfloat16_t> x_part\(x \+ core \* 600, Extent\(1, 600\), Pitch\(600\)\);",
         r"Vec<bfloat16_t, 1, 608, 1, 608, PadValue::Min> ",
         r"TCVT\(scores, x_in\w*, RoundMode::CAST_RINT, SaturationMode::OFF\);",
         r"TCMPS\(numbers, scores, -__builtin_inff\(\), CmpMode::GE\);",
         r"TMRGSORT\(merged, runs, 64\);",
-        r"TMRGSORT<.*, false>\(merged\w*, taken, tmp\w*, run\w*, run\w*\);",
+        r"TMRGSORT<.*, false>\(\s*merged\w*, taken, tmp\w*, run\w*, run\w*\);",
         r"TGATHER<decltype\(indices_out\), decltype\(sorted\w*\), MaskPattern::P1010>",
         r"SORTIR_LAUNCH\(select, 3, \(int32_t\*\)ramp, \(bfloat16_t\*\)x, ",
     ):

@@ -3,17 +3,17 @@
 import re
 import runpy
 import sys
-from types import SimpleNamespace
-from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
+import ttnn_stand_in
 from tensix_text import exchange, loads, program, stores
 from xdsl.dialects.builtin import i32
 
 import support
 from sortir import api
 from sortir.dialects import ttkernel as tt
+from sortir.emit.tensix.kernel import KernelPrinter
 
 CALLS = [op for op in tt.TTKernel.operations if issubclass(op, tt.CallOp)]
 
@@ -22,40 +22,19 @@ def emitted(text, folder, **options):
     return {path.name: path.read_text() for path in api.compile(text, **options).emit(folder)}
 
 
-class Tensor:
-    count = 0
-
-    def __init__(self, data, dtype, device, layout):
-        self.data, self.shape, self.dtype, self.layout = data, data.shape, dtype, layout
-        Tensor.count += 1
-        self.address = Tensor.count << 20
-
-    def device(self):
-        return "device"
-
-    def memory_config(self):
-        return "dram"
-
-    def buffer_address(self):
-        return self.address
-
-
 @pytest.fixture
 def ttnn(monkeypatch):
-    fake = MagicMock(Tensor=Tensor, Shape=tuple, DRAM_MEMORY_CONFIG="dram", CoreRangeSet=list)
-    fake.CoreCoord = fake.CoreRange = lambda *pair: pair
-    for name in ("Kernel", "CB", "CBFormat", "Program", "ComputeConfig"):
-        getattr(fake, f"{name}Descriptor").side_effect = SimpleNamespace
-    fake.TensorAccessorArgs().get_compile_time_args.return_value = ["layout"]
-    fake.allocate_tensor_on_device = lambda shape, dtype, layout, device, _: Tensor(
-        np.empty(shape), dtype, device, layout
-    )
-    monkeypatch.setitem(sys.modules, "ttnn", fake)
+    monkeypatch.setitem(sys.modules, "ttnn", fake := ttnn_stand_in.module())
     return fake
 
 
-def tensor(ttnn, *shape):
-    return Tensor(np.empty(shape), ttnn.bfloat16, "device", ttnn.TILE_LAYOUT)
+@pytest.fixture
+def keep_unused(monkeypatch):
+    monkeypatch.setattr(KernelPrinter, "PURE", ())
+
+
+def tensor(ttnn, *shape, dtype="bfloat16", where="dram"):
+    return ttnn.allocate_tensor_on_device(shape, dtype, ttnn.TILE_LAYOUT, ttnn.device, where)
 
 
 def entry(folder, name="main"):
@@ -83,7 +62,7 @@ def test_the_program_hands_each_kernel_the_arguments_that_it_reads(tmp_path, ttn
         "constexpr uint32_t sent = get_compile_time_arg_val(3);",
         "constexpr auto x_layout = TensorAccessorArgs<4>();",
         "y_layout = TensorAccessorArgs<x_layout.next_compile_time_args_offset()>();",
-        "const auto y = TensorAccessor(y_layout, get_common_arg_val<uint32_t>(1));",
+        "const auto x = TensorAccessor(x_layout, get_common_arg_val<uint32_t>(0));",
     ):
         assert line in files["reader.cpp"]
 
@@ -93,6 +72,7 @@ def test_cores_and_ramps_are_those_of_the_ir(tmp_path, ttnn):
     files = emitted(text, tmp_path, target="blackhole", strategy="vendor")
     assert all("topk 32x4096xbf16 k=8 nnan: ttnn-topk-multi-core" in x for x in files.values())
     assert all("Target: blackhole, with ttnn 0.81.1" in x for x in files.values())
+    ttnn.device.chip, ttnn.device.grid = ttnn.Arch.BLACKHOLE, (11, 10)
     values, indices = entry(tmp_path)(tensor(ttnn, 32, 4096))
     assert (values.shape, indices.shape, indices.dtype) == ((32, 8), (32, 8), ttnn.int32)
     tensors, launched = ttnn.generic_op.call_args_list[0].args
@@ -102,12 +82,12 @@ def test_cores_and_ramps_are_those_of_the_ir(tmp_path, ttnn):
     assert emitted(text, tmp_path / "again", target="blackhole", strategy="vendor") == files
 
 
-def test_a_view_is_reshaped_only_when_it_is_returned(tmp_path, ttnn):
+def test_a_result_is_allocated_in_its_final_shape(tmp_path, ttnn):
     emitted(support.program("topk", (2, 32, 64), "bf16", k=8), tmp_path, target="wormhole")
     x = tensor(ttnn, 2, 32, 64)
-    entry(tmp_path)(x)
+    assert [each.shape for each in entry(tmp_path)(x)] == [(2, 32, 8)] * 2
     assert x in ttnn.generic_op.call_args_list[0].args[0]
-    assert [call.args[1] for call in ttnn.reshape.call_args_list] == [[2, 32, 8]] * 2
+    ttnn.reshape.assert_not_called()
 
 
 def test_the_program_refuses_another_shape(tmp_path, ttnn):
@@ -125,14 +105,15 @@ def test_exact_unpacking_reaches_the_compute_descriptor(tmp_path, ttnn):
     assert config.unpack_to_dest_mode == [mode.Default, mode.UnpackToDestFp32, *[mode.Default] * 30]
 
 
-COLUMN, ROW = "worker_logical_col_to_virtual_col", "worker_logical_row_to_virtual_row"
-
-
 @pytest.mark.parametrize(
     ("kind", "op", "cpp"),
     [
-        ("compute", "topk_local_sort(0, 1, 5)", "topk_local_sort(0, 1, 5);"),
-        ("compute", "topk_merge(0, 0, 32) {idir = true}", "topk_merge</*idir=*/true>(0, 0, 32);"),
+        (
+            "compute",
+            "topk_local_sort(0, 1, 5)",
+            "topk_local_sort(dst0, /*idir=*/1, /*i_end_phase=*/5);",
+        ),
+        ("compute", "topk_merge(0, 0, 32) {idir = true}", "topk_merge</*idir=*/true>(dst0, "),
         (
             "compute",
             "topk_merge(0, 0, 32) {fused = true}",
@@ -141,31 +122,31 @@ COLUMN, ROW = "worker_logical_col_to_virtual_col", "worker_logical_row_to_virtua
         (
             "compute",
             'topk_local_sort(0, 0, 4) {stable_sort = true, tie_order = "Ascending"}',
-            "<true, DST_ACCUM_MODE, false, false, TopkTieOrder::Ascending>(0, 0, 4);",
+            "<true, DST_ACCUM_MODE, false, false, TopkTieOrder::Ascending>(dst0, 0, 4);",
         ),
-        ("compute", "topk_fuse_tile(0) {largest = false}", "topk_fuse_tile<false>(0);"),
+        ("compute", "topk_fuse_tile(0) {largest = false}", "topk_fuse_tile<false>(dst0);"),
         (
             "compute",
             "pack_tile(1, %a, 2) {out_of_order_output = true}",
-            "pack_tile<true>(1, a, 2);",
+            "pack_tile<true>(dst1, a, 2);",
         ),
         (
             "compute",
             'sfpu_reduce(0) {pool_type = "SUM", data_format = "Float32"}',
-            "sfpu_reduce<PoolType::SUM, DataFormat::Float32>(0);",
+            "sfpu_reduce<PoolType::SUM, DataFormat::Float32>(dst0);",
         ),
         ("compute", "isnan_tile(0)", '#include "api/compute/eltwise_unary/isinf_isnan.h"'),
         ("reader", "%w = load_from_l1(64, 3) {bits = 16}", "tt_l1_ptr uint16_t*>(64)[3];"),
         ("reader", "%at = tensor_accessor.get_noc_addr(%x, 2, 64)", "at = x.get_noc_addr(2, 64);"),
-        ("reader", "%at = get_noc_addr(2, 3, 64)", f"get_noc_addr({COLUMN}[2], {ROW}[3], 64);"),
-        ("reader", "%at = get_noc_multicast_addr(0, 1, 2, 3, 64)", f"addr({COLUMN}[0], {ROW}[1], "),
-        ("writer", "%at = get_noc_multicast_addr(0, 1, 2, 3, 64)", f"addr({COLUMN}[2], {ROW}[3], "),
+        ("reader", "%at = get_noc_addr(2, 3, 64)", "get_noc_addr(noc_x(2), noc_y(3), 64);"),
+        ("reader", "%at = get_noc_multicast_addr(0, 1, 2, 3, 64)", "addr(noc_x(0), noc_y(1), "),
+        ("writer", "%at = get_noc_multicast_addr(0, 1, 2, 3, 64)", "addr(noc_x(2), noc_y(3), "),
     ],
 )
-def test_spelling(tmp_path, kind, op, cpp):
+def test_spelling(tmp_path, keep_unused, kind, op, cpp):
     op = op.replace("tensor_accessor", "ttkernel.tensor_accessor")
     source = emitted(program({"a": 4}, **{kind: op}), tmp_path)[f"{kind}.cpp"]
-    assert cpp in source or cpp in re.sub(r"/\*\w+=\*/", "", source)
+    assert cpp in source or cpp in re.sub(r"/\*\w+=\*/|(?<=\()\n +", "", source)
 
 
 def test_sorts_beside_rebuilds_get_one_flat_function_each(tmp_path):
@@ -174,9 +155,9 @@ def test_sorts_beside_rebuilds_get_one_flat_function_each(tmp_path):
     text = program({}, compute=f"for %up in 2 {{; topk_local_sort(0, %up, 5); }}; {rebuilds}")
     source = emitted(text, tmp_path)["compute.cpp"]
     assert source.count("[[gnu::noinline, gnu::flatten]]") == 2
-    assert "topk_local_sort_0_x_5(int arg1) {\n    topk_local_sort(0, arg1, 5);" in source
+    assert "topk_local_sort_0_x_5(int idir) {\n    topk_local_sort(/*idst=*/0, idir, " in source
     assert "topk_local_sort_0_x_5(up);" in source
-    assert source.count("topk_rebuild(0, 1, 0, 64, 6, 0);") == 1
+    assert source.count("topk_rebuild(") == 1
     assert source.count("topk_rebuild_0_1_0_64_6_0();") == 3
 
 
@@ -204,7 +185,7 @@ def every_call(target="wormhole"):
     return program({"a": 4}, semaphores=["s"], target=target, **kernels)
 
 
-def test_every_call_can_be_emitted(tmp_path):
+def test_every_call_can_be_emitted(tmp_path, keep_unused):
     source = "".join(emitted(every_call(), tmp_path).values())
     for op in set(CALLS) - {tt.LoadFromL1Op, tt.StoreToL1Op}:
         assert re.search(rf"\b{op.name.split('.')[-1]}[<(]", source), op.name
