@@ -72,6 +72,18 @@ class TExpOp(UnaryOp):
 
 
 @irdl_op_definition
+class TLogOp(UnaryOp):
+    """The natural logarithm of each f32 or f16: `TLOG`.
+
+    ```mlir
+    pto.tlog ins(%a : !tile) outs(%b : !tile)
+    ```
+    """
+
+    name = "pto.tlog"
+
+
+@irdl_op_definition
 class TAddOp(BinaryOp):
     """Add two tiles of f32, f16 or i32: `TADD`.
 
@@ -81,6 +93,18 @@ class TAddOp(BinaryOp):
     """
 
     name = "pto.tadd"
+
+
+@irdl_op_definition
+class TSubOp(BinaryOp):
+    """Subtract two tiles of f32, f16 or i32: `TSUB`.
+
+    ```mlir
+    pto.tsub ins(%a, %b : !tile, !tile) outs(%c : !tile)
+    ```
+    """
+
+    name = "pto.tsub"
 
 
 @irdl_op_definition
@@ -118,6 +142,18 @@ class TMaxOp(BinaryOp):
     """
 
     name = "pto.tmax"
+
+
+@irdl_op_definition
+class TMinOp(BinaryOp):
+    """The lesser of two tiles of f32, f16 or i32: `TMIN`.
+
+    ```mlir
+    pto.tmin ins(%a, %b : !tile, !tile) outs(%c : !tile)
+    ```
+    """
+
+    name = "pto.tmin"
 
 
 @irdl_op_definition
@@ -166,6 +202,79 @@ class TMinsOp(ScalarOp):
     """
 
     name = "pto.tmins"
+
+
+BITS = (Element.I32, Element.UI32, Element.UI8)
+"""What the bitwise ops take: words, and the masks that `pto.tcmp` writes."""
+
+
+@irdl_op_definition
+class TAndOp(BinaryOp):
+    """The bitwise and of two tiles of i32, ui32 or ui8: `TAND`.
+
+    A2/A3 works on pairs of bytes, so with ui8 the rest of each row's last block is undefined.
+
+    ```mlir
+    pto.tand ins(%a, %b : !indices, !indices) outs(%c : !indices)
+    ```
+    """
+
+    name = "pto.tand"
+    ELEMENTS: ClassVar = BITS
+
+
+@irdl_op_definition
+class TOrOp(BinaryOp):
+    """The bitwise or of two tiles, as `pto.tand` takes them: `TOR`.
+
+    ```mlir
+    pto.tor ins(%a, %b : !indices, !indices) outs(%c : !indices)
+    ```
+    """
+
+    name = "pto.tor"
+    ELEMENTS: ClassVar = BITS
+
+
+@irdl_op_definition
+class TNotOp(UnaryOp):
+    """Flip every bit of a tile, as `pto.tand` takes it: `TNOT`.
+
+    ```mlir
+    pto.tnot ins(%a : !indices) outs(%b : !indices)
+    ```
+    """
+
+    name = "pto.tnot"
+    ELEMENTS: ClassVar = BITS
+
+
+class ShiftOp(ScalarOp):
+    ELEMENTS: ClassVar = (Element.I32, Element.UI32)
+
+
+@irdl_op_definition
+class TShlsOp(ShiftOp):
+    """Shift each i32 or ui32 left, by a scalar from 0 to 31: `TSHLS`.
+
+    ```mlir
+    pto.tshls ins(%a, %n : !indices, i32) outs(%b : !indices)
+    ```
+    """
+
+    name = "pto.tshls"
+
+
+@irdl_op_definition
+class TShrsOp(ShiftOp):
+    """Shift right, by a scalar from 0 to 31: `TSHRS`. An i32 keeps its sign; a ui32 takes zeros.
+
+    ```mlir
+    pto.tshrs ins(%a, %n : !indices, i32) outs(%b : !indices)
+    ```
+    """
+
+    name = "pto.tshrs"
 
 
 def mask_bytes(bits: int) -> int:
@@ -302,6 +411,18 @@ class TRowMaxOp(RowReduceOp):
 
 
 @irdl_op_definition
+class TRowMinOp(RowReduceOp):
+    """The least element of each valid row: `TROWMIN`. The constraints are those of `pto.trowmax`.
+
+    ```mlir
+    pto.trowmin ins(%a, %tmp : !rows, !rows) outs(%m : !column)
+    ```
+    """
+
+    name = "pto.trowmin"
+
+
+@irdl_op_definition
 class TRowSumOp(RowReduceOp):
     """The sum of each valid row: `TROWSUM`. The constraints are those of `pto.trowmax`, and:
 
@@ -363,6 +484,18 @@ class TRowExpandSubOp(RowExpandOp):
 
 
 @irdl_op_definition
+class TRowExpandMulOp(RowExpandOp):
+    """Multiply each row by its value, as `pto.trowexpandadd` adds: `TROWEXPANDMUL`.
+
+    ```mlir
+    pto.trowexpandmul ins(%a, %c, %tmp : !rows, !column, !rows) outs(%b : !rows)
+    ```
+    """
+
+    name = "pto.trowexpandmul"
+
+
+@irdl_op_definition
 class TRowExpandDivOp(RowExpandOp):
     """Divide each row of floats by its value, as `pto.trowexpandadd` adds: `TROWEXPANDDIV`.
 
@@ -385,3 +518,15 @@ class TRowExpandMaxOp(RowExpandOp):
     """
 
     name = "pto.trowexpandmax"
+
+
+@irdl_op_definition
+class TRowExpandMinOp(RowExpandOp):
+    """Lower each row to at most its value, as `pto.trowexpandadd` adds: `TROWEXPANDMIN`.
+
+    ```mlir
+    pto.trowexpandmin ins(%a, %c, %tmp : !rows, !column, !rows) outs(%b : !rows)
+    ```
+    """
+
+    name = "pto.trowexpandmin"

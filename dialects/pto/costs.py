@@ -66,6 +66,16 @@ _LINEAR: dict[type[VectorOp], tuple[int, int]] = {
     arithmetic.TRowExpandSubOp: _BINARY,
     arithmetic.TRowExpandMaxOp: _BINARY,
     arithmetic.TRowExpandDivOp: (30, 4),
+    arithmetic.TLogOp: (33, 2),
+    arithmetic.TSubOp: _BINARY,
+    arithmetic.TMinOp: _BINARY,
+    arithmetic.TAndOp: (20, 2),
+    arithmetic.TOrOp: (20, 2),
+    arithmetic.TNotOp: (20, 2),
+    arithmetic.TShlsOp: _BINARY,  # a guess
+    arithmetic.TShrsOp: _BINARY,  # a guess
+    arithmetic.TRowExpandMulOp: _BINARY,
+    arithmetic.TRowExpandMinOp: _BINARY,
     movement.TMovOp: (COPY_START, 1),
     movement.TExpandsOp: (24, 1),
     movement.TColExpandOp: (COPY_START, 1),

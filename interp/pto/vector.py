@@ -70,6 +70,16 @@ def _minimum(op: VectorOp, core: Core, a: Array, b: Array) -> Array:
     return core.machine.minimum(quiet(a), quiet(b))
 
 
+def _row_min(op: VectorOp, core: Core, a: Array) -> Array:
+    return core.machine.minimum.reduce(quiet(a), axis=1, keepdims=True)
+
+
+def _shift(op: VectorOp, core: Core, a: Array, bits: Array) -> Array:
+    if not 0 <= int(bits) < 32:
+        raise Fault(f"shifts by 0 to 31 bits, not {int(bits)}")
+    return a << bits if isinstance(op, arithmetic.TShlsOp) else a >> bits
+
+
 def _row_sum(a: Array) -> Array:
     return a.sum(axis=1, keepdims=True)
 
@@ -86,19 +96,30 @@ def _pattern(op: VectorOp, core: Core, a: Array) -> Array:
 _FORMULAS: dict[type[VectorOp], Formula] = {
     arithmetic.TAbsOp: _plain(np.abs),
     arithmetic.TExpOp: _plain(np.exp),
+    arithmetic.TLogOp: _plain(np.log),
     arithmetic.TAddOp: _plain(np.add),
     arithmetic.TAddsOp: _plain(np.add),
     arithmetic.TRowExpandAddOp: _plain(np.add),
+    arithmetic.TSubOp: _plain(np.subtract),
     arithmetic.TRowExpandSubOp: _plain(np.subtract),
     arithmetic.TMulOp: _plain(np.multiply),
     arithmetic.TMulsOp: _plain(np.multiply),
+    arithmetic.TRowExpandMulOp: _plain(np.multiply),
     arithmetic.TDivOp: _divide,
     arithmetic.TRowExpandDivOp: _divide,
     arithmetic.TMaxOp: _maximum,
     arithmetic.TMaxsOp: _maximum,
     arithmetic.TRowExpandMaxOp: _maximum,
     arithmetic.TMinsOp: _minimum,
+    arithmetic.TMinOp: _minimum,
+    arithmetic.TRowExpandMinOp: _minimum,
+    arithmetic.TAndOp: _plain(np.bitwise_and),
+    arithmetic.TOrOp: _plain(np.bitwise_or),
+    arithmetic.TNotOp: _plain(np.invert),
+    arithmetic.TShlsOp: _shift,
+    arithmetic.TShrsOp: _shift,
     arithmetic.TRowMaxOp: _row_max,
+    arithmetic.TRowMinOp: _row_min,
     arithmetic.TRowSumOp: _plain(_row_sum),
     movement.TExpandsOp: _plain(np.asarray),
     movement.TColExpandOp: _plain(_first_row),
@@ -142,7 +163,8 @@ def by_formula(core: Core, op: VectorOp, *operands: Any) -> Events:
         values = _FORMULAS[type(op)](op, core, *arrays).astype(DTYPES[dst.element], copy=False)
         return values if values.shape == dst.valid else np.broadcast_to(values, dst.valid)
 
-    yield from _issue(core, call, core.corner(dst), compute)
+    spoilt = core.blocks(dst) if dst.element == Element.UI8 else None
+    yield from _issue(core, call, core.corner(dst), compute, spoilt)
 
 
 @VECTOR.of(movement.TMovOp, on=IN_KERNEL)
