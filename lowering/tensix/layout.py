@@ -1,4 +1,7 @@
-"""Transposing and reshaping tensors of tiles, for other axes and ranks."""
+"""Transposing and reshaping tensors of tiles, for other axes and ranks.
+
+Every launch writes whole tiles, so any launch may read whole tiles. Padding may hold any bits.
+"""
 
 import math
 from collections.abc import Sequence

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import check, data
+from support import check, check_text, data
 
 
 @pytest.mark.parametrize(("target", "dtype"), [("wormhole", "f32"), ("blackhole", "bf16")])
@@ -21,3 +21,21 @@ def test_result_of_lower_rank():
 def test_whole_tiles_of_rows_need_no_copy():
     kernel = check("topk", "wormhole", data((2, 32, 40), "bf16"), k=3, strategy="stream")
     assert kernel.ir.count("ttkernel.generic_op") == 1
+
+
+CHAIN = """
+func.func @main(%x: tensor<1x2x2x2xf32>) -> tensor<1x2x2xi32> {
+  %i = sort.argmax %x : tensor<1x2x2x2xf32> -> tensor<1x2x2xi32>
+  %t = sort.transpose %i : tensor<1x2x2xi32> -> tensor<1x2x2xi32>
+  func.return %t : tensor<1x2x2xi32>
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "strategy", ["reduce", "ttnn-argmax-tiles", "ttnn-argmax-rows", "ttnn-argmax-multi-core"]
+)
+def test_every_argmax_writes_whole_tiles(strategy):
+    x = data((1, 2, 2, 2))
+    (found,) = check_text(CHAIN, "wormhole", x, strategy=strategy)(x)
+    assert (found == x.argmax(-1).swapaxes(1, 2)).all()
