@@ -17,6 +17,7 @@ from sortir.passes import NORMALIZE
 from support import program
 
 DOUBLE = Path(__file__).parents[2] / "interp/pto/inputs/double.mlir"
+STAND_IN = Path(__file__).parent / "stand_in"
 
 
 def sources(text, folder, *options):
@@ -85,6 +86,22 @@ def test_the_header_compiles_and_fills_the_ramp(tmp_path):
         }""")
     subprocess.run(["g++", "-std=c++17", "main.cpp", "-o", "main"], cwd=tmp_path, check=True)
     assert subprocess.run([tmp_path / "main"], check=False).returncode == 63
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
+def test_the_host_passes_of_two_batch_sizes_link_together(tmp_path):
+    for rows in (1, 2):
+        api.compile(program("topk", (rows, 64), k=8), "a5").emit(tmp_path, f"top_b{rows}")
+        path = tmp_path / f"top_b{rows}.cpp"
+        # Only CANN's compiler knows the launch brackets. Without them, a launch is a call.
+        path.write_text(re.sub(r"<<<.*>>>", "", path.read_text()))
+    (tmp_path / "main.cpp").write_text("""#include "top_b1.h"
+        #include "top_b2.h"
+        int main() { return sortir::launch_top_b1 == sortir::launch_top_b2; }""")
+    files = "main.cpp", "top_b1.cpp", "top_b2.cpp"
+    command = ["g++", "-std=c++17", f"-I{STAND_IN / 'include'}", *files, "-o", "main"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert subprocess.run([tmp_path / "main"], check=False).returncode == 0
 
 
 def test_pointer_level_ir_is_refused(tmp_path):

@@ -231,3 +231,105 @@ def test_refusals_are_located_and_write_nothing(tmp_path, text, cause):
     with pytest.raises(api.SortirError, match=rf"<input>:\d+:\d+: error: .*{cause}"):
         emitted(text, tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.fixture
+def ranked(tmp_path, ttnn):
+    """A program with a ramp, on 8 x 3 cores."""
+    reader = """%column = get_absolute_logical_x(); %row = get_absolute_logical_y()
+      %here = get_write_ptr(%a); %there = get_noc_addr(%column, %row, %here)
+      noc_async_write(%here, %there, 32)"""
+    outputs = {"values": "32x8xbf16", "indices": "32x8xi32"}
+    text = program({"a": 1}, inputs={"x": "32x4096xbf16"}, outputs=outputs, cores=17, reader=reader)
+    ramp = "%ramp = host.ramp 0 steps [0, 1] : memref<32x32xi32>\nttkernel.generic_op(%ramp, "
+    emitted(text.replace("ttkernel.generic_op(", ramp), tmp_path)
+    return runpy.run_path(str(tmp_path / "program.py"))
+
+
+def test_a_call_writes_nothing_and_reads_no_file_after_the_set_up(tmp_path, ttnn, ranked):
+    (ramp,) = ranked["setup_main"](ttnn.device)
+    for path in tmp_path.glob("*.cpp"):
+        path.unlink()
+    for _ in range(2):
+        ranked["main"](tensor(ttnn, 32, 4096))
+        assert ramp in ttnn.generic_op.call_args.args[0]
+    assert ttnn.device.host_writes == 1
+    assert ranked["setup_main"](ttnn_stand_in.Device()) != [ramp]
+    ramp.allocated = False
+    assert ranked["setup_main"](ttnn.device) != [ramp]
+
+
+def test_results_may_be_the_callers_and_tensors_may_lie_in_l1(ttnn, ranked):
+    x = tensor(ttnn, 32, 4096, where="l1")
+    out = tensor(ttnn, 32, 8, where="l1"), tensor(ttnn, 32, 8, dtype="int32")
+    assert ranked["main"](x, out=out) == out
+    assert {x, *out} <= set(ttnn.generic_op.call_args.args[0])
+    assert [each.where for each in ranked["main"](x, memory_config="l1")] == ["l1", "l1"]
+    for wrong, cause in ((out[0], "must hold 2"), (out[::-1], "takes a tensor of")):
+        with pytest.raises(ValueError, match=cause):
+            ranked["main"](x, out=wrong)
+
+
+def test_a_result_may_not_be_the_input(tmp_path, ttnn):
+    emitted(exchange(), tmp_path)
+    x = tensor(ttnn, 32, 128)
+    with pytest.raises(ValueError, match="also an input"):
+        entry(tmp_path)(x, out=x)
+
+
+def test_an_argument_that_is_returned_is_copied(tmp_path, ttnn):
+    text = """builtin.module attributes {sortir.target = "wormhole"} {
+      func.func @main(%x: memref<32x32xbf16>) -> memref<32x32xbf16> {
+        func.return %x : memref<32x32xbf16>
+      }}"""
+    emitted(text, tmp_path)
+    y = entry(tmp_path)(x := tensor(ttnn, 32, 32))
+    ttnn.copy.assert_called_once_with(x, y)
+
+
+def test_the_origin_moves_the_cores_and_reaches_the_kernels(ttnn, ranked):
+    ttnn.device.grid = (10, 9)
+    ranked["main"](tensor(ttnn, 32, 4096), origin=ttnn.CoreCoord(2, 5))
+    kernels = ttnn.generic_op.call_args.args[1].kernels
+    assert kernels[0].core_ranges == [((2, 5), (9, 5)), ((2, 6), (9, 6)), ((2, 7), (2, 7))]
+    assert all(each.defines == [("ORIGIN_X", "2"), ("ORIGIN_Y", "5")] for each in kernels)
+    sources = "".join(each.kernel_source for each in kernels)
+    assert sources.count("get_absolute_logical_y() - ORIGIN_Y") == sources.count("_logical_y(") > 0
+    assert "worker_logical_row_to_virtual_row[ORIGIN_Y + y]" in sources
+
+
+@pytest.mark.parametrize(
+    ("chip", "grid", "origin", "cause"),
+    [
+        ("wormhole", (8, 2), (0, 0), "needs 8x3 cores.* --grid 8x2"),
+        ("wormhole", (8, 8), (1, 2), "--grid 7x6"),
+        ("wormhole", (8, 8), (-1, 0), "outside"),
+        ("blackhole", (11, 10), (0, 0), "for wormhole, not blackhole.*--target"),
+    ],
+)
+def test_the_wrong_device_is_told_what_to_do(ttnn, ranked, chip, grid, origin, cause):
+    ttnn.device.chip, ttnn.device.grid = chip, grid
+    with pytest.raises(ValueError, match=cause):
+        ranked["main"](tensor(ttnn, 32, 4096), origin=origin)
+    ttnn.generic_op.assert_not_called()
+
+
+def test_the_source_names_its_phases_slots_floats_and_buffers(tmp_path):
+    compute = """%keys_slot = arith.constant 2 : index
+      %cst = arith.constant 0x3f666666 : i32
+      %core = get_absolute_logical_x()
+      %unused = arith.addi %core, %core : index
+      host.phase "scale the keys"
+      cb_wait_front(%a, 1)
+      mul_unary_tile(%keys_slot, %cst)
+      exp_tile(1)"""
+    text = program({"a": 4, "idle": 1}, compute=compute, reader="cb_push_back(%a, 1)")
+    source = emitted(text, tmp_path)["compute.cpp"]
+    for line in (
+        "//   a  4 x 2048 B  Float16_b  reader -> compute\n",
+        "constexpr int32_t keys_slot = 2;\n\n    // Scale the keys.\n",
+        "mul_unary_tile(keys_slot, bits_of(0.9f));",
+        "exp_tile(dst1);",
+    ):
+        assert line in source
+    assert not re.search("unused|idle|get_absolute", source)

@@ -25,7 +25,7 @@ PROGRAMS = [
 
 
 def source_of(text, folder, target="trn2"):
-    (path,) = api.compile(text, target).emit(folder)
+    path, *_ = api.compile(text, target).emit(folder)
     return path.read_text()
 
 
