@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..dialects.diagnostics import SortirError
-from ..dialects.sort import Setting
+from ..dialects.tensor_ops import Setting
 from ..interp.memory import Array
 from .arrays import as_array, element_name
 from .kernel import Kernel, compile_module, generator

@@ -10,9 +10,8 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import DictionaryAttr
 
-from ..dialects import host, sort
+from ..dialects import sort
 from ..dialects.diagnostics import SortirError
 from ..dialects.nisa.chip import CHIPS, CORES, MAX_TOPK_N, MIN_TOPK_N
 from ..interp.memory import BFLOAT16, Array
@@ -90,8 +89,6 @@ def _compiled(config: GpsimdTopkConfig, target: str) -> Kernel:
     if target not in CHIPS:
         raise SortirError(f"gpsimd_topk runs on {' and '.join(CHIPS)}, not {target}")
     shape = config.BxS, config.vocab_size
-    module = single_op("topk", shape, "bf16", k=config.k, sorted=config.sorted, nnan=True)
-    op = host.entry_function(module).body.block.first_op
-    assert isinstance(op, sort.TopKOp)
-    op.plan = DictionaryAttr({"cores": sort.to_attribute(config.n_prgs)})
+    plan = {"cores": config.n_prgs}
+    module = single_op("topk", shape, "bf16", plan, k=config.k, sorted=config.sorted, nnan=True)
     return compile_module(module, target, "gpsimd_topk")

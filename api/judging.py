@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects import host
 from ..interp.contract import Verdict, judge
 from ..interp.memory import Array
-from ..passes import SortFoldSlicePass
+from ..passes.sort_fold_slice import SortFoldSlicePass
 from . import registry
 
 

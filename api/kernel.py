@@ -20,7 +20,6 @@ from ..interp.machine import Machine
 from ..interp.memory import Array
 from ..interp.run import Progress, execute
 from ..lowering.pipeline import PipelinePass, is_high_level
-from ..passes import NORMALIZE
 from . import registry
 from .arrays import checked_inputs
 from .families import load
@@ -110,13 +109,42 @@ def generator(seed: object) -> np.random.Generator:
 
 
 def compile(
-    text: str, target: str | None = None, strategy: str = "auto", *, name: str = "<input>"
+    text: str,
+    target: str | None = None,
+    strategy: str = "auto",
+    *,
+    name: str = "<input>",
+    grid: str | None = None,
+    cores: int | None = None,
 ) -> Kernel:
-    """Compile IR text for `target`. Lowered text needs none. Errors show `name` as the file."""
-    return compile_module(read_module(text, name, target), target, strategy)
+    """Compile IR text for `target`. Lowered text needs none. Errors show `name` as the file.
+
+    `grid`, such as `"8x7"`, describes a smaller Tensix part, and `cores` any other smaller part.
+    """
+    if not isinstance(text, str):  # pyright: ignore[reportUnnecessaryIsInstance]
+        raise SortirError(
+            f"compile takes IR text, not a {type(text).__name__}; read the file first, "
+            "or import the model with from_torch, from_onnx or from_jax"
+        )
+    return compile_module(read_module(text, name, target), target, strategy, grid, cores)
 
 
-def compile_module(module: ModuleOp, target: str | None, strategy: str = "auto") -> Kernel:
+def pipeline_for(
+    target: str, strategy: str = "auto", grid: str | None = None, cores: int | None = None
+) -> PipelinePass:
+    if not isinstance(grid, str | None) or not (cores is None or type(cores) is int):
+        raise SortirError('grid must be a string such as "8x7", and cores an integer')
+    kind: type[PipelinePass] = load(registry.PASSES[registry.family_of(target).pipeline])
+    return kind(target, strategy, grid=grid or "", cores=cores)
+
+
+def compile_module(
+    module: ModuleOp,
+    target: str | None,
+    strategy: str = "auto",
+    grid: str | None = None,
+    cores: int | None = None,
+) -> Kernel:
     """Compile a verified module, which stays as it is."""
     module = module.clone()
     entry = host.entry_function(module)
@@ -129,12 +157,12 @@ def compile_module(module: ModuleOp, target: str | None, strategy: str = "auto")
     if target is None:
         raise SortirError(f"no target given; choose from {', '.join(registry.TARGETS)}", where)
     if is_high_level(entry):
-        family, context = registry.family_of(target, module), registry.new_context()
-        pipeline: PipelinePass = load(registry.PASSES[family.pipeline])(target, strategy)
-        for stage in (*NORMALIZE, *pipeline.stages(target)):
-            if stage.name != family.expansion:
-                stage.apply(context, module)
+        expansion = registry.family_of(target, module).expansion
+        pipeline_for(target, strategy, grid, cores).run(registry.new_context(), module, expansion)
         source.verify(module)
+    elif grid or cores:
+        pipeline_for(target, strategy, grid, cores).resolve_part(module)
+        module.attributes[host.TARGET] = StringAttr(target)
     elif named is None:
         module.attributes[host.TARGET] = StringAttr(target)
         source.verify(module)

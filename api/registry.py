@@ -30,13 +30,22 @@ _BY_TARGET = {
 }
 DIALECTS = {
     "sort": "dialects.sort:Sort",
+    "rows": "dialects.rows:Rows",
     "host": "dialects.host:Host",
     **{name: place for family in FAMILIES for name, place in family.dialects.items()},
 }
 PASSES = {
+    "keep-entry": "passes.keep_entry:KeepEntryPass",
+    "record-source": "passes.record_source:RecordSourcePass",
     "sort-fold-slice": "passes.sort_fold_slice:SortFoldSlicePass",
     "sort-drop-unused": "passes.sort_drop_unused:SortDropUnusedPass",
     "sort-normalize-axis": "passes.sort_normalize_axis:SortNormalizeAxisPass",
+    "convert-sort-to-rows": "passes.convert_sort_to_rows:ConvertSortToRowsPass",
+    "rows-expand-selections": "passes.rows_expand_selections:RowsExpandSelectionsPass",
+    "rows-place-layouts": "passes.rows_place_layouts:RowsPlaceLayoutsPass",
+    "rows-fuse-maps": "passes.rows_fuse_maps:RowsFuseMapsPass",
+    "rows-expand-scalars": "passes.rows_expand_scalars:RowsExpandScalarsPass",
+    "rows-fuse": "passes.rows_fuse:RowsFusePass",
     **{name: place for family in FAMILIES for name, place in family.passes.items()},
     "audit-sync": "api.audit_pass:AuditSyncPass",
 }

@@ -29,6 +29,12 @@ class FloatFormat:
         """The bits of +inf. Every larger magnitude is a NaN."""
         return self.sign - (1 << self.fraction_bits)
 
+    @property
+    def largest(self) -> float:
+        """The largest finite value."""
+        exponent = (self.infinity >> self.fraction_bits) // 2
+        return (2 - 2.0**-self.fraction_bits) * 2.0**exponent
+
 
 F32 = FloatFormat("f32", Float32Type(), 32, 23)
 BF16 = FloatFormat("bf16", BFloat16Type(), 16, 7)

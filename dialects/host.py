@@ -2,13 +2,15 @@
 
 A lowered module names its target in `sortir.target`. It holds one public function on `memref`s,
 which are tensors in device memory in the target's native layout, and private kernels. The host
-moves no data: it allocates, takes views, supplies index ramps and launches.
+moves no data: it allocates, takes views, supplies ramps and small tables, and launches.
 """
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Sequence
+from typing import Any, Self
 
 from xdsl.dialects.builtin import (
     I64,
@@ -19,23 +21,35 @@ from xdsl.dialects.builtin import (
     MemRefType,
     ModuleOp,
     StringAttr,
+    f32,
     i32,
     i64,
 )
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, BlockArgument, Dialect, SSAValue
-from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def, result_def
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    operand_def,
+    prop_def,
+    result_def,
+    traits_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import HasParent
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
 from .diagnostics import SortirError, location_of
 from .elements import FORMATS
+from .tables import Table, pack, parse_table, print_table, unpack
 
 TARGET = "sortir.target"
 """The module attribute that names the target."""
 FORMAT = "sortir.format"
 """The module attribute that gives the version of lowered IR; absent means 1."""
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PLANS = "sortir.plans"
 """The host function's attribute that records, as text, each op that was lowered and its plan."""
 
@@ -70,6 +84,11 @@ def name_of(argument: BlockArgument) -> str:
 def plans_of(function: FuncOp) -> list[str]:
     found = function.attributes.get(PLANS)
     return [each.data for each in found] if isa(found, ArrayAttr[StringAttr]) else []
+
+
+def source_of(module: ModuleOp) -> dict[str, Any] | None:
+    """The program that a lowered module came from, if it records one."""
+    return next((op.program for op in module.ops if isinstance(op, SourceOp)), None)
 
 
 def buffer_type(value: SSAValue) -> MemRefType[Attribute]:
@@ -181,6 +200,50 @@ class RampOp(IRDLOperation):
 
 
 @irdl_op_definition
+class ConstantOp(IRDLOperation):
+    """A read-only buffer that holds a small table, in row-major order. It is uploaded once.
+
+    - (C5) Elements are f32 or i32, and there is one for each place of the type.
+
+    ```mlir
+    %bias = host.constant [0.5, -inf, 2.0] : memref<1x3xf32>
+    ```
+    """
+
+    name = "host.constant"
+
+    bits = prop_def(Table)
+    result = result_def(MemRefType)
+
+    def __init__(self, bits: Table, element: Attribute, shape: Sequence[int]) -> None:
+        super().__init__(properties={"bits": bits}, result_types=[MemRefType(element, shape)])
+
+    @property
+    def values(self) -> Sequence[float]:
+        return unpack(self.bits, self.result.type.element_type)
+
+    def verify_(self) -> None:
+        type = self.result.type
+        if type.element_type not in (f32, i32):
+            raise VerifyException(f"(C5) holds f32 or i32, not {type.element_type}")
+        if (size := size_in_bytes(type) // 4) != len(self.bits):
+            raise VerifyException(f"(C5) {type} needs {size} values, not {len(self.bits)}")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        values = parse_table(parser)
+        parser.parse_punctuation(":")
+        if not isa(type := parser.parse_type(), MemRefType[Attribute]):
+            parser.raise_error(f"expected a memref, not {type}")
+        return cls(pack(values, type.element_type), type.element_type, type.get_shape())
+
+    def print(self, printer: Printer) -> None:
+        print_table(printer, self.values)
+        printer.print_string(" : ")
+        printer.print_attribute(self.result.type)
+
+
+@irdl_op_definition
 class AssumeNNaNOp(IRDLOperation):
     """The caller's promise that a buffer holds no NaN. The interpreter checks it; no device does.
 
@@ -228,4 +291,43 @@ class PhaseOp(IRDLOperation):
         super().__init__(properties={"label": StringAttr(label)})
 
 
-Host = Dialect("host", [AllocOp, ViewOp, RampOp, AssumeNNaNOp, PhaseOp])
+@irdl_op_definition
+class SourceOp(IRDLOperation):
+    """The high-level program that a module came from, which the check of a package judges by.
+
+    It stands last in the module, and has no effect on a run.
+
+    - (C6) The text is a JSON object, with `'` for `"`, that has `arguments`, `ops`, `results` and
+      `values`.
+
+    ```mlir
+    host.source "{'arguments':[0],'ops':[],'results':[0],'values':[{'shape':[8],'type':'f32'}]}"
+    ```
+    """
+
+    name = "host.source"
+
+    text = prop_def(StringAttr)
+
+    traits = traits_def(HasParent(ModuleOp))
+
+    assembly_format = "$text attr-dict"
+
+    def __init__(self, program: dict[str, Any]) -> None:
+        text = json.dumps(program, separators=(",", ":")).replace('"', "'")
+        super().__init__(properties={"text": StringAttr(text)})
+
+    @property
+    def program(self) -> dict[str, Any]:
+        return json.loads(self.text.data.replace("'", '"'))
+
+    def verify_(self) -> None:
+        try:
+            is_whole = {"arguments", "ops", "results", "values"} <= self.program.keys()
+        except (ValueError, AttributeError, RecursionError):
+            is_whole = False
+        if not is_whole:
+            raise VerifyException("(C6) holds no program; delete it, or lower the source again")
+
+
+Host = Dialect("host", [AllocOp, ViewOp, RampOp, ConstantOp, AssumeNNaNOp, PhaseOp, SourceOp])

@@ -2,235 +2,71 @@
 
 Order is NumPy's: NaN of either sign is greatest, and −0 equals +0. Every op with an input to rank
 takes `nnan = true`, the promise that the input holds no NaN, and `plan`, a dictionary that says
-how to build it. These constraints hold for all of them:
+how to build its selection. Optional operands follow the others by name, and work on the last axis.
+These constraints hold for all of the ops:
 
-- (C1) The input is a tensor of f32, bf16 or f16, with a static shape and no empty axis.
+- (C1) The input has a static shape and no empty axis. It holds f32, bf16 or f16 or, for `topk`,
+  `sort`, `argmax` and `argmin`, i32.
 - (C2) `-rank <= dim < rank`.
 - (C3) At most 2^24 elements lie along `dim`, and at most 2^28 in the tensor.
 - (C4) The result types are those that the op states.
+- (C14) An optional operand has the type that the op states, and `dim` is then the last axis.
+- (C15) `key_bits = n` promises i32 keys from 0 to 2^n − 1, with `1 <= n <= 31`. Up to 30 bits take
+  one selection, where the whole range takes several. Other keys come in an unspecified order.
 """
 
 from __future__ import annotations
 
-import difflib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, Self
 
-from xdsl.dialects.builtin import (
-    DYNAMIC_INDEX,
-    BoolAttr,
-    DictionaryAttr,
-    FloatAttr,
-    IntegerAttr,
-    StringAttr,
-    TensorType,
-    f32,
-    f64,
-    i1,
-    i32,
-    i64,
-)
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr, TensorType, f32, i1, i32
 from xdsl.ir import Attribute, Dialect, SSAValue
-from xdsl.irdl import (
-    IRDLOperation,
-    irdl_op_definition,
-    operand_def,
-    opt_prop_def,
-    result_def,
-    traits_def,
-)
-from xdsl.parser import Parser
-from xdsl.printer import Printer
+from xdsl.irdl import operand_def, opt_prop_def, prop_def, result_def, traits_def, var_operand_def
 from xdsl.traits import Pure
-from xdsl.utils.exceptions import VerifyException
-from xdsl.utils.hints import isa
 
 from .elements import FORMATS
+from .tensor_ops import (
+    MAX_ELEMENTS,
+    MAX_WIDTH,
+    Shape,
+    TensorOp,
+    element_of,
+    require,
+    setting_def,
+    shape_of,
+    tensor_op,
+)
 
-MAX_WIDTH = 1 << 24
-MAX_ELEMENTS = 1 << 28
-
-Setting = bool | int | float | str
-Shape = tuple[int, ...]
-
-
-def to_attribute(value: Setting) -> Attribute:
-    match value:
-        case bool():
-            return BoolAttr.from_bool(value)
-        case int():
-            return IntegerAttr(value, i64)
-        case float():
-            return FloatAttr(value, f64)
-        case str():
-            return StringAttr(value)
+MAX_EXPERTS = 1 << 16
+"""The most experts that `sort.dispatch` counts."""
 
 
-def from_attribute(attribute: Attribute) -> Setting | None:
-    """The Python value of a scalar attribute, or None for any other attribute."""
-    if isa(attribute, IntegerAttr):
-        value = attribute.value.data
-        return bool(value) if attribute.type == i1 else value
-    if isa(attribute, FloatAttr):
-        return attribute.value.data
-    return attribute.data if isinstance(attribute, StringAttr) else None
-
-
-def tensor_type(value: SSAValue) -> TensorType[Attribute]:
-    found = value.type
-    if not isa(found, TensorType[Attribute]):
-        raise VerifyException(f"(C1) takes and gives tensors, not {found}")
-    return found
-
-
-def _require(holds: bool, message: str) -> None:
-    if not holds:
-        raise VerifyException(message)
-
-
-_KINDS: dict[type, str] = {
-    bool: "true or false",
-    int: "an integer",
-    float: "a number",
-    str: "a string",
-}
-
-
-class TensorOp(IRDLOperation):
-    """An op of this dialect: `operands {settings} : operand types -> result types`."""
-
-    SETTINGS: ClassVar[Mapping[str, Setting | type[int]]] = {}
-    """Each setting's default, or its type if it must be given."""
-
-    traits = traits_def(Pure())
-
-    @classmethod
-    def of(cls, *operands: SSAValue, **settings: Setting) -> Self:
-        """The op on `operands`, with its result types inferred and its defaults left out."""
-        properties = {
-            name: to_attribute(value)
-            for name, value in settings.items()
-            if value != cls.SETTINGS.get(name)
-        }
-        probe = cls.create(operands=operands, properties=properties)
-        try:
-            types = probe.checked_result_types()
-        finally:
-            probe.drop_all_references()
-        return cls.create(operands=operands, properties=properties, result_types=types)
-
-    def setting(self, name: str) -> Setting:
-        default = self.SETTINGS[name]
-        kind = default if isinstance(default, type) else type(default)
-        if (attribute := self.properties.get(name)) is None:
-            if isinstance(default, type):
-                raise VerifyException(f"needs the attribute '{name}'")
-            return default
-        value = from_attribute(attribute)
-        if kind is float and type(value) is int:
-            return float(value)
-        if value is None or type(value) is not kind:
-            raise VerifyException(f"'{name}' must be {_KINDS[kind]}, not {attribute}")
-        return value
-
-    def settings(self) -> dict[str, Setting]:
-        return {name: self.setting(name) for name in self.SETTINGS}
-
-    @property
-    def shape(self) -> Shape:
-        """The shape of the first operand."""
-        return tensor_type(self.operands[0]).get_shape()
-
-    @property
-    def element(self) -> Attribute:
-        """The element type of the first operand."""
-        return tensor_type(self.operands[0]).element_type
-
-    def infer(self) -> Sequence[Attribute]:
-        """Check the op's own constraints, and give the types that its results must have."""
-        raise NotImplementedError
-
-    def checked_result_types(self) -> Sequence[Attribute]:
-        known = self.get_irdl_definition().properties
-        for name in (*self.properties, *self.attributes):
-            if name not in known and "." not in name:
-                close = difflib.get_close_matches(name, known, 1)
-                hint = f"did you mean '{close[0]}'?" if close else f"it has {sorted(known)}"
-                raise VerifyException(f"has no attribute '{name}'; {hint}")
-        for operand in self.operands:
-            found = tensor_type(operand)
-            shape = found.get_shape()
-            _require(DYNAMIC_INDEX not in shape, f"(C1) dynamic shapes are not supported: {found}")
-            _require(0 not in shape, f"(C1) takes no empty axis: {found}")
-            size = math.prod(shape)
-            _require(size <= MAX_ELEMENTS, f"(C3) takes at most 2^28 elements, not {size}")
-        self.settings()
-        return self.infer()
-
-    def verify_(self) -> None:
-        expected = tuple(self.checked_result_types())
-        if expected != tuple(self.result_types):
-            wanted, got = (", ".join(map(str, types)) for types in (expected, self.result_types))
-            raise VerifyException(f"(C4) gives {wanted}, not {got}")
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        start, none = parser.pos, Parser.Delimiter.NONE
-        names = parser.parse_comma_separated_list(none, parser.parse_unresolved_operand)
-        entries = parser.parse_optional_attr_dict()
-        parser.parse_punctuation(":")
-        types = parser.parse_comma_separated_list(none, parser.parse_type)
-        parser.parse_punctuation("->")
-        results = parser.parse_comma_separated_list(none, parser.parse_type)
-        known = cls.get_irdl_definition().properties
-        return cls.create(
-            operands=parser.resolve_operands(names, types, start),
-            result_types=results,
-            properties={name: value for name, value in entries.items() if name in known},
-            attributes={name: value for name, value in entries.items() if name not in known},
-        )
-
-    def print(self, printer: Printer) -> None:
-        def entry(item: tuple[str, Attribute]) -> None:
-            printer.print_identifier_or_string_literal(item[0])
-            printer.print_string(" = ")
-            value(item[1])
-
-        def value(attribute: Attribute) -> None:
-            if isa(attribute, IntegerAttr) and attribute.type == i64:
-                printer.print_string(str(attribute.value.data))
-            elif isinstance(attribute, DictionaryAttr):
-                with printer.in_braces():
-                    printer.print_list(attribute.data.items(), entry)
-            else:
-                printer.print_attribute(attribute)
-
-        printer.print_string(" ")
-        printer.print_list(self.operands, printer.print_ssa_value)
-        if entries := self.properties | self.attributes:
-            printer.print_string(" ")
-            value(DictionaryAttr(entries))
-        printer.print_string(" : ")
-        printer.print_list(self.operand_types, printer.print_attribute)
-        printer.print_string(" -> ")
-        printer.print_list(self.result_types, printer.print_attribute)
+def operand_type(name: str, shape: Shape) -> TensorType[Attribute]:
+    """The type that an optional operand must have, beside an input of `shape`."""
+    element = i32 if name in ("ids", "lengths", "horizon", "row_k") else f32
+    return TensorType(element, {"bias": shape[-1:], "ids": shape}.get(name, shape[:-1]))
 
 
 class PlannedOp(TensorOp):
-    """An op that a target builds by one of its strategies."""
+    """An op that works along one axis, and whose selection a `plan` can fix."""
+
+    KEYS: ClassVar[Sequence[Attribute]] = tuple(FORMATS)
 
     input = operand_def()
-    nnan = opt_prop_def(Attribute)
+    nnan = setting_def(False)
     plan = opt_prop_def(DictionaryAttr)
+
+    traits = traits_def(Pure())
 
     @property
     def axis(self) -> int:
         """The axis that the op works along, counted from the front."""
         rank = len(self.shape)
-        _require(rank > 0, "(C2) needs an input of rank 1 or more")
-        dim = int(self.setting("dim")) if "dim" in self.SETTINGS else -1
-        _require(-rank <= dim < rank, f"(C2) dim must be in [{-rank}, {rank - 1}], not {dim}")
+        require(rank > 0, "(C2) needs an input of rank 1 or more")
+        dim = int(self.settings().get("dim", -1))
+        require(-rank <= dim < rank, f"(C2) dim must be in [{-rank}, {rank - 1}], not {dim}")
         return dim % rank
 
     @property
@@ -240,10 +76,8 @@ class PlannedOp(TensorOp):
     @property
     def kept(self) -> int:
         """How many elements of a row the op selects."""
-        if "k" not in self.SETTINGS:
-            return self.width
-        k = int(self.setting("k"))
-        _require(1 <= k <= self.width, f"(C5) k must be in [1, {self.width}], the width, not {k}")
+        k = int(self.settings().get("k", self.width))
+        require(1 <= k <= self.width, f"(C5) k must be in [1, {self.width}], the width, not {k}")
         return k
 
     def along_axis(self, element: Attribute, *extent: int) -> TensorType[Attribute]:
@@ -252,44 +86,61 @@ class PlannedOp(TensorOp):
         return TensorType(element, (*self.shape[:axis], *extent, *self.shape[axis + 1 :]))
 
     def checked_result_types(self) -> Sequence[Attribute]:
-        _require(
-            self.element in FORMATS,
-            f"(C1) takes f32, bf16 or f16, not {self.element}; integer keys are not supported",
-        )
+        *others, last = map(str, self.KEYS)
+        keys = " or ".join(filter(None, [", ".join(others), last]))
+        require(self.element in self.KEYS, f"(C1) takes {keys}, not {self.element}")
         types = super().checked_result_types()
-        _require(self.width <= MAX_WIDTH, f"(C3) takes a width of at most 2^24, not {self.width}")
+        require(self.width <= MAX_WIDTH, f"(C3) takes a width of at most 2^24, not {self.width}")
+        for name, operand in self.named_operands().items():
+            require(self.axis == len(self.shape) - 1, f"(C14) '{name}' needs the last axis")
+            wanted = operand_type(name, self.shape)
+            require(operand.type == wanted, f"(C14) '{name}' must be {wanted}, not {operand.type}")
+        if (bits := self.settings().get("key_bits")) is not None:
+            require(self.element == i32, f"(C15) key_bits goes with i32 keys, not {self.element}")
+            require(1 <= int(bits) <= 31, f"(C15) key_bits must be in [1, 31], not {bits}")
         return types
 
 
-@irdl_op_definition
-class TopKOp(PlannedOp):
+class OrderingOp(PlannedOp):
+    """An op that only compares its keys, which may therefore be integers."""
+
+    KEYS: ClassVar = (*FORMATS, i32)
+
+    key_bits = opt_prop_def(Attribute)
+
+
+@tensor_op
+class TopKOp(OrderingOp):
     """The `k` largest elements along `dim`, or the smallest, and their i32 indices.
 
     They come best first, or in any order with `sorted = false`. With `stable` the lower index wins
     a tie; without it any tied index will do. Indices are distinct and point at their values.
 
+    With `lengths`, one i32 a row, only a row's first `length` elements count; the rest may hold
+    anything, even under `nnan`. A length is clamped to the range from 0 to the width. The places
+    left over get index −1 and the worst value of the type, and come last if `sorted`. With `ids`,
+    i32 shaped as the input, those are returned in place of positions. Ties still go by position.
+
     - (C5) `1 <= k <= width`.
 
     ```mlir
     %v, %i = sort.topk %x {k = 5} : tensor<8x99xbf16> -> tensor<8x5xbf16>, tensor<8x5xi32>
+    %w, %j = sort.topk %y, lengths = %n {k = 5}
+      : tensor<8x99xf32>, tensor<8xi32> -> tensor<8x5xf32>, tensor<8x5xi32>
     ```
     """
 
     name = "sort.topk"
-    SETTINGS: ClassVar = {
-        "k": int,
-        "dim": -1,
-        "largest": True,
-        "sorted": True,
-        "stable": False,
-        "nnan": False,
-    }
+    OPTIONAL: ClassVar = ("lengths", "ids")
 
-    k = opt_prop_def(Attribute)
-    dim = opt_prop_def(Attribute)
-    largest = opt_prop_def(Attribute)
-    sorted = opt_prop_def(Attribute)
-    stable = opt_prop_def(Attribute)
+    input = operand_def()  # It is declared again because xDSL puts inherited operands last.
+    optional = var_operand_def()
+    named = opt_prop_def(ArrayAttr[StringAttr])
+    k = prop_def(Attribute)
+    dim = setting_def(-1)
+    largest = setting_def(True)
+    sorted = setting_def(True)
+    stable = setting_def(False)
     values = result_def()
     indices = result_def()
 
@@ -297,8 +148,8 @@ class TopKOp(PlannedOp):
         return self.along_axis(self.element, self.kept), self.along_axis(i32, self.kept)
 
 
-@irdl_op_definition
-class SortOp(PlannedOp):
+@tensor_op
+class SortOp(OrderingOp):
     """All elements along `dim` in ascending order, or descending, and their i32 indices.
 
     With `stable`, tied elements keep their order in either direction.
@@ -309,11 +160,10 @@ class SortOp(PlannedOp):
     """
 
     name = "sort.sort"
-    SETTINGS: ClassVar = {"dim": -1, "descending": False, "stable": False, "nnan": False}
 
-    dim = opt_prop_def(Attribute)
-    descending = opt_prop_def(Attribute)
-    stable = opt_prop_def(Attribute)
+    dim = setting_def(-1)
+    descending = setting_def(False)
+    stable = setting_def(False)
     values = result_def()
     indices = result_def()
 
@@ -321,17 +171,15 @@ class SortOp(PlannedOp):
         return self.along_axis(self.element, self.width), self.along_axis(i32, self.width)
 
 
-class ArgExtremeOp(PlannedOp):
-    SETTINGS: ClassVar = {"dim": -1, "nnan": False}
-
-    dim = opt_prop_def(Attribute)
+class ArgExtremeOp(OrderingOp):
+    dim = setting_def(-1)
     index = result_def()
 
     def infer(self) -> Sequence[Attribute]:
         return (self.along_axis(i32),)
 
 
-@irdl_op_definition
+@tensor_op
 class ArgMaxOp(ArgExtremeOp):
     """The index of the first NaN along `dim` or, if there is none, of the first maximum.
 
@@ -343,7 +191,7 @@ class ArgMaxOp(ArgExtremeOp):
     name = "sort.argmax"
 
 
-@irdl_op_definition
+@tensor_op
 class ArgMinOp(ArgExtremeOp):
     """The index of the first NaN along `dim` or, if there is none, of the first minimum.
 
@@ -355,42 +203,76 @@ class ArgMinOp(ArgExtremeOp):
     name = "sort.argmin"
 
 
-@irdl_op_definition
+@tensor_op
 class RouteOp(PlannedOp):
     """The f32 weights and i32 indices of the stable top-`k` logits of the last axis.
 
     A weight is the logit's score, its softmax over the whole row or its sigmoid. `normalize`
-    divides it by the sum of the `k` chosen scores. A logit of −inf scores 0. Under softmax, the
-    logits of +inf share a row's weight evenly. Where scores would be 0/0, in a row that is wholly
-    masked, they are 0. The weights of a row that holds NaN are unspecified; its indices are not.
+    divides it by the sum of the `k` chosen scores, and `scale` then multiplies it. A logit of −inf
+    scores 0. Under softmax, the logits of +inf share a row's weight evenly. Where scores would be
+    0/0, in a row that is wholly masked, they are 0.
+
+    With `bias`, one f32 an expert, experts are chosen by score plus bias, computed in f32. The
+    experts fall into `groups` equal, contiguous groups, and only those of the `kept_groups` best
+    can be chosen. A group is as good as the sum of its two best biased scores or, without `bias`,
+    as its best logit. Lower indices win all ties. A bias of NaN counts as −inf.
+
+    The weights of a row that holds NaN are unspecified. With `bias` or groups its experts are too,
+    but they are distinct and in range.
 
     - (C5) `1 <= k <= width`.
     - (C6) `scoring` is `"softmax"` or `"sigmoid"`.
+    - (C16) `groups` divides the width, `1 <= kept_groups <= groups`, and the kept groups hold at
+      least `k` experts.
+    - (C17) `scale` is finite in f32.
 
     ```mlir
     %w, %e = sort.route %x {k = 2} : tensor<99x8xbf16> -> tensor<99x2xf32>, tensor<99x2xi32>
+    %u, %f = sort.route %y, bias = %b {k = 8, scoring = "sigmoid", groups = 8, kept_groups = 4}
+      : tensor<9x256xf32>, tensor<256xf32> -> tensor<9x8xf32>, tensor<9x8xi32>
     ```
     """
 
     name = "sort.route"
-    SETTINGS: ClassVar = {"k": int, "scoring": "softmax", "normalize": True, "nnan": False}
+    OPTIONAL: ClassVar = ("bias",)
 
-    k = opt_prop_def(Attribute)
-    scoring = opt_prop_def(Attribute)
-    normalize = opt_prop_def(Attribute)
+    input = operand_def()  # It is declared again because xDSL puts inherited operands last.
+    optional = var_operand_def()
+    named = opt_prop_def(ArrayAttr[StringAttr])
+    k = prop_def(Attribute)
+    scoring = setting_def("softmax")
+    normalize = setting_def(True)
+    groups = setting_def(1)
+    kept_groups = opt_prop_def(Attribute)
+    scale = setting_def(1.0)
     weights = result_def()
     indices = result_def()
 
+    @property
+    def grouping(self) -> tuple[int, int]:
+        """How many groups there are, and how many of them are kept."""
+        groups = int(self.setting("groups"))
+        return groups, int(self.settings().get("kept_groups", groups))
+
     def infer(self) -> Sequence[Attribute]:
-        scoring = self.setting("scoring")
-        _require(
+        scoring, scale, k = self.setting("scoring"), float(self.setting("scale")), self.kept
+        require(
             scoring in ("softmax", "sigmoid"),
             f'(C6) scoring must be "softmax" or "sigmoid", not "{scoring}"',
         )
-        return self.along_axis(f32, self.kept), self.along_axis(i32, self.kept)
+        groups, kept = self.grouping
+        require(
+            groups >= 1 and self.width % groups == 0,
+            f"(C16) groups must divide the {self.width} experts, and {groups} does not",
+        )
+        require(1 <= kept <= groups, f"(C16) kept_groups must be in [1, {groups}], not {kept}")
+        eligible = kept * self.width // groups
+        require(k <= eligible, f"(C16) the kept groups hold {eligible} experts, fewer than k = {k}")
+        require(abs(scale) <= FORMATS[f32].largest, f"(C17) scale must be finite, not {scale}")
+        return self.along_axis(f32, k), self.along_axis(i32, k)
 
 
-@irdl_op_definition
+@tensor_op
 class ExpertWeightOp(PlannedOp):
     """The weight that `sort.route` gave to `expert` in each row, or 0 if it was not chosen.
 
@@ -403,67 +285,131 @@ class ExpertWeightOp(PlannedOp):
     """
 
     name = "sort.expert_weight"
-    SETTINGS: ClassVar = {"expert": int, "nnan": False}
 
-    input = operand_def()  # again, because xDSL puts inherited operands last
+    input = operand_def()  # It is declared again because xDSL puts inherited operands last.
     indices = operand_def()
-    expert = opt_prop_def(Attribute)
+    expert = prop_def(Attribute)
     weight = result_def()
 
     def infer(self) -> Sequence[Attribute]:
-        _require(
+        require(
             self.element == f32 and self.indices.type == TensorType(i32, self.shape),
             f"(C7) takes f32 weights and i32 indices of one shape, "
             f"not {self.input.type} and {self.indices.type}",
         )
         expert = int(self.setting("expert"))
-        _require(0 <= expert < MAX_WIDTH, f"(C8) expert must be in [0, 2^24), not {expert}")
+        require(0 <= expert < MAX_WIDTH, f"(C8) expert must be in [0, 2^24), not {expert}")
         return (self.along_axis(f32),)
 
 
-@irdl_op_definition
+@tensor_op
 class SampleOp(PlannedOp):
     """One token from each row of logits, given one draw in [0, 1) for each row.
 
-    Take the softmax of the stable top-`k` logits over `temperature`, keep the shortest prefix whose
-    sum reaches `p`, and renormalise it. The token is the first whose running sum exceeds the draw.
+    Take the softmax of the stable top-`k` logits over `temperature`. Drop what is less likely than
+    `min_p` times the likeliest, and renormalise. Keep the shortest prefix whose sum comes within
+    2^-20 of `p`, and renormalise. The token is the first whose running sum exceeds the draw.
+    Temperature 0 gives the first maximum. Without `k` the whole row takes part, and the running sum
+    over the kept tokens goes in index order.
+
     A logit of −inf is never drawn, except that a wholly masked row gives token 0. Logits of +inf
     are equally likely. A row that holds NaN gives one of its top `k`.
 
-    - (C5) `1 <= k <= width`.
-    - (C9) `0 < p <= 1`.
-    - (C10) `temperature` is positive and finite.
+    `ids`, i32 shaped as the input, are returned in place of positions. `row_k` (i32), `row_p`,
+    `row_temperature` and `row_min_p` (f32) each replace their attribute, row by row. A value out
+    of range has this meaning:
+
+    | Operand | Too small | Too large | NaN |
+    |---|---|---|---|
+    | `row_k` | `k` | `k` | |
+    | `row_p` | The first maximum | 1 | 1 |
+    | `row_temperature` | 0 | Infinity is the largest f32 | 0 |
+    | `row_min_p` | 0 | 1 | 0 |
+    | the draw | 0 | Just under 1 | 0 |
+
+    - (C5) `1 <= k <= width`, and `row_k` needs `k`.
+    - (C9) `0 < p <= 1`, and `0 <= min_p <= 1`.
+    - (C10) `temperature` is finite and not negative.
     - (C11) The draws are f32, with the input's shape less its last axis.
 
     ```mlir
     %t = sort.sample %x, %u {k = 50, p = 0.9} : tensor<8x999xf32>, tensor<8xf32> -> tensor<8xi32>
+    %s = sort.sample %x, %u, row_k = %k {k = 64}
+      : tensor<8x999xf32>, tensor<8xf32>, tensor<8xi32> -> tensor<8xi32>
     ```
     """
 
     name = "sort.sample"
-    SETTINGS: ClassVar = {"k": int, "p": 1.0, "temperature": 1.0, "nnan": False}
+    OPTIONAL: ClassVar = ("ids", "row_k", "row_p", "row_temperature", "row_min_p")
 
-    input = operand_def()  # again, because xDSL puts inherited operands last
+    input = operand_def()  # It is declared again because xDSL puts inherited operands last.
     draws = operand_def()
+    optional = var_operand_def()
+    named = opt_prop_def(ArrayAttr[StringAttr])
     k = opt_prop_def(Attribute)
-    p = opt_prop_def(Attribute)
-    temperature = opt_prop_def(Attribute)
+    p = setting_def(1.0)
+    temperature = setting_def(1.0)
+    min_p = setting_def(0.0)
     token = result_def()
 
     def infer(self) -> Sequence[Attribute]:
-        p, temperature = float(self.setting("p")), float(self.setting("temperature"))
+        p, temperature, min_p = (float(self.setting(x)) for x in ("p", "temperature", "min_p"))
         _ = self.kept
-        _require(0 < p <= 1, f"(C9) p must be in (0, 1], not {p}")
-        _require(
-            0 < temperature < math.inf,
-            f"(C10) temperature must be positive and finite, not {temperature}",
+        require(
+            self.k is not None or "row_k" not in self.named_operands(),
+            "(C5) row_k needs the attribute 'k', its greatest value",
+        )
+        require(0 < p <= 1, f"(C9) p must be in (0, 1], not {p}")
+        require(0 <= min_p <= 1, f"(C9) min_p must be in [0, 1], not {min_p}")
+        require(
+            0 <= temperature < math.inf,
+            f"(C10) temperature must be finite and not negative, not {temperature}",
         )
         draws = self.along_axis(f32)
-        _require(self.draws.type == draws, f"(C11) draws must be {draws}, not {self.draws.type}")
+        require(self.draws.type == draws, f"(C11) draws must be {draws}, not {self.draws.type}")
         return (self.along_axis(i32),)
 
 
-@irdl_op_definition
+@tensor_op
+class DispatchOp(TensorOp):
+    """Group tokens by expert: the stable argsort of the flattened ids, its inverse, and the counts.
+
+    An id outside 0 … `experts` − 1, such as the −1 of a padded token, is counted for no expert and
+    is placed after all the others.
+
+    - (C18) The ids are i32, at most 2^24 of them, and `1 <= experts <= 2^16`. The number of ids
+      times `experts` is at most 2^28.
+
+    ```mlir
+    %order, %inverse, %counts = sort.dispatch %e {experts = 8}
+      : tensor<9x2xi32> -> tensor<18xi32>, tensor<18xi32>, tensor<8xi32>
+    ```
+    """
+
+    name = "sort.dispatch"
+
+    input = operand_def()
+    experts = prop_def(Attribute)
+    plan = opt_prop_def(DictionaryAttr)
+    order = result_def()
+    inverse = result_def()
+    counts = result_def()
+
+    traits = traits_def(Pure())
+
+    def infer(self) -> Sequence[Attribute]:
+        count, experts = math.prod(self.shape), int(self.setting("experts"))
+        require(self.element == i32, f"(C18) takes i32 expert ids, not {self.element}")
+        require(count <= MAX_WIDTH, f"(C18) takes at most 2^24 ids, not {count}")
+        require(1 <= experts <= MAX_EXPERTS, f"(C18) experts must be in [1, 2^16], not {experts}")
+        require(
+            count * experts <= MAX_ELEMENTS,
+            f"(C18) ids times experts must be at most 2^28, not {count} × {experts}",
+        )
+        return TensorType(i32, (count,)), TensorType(i32, (count,)), TensorType(i32, (experts,))
+
+
+@tensor_op
 class ReshapeOp(TensorOp):
     """The same elements, in row-major order, under another shape.
 
@@ -479,25 +425,26 @@ class ReshapeOp(TensorOp):
     input = operand_def()
     result = result_def()
 
+    traits = traits_def(Pure())
+
     @classmethod
     def to(cls, value: SSAValue, shape: Shape) -> Self:
-        result = TensorType(tensor_type(value).element_type, shape)
-        return cls.create(operands=[value], result_types=[result])
+        return cls.create(operands=[value], result_types=[TensorType(element_of(value), shape)])
 
     def infer(self) -> Sequence[Attribute]:
-        shape = tensor_type(self.result).get_shape()
-        _require(
+        shape = shape_of(self.result)
+        require(
             math.prod(shape) == math.prod(self.shape) and all(size > 0 for size in shape),
             f"(C12) cannot give {self.input.type} the shape of {self.result.type}",
         )
         return (TensorType(self.element, shape),)
 
 
-@irdl_op_definition
+@tensor_op
 class TransposeOp(TensorOp):
     """Swap the last two axes.
 
-    - (C13) The input has rank 3, and holds f32, bf16, f16 or i32.
+    - (C13) The input has rank 3, and holds f32, bf16, f16, i32 or i1.
 
     ```mlir
     %t = sort.transpose %x : tensor<3x99x5xf32> -> tensor<3x5x99xf32>
@@ -509,10 +456,12 @@ class TransposeOp(TensorOp):
     input = operand_def()
     result = result_def()
 
+    traits = traits_def(Pure())
+
     def infer(self) -> Sequence[Attribute]:
-        _require(
-            len(self.shape) == 3 and (self.element in FORMATS or self.element == i32),
-            f"(C13) takes rank 3 of f32, bf16, f16 or i32, not {self.input.type}",
+        require(
+            len(self.shape) == 3 and self.element in (*FORMATS, i32, i1),
+            f"(C13) takes rank 3 of f32, bf16, f16, i32 or i1, not {self.input.type}",
         )
         batch, rows, columns = self.shape
         return (TensorType(self.element, (batch, columns, rows)),)
@@ -520,5 +469,16 @@ class TransposeOp(TensorOp):
 
 Sort = Dialect(
     "sort",
-    [TopKOp, SortOp, ArgMaxOp, ArgMinOp, RouteOp, ExpertWeightOp, SampleOp, ReshapeOp, TransposeOp],
+    [
+        TopKOp,
+        SortOp,
+        ArgMaxOp,
+        ArgMinOp,
+        RouteOp,
+        ExpertWeightOp,
+        SampleOp,
+        DispatchOp,
+        ReshapeOp,
+        TransposeOp,
+    ],
 )

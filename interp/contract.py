@@ -55,7 +55,7 @@ def judge(
                 continue
             operands = [known[operand] for operand in op.operands]
             if not isinstance(op, sort.PlannedOp):
-                shape = sort.tensor_type(op.results[0]).get_shape()
+                shape = op.results[0].type.get_shape()
                 known[op.results[0]] = _rearranged(op, operands[0], shape)
             elif mismatch := _judge_op(op, operands, seen, known):
                 return Verdict(f"{op.name}: {mismatch}")

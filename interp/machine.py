@@ -156,6 +156,16 @@ def ramp(thread: Thread, op: host.RampOp) -> Buffer:
     return buffer
 
 
+@HOST.of(host.ConstantOp)
+def constant(thread: Thread, op: host.ConstantOp) -> Buffer:
+    machine = machine_of(thread)
+    buffer = machine.buffer_for(op.result)
+    if machine.has_data:
+        machine.upload(buffer, np.frombuffer(op.bits.data.data, buffer.dtype).reshape(buffer.shape))
+    buffer.memory.read_only = True
+    return buffer
+
+
 @HOST.of(host.AssumeNNaNOp)
 def assume_nnan(thread: Thread, op: host.AssumeNNaNOp, buffer: Buffer) -> Events:
     machine = machine_of(thread)

@@ -9,13 +9,14 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, SSAValue
 
 from ..dialects import host
+from ..dialects.parts import Part
 from .builder import Builder
 
 
 class HostBuilder(Builder):
-    def __init__(self, name: str, parameters: Sequence[tuple[str, Attribute]], target: str) -> None:
+    def __init__(self, name: str, parameters: Sequence[tuple[str, Attribute]], part: Part) -> None:
         super().__init__(name, parameters, public=True)
-        self.target = target
+        self.part, self.target = part, part.target
         self.kernels: list[FuncOp] = []
 
     def alloc(self, name: str, element: Attribute, shape: Sequence[int]) -> SSAValue:

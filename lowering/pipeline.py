@@ -3,51 +3,74 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import (
-    ArrayAttr,
-    FileLineColLoc,
+    DictionaryAttr,
     IntegerAttr,
-    MemRefType,
     ModuleOp,
     StringAttr,
     TensorType,
+    i1,
     i32,
 )
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute
 from xdsl.passes import ModulePass
 from xdsl.utils.hints import isa
 
-from ..dialects import host, sort
+from ..dialects import host, rows, sort
 from ..dialects.diagnostics import SortirError, location_of, op_error
-from ..dialects.source import require_gone
-from ..passes import NORMALIZE
-from .host import HostBuilder
-from .planning import Backend, Choice, Problem, Unsupported, choose
+from ..dialects.parts import Part, parse_grid
+from ..dialects.tensor_ops import to_dictionary
+from ..passes import NORMALIZE, PREPARE, KeepEntryPass, RecordSourcePass, to_fused_rows
+from .conversion import Conversion
+from .planner import Survey, choose, origin_of, survey
+from .planning import Backend, Unsupported
 
 
 @dataclass(frozen=True)
 class TargetPass(ModulePass):
-    """A pass of one family. Without `target` it takes the module's, or else the family's first."""
+    """A pass of one family. Without `target` it takes the module's, or else the family's first.
+
+    `grid`, such as `"8x7"`, and `cores` describe a smaller part. They too default to the module's.
+    """
 
     backend: ClassVar[Backend]
 
     target: str = ""
+    grid: str = field(default="", kw_only=True)
+    cores: int | None = field(default=None, kw_only=True)
 
-    def resolve_target(self, module: ModuleOp) -> str:
+    def resolve_part(self, module: ModuleOp) -> Part:
         named, known = host.target_of(module), self.backend.targets
         target = self.target or named or self.backend.default_target(module)
+        where = location_of(module.body.block.first_op)
         if target not in known:
-            problem = f"{self.name} has no target '{target}', only {', '.join(known)}"
-        elif named not in (None, target):
-            problem = f"this module is for {named}, not {target}"
-        else:
-            return target
-        raise SortirError(problem, location_of(module.body.block.first_op))
+            raise SortirError(
+                f"{self.name} has no target '{target}', only {', '.join(known)}", where
+            )
+        if named not in (None, target):
+            raise SortirError(f"this module is for {named}, not {target}", where)
+        if self.cores is not None and self.cores < 1:
+            raise SortirError(f"a part needs at least 1 core, not {self.cores}", where)
+        recorded = Part.of(module, target)
+        grid = parse_grid(self.grid) if self.grid else recorded.grid
+        part = Part(target, grid, self.cores or recorded.cores)
+        is_fixed = recorded != Part(target) or not is_high_level(module)
+        if part != recorded and is_fixed:
+            raise SortirError(f"this module is for {recorded}, not {part}", where)
+        try:
+            self.backend.of(target).check_part(part)
+        except Unsupported as cause:
+            raise SortirError(f"cannot compile for {part}: {cause}", where) from None
+        return part
+
+    def to_rows(self, part: Part) -> Sequence[ModulePass]:
+        backend = self.backend.of(part.target)
+        return to_fused_rows(tuple(backend.native_integers), backend.across_rows)
 
 
 @dataclass(frozen=True)
@@ -57,118 +80,121 @@ class PlanPass(TargetPass):
     strategy: str = "auto"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        target = self.resolve_target(op)
-        for each in op.walk():
-            if isinstance(each, sort.PlannedOp):
-                each.plan = choose(self.backend.of(target), each, target, self.strategy).attribute()
-        op.attributes[host.TARGET] = StringAttr(target)
+        part = self.resolve_part(op)
+        if _sort_ops(op):
+            self._plan_sort_ops(ctx, op, part)
+        else:
+            self._plan_selections(op, part)
+        part.record(op)
+
+    def _plan_selections(self, module: ModuleOp, part: Part) -> None:
+        for each in _selections(module):
+            choice = choose(self.backend.of(part.target), each, part, self.strategy)
+            each.plan = to_dictionary(choice.entries())
+
+    def _plan_sort_ops(self, ctx: Context, module: ModuleOp, part: Part) -> None:
+        """An op of `sort` takes the plan of the selection that it becomes, in a copy."""
+        copy = module.clone()
+        originals: dict[str | None, sort.PlannedOp | sort.DispatchOp] = {}
+        for original, each in zip(_sort_ops(module), _sort_ops(copy), strict=True):
+            originals[label := f"{each.describe()} #{len(originals)}"] = original
+            each.attributes[rows.ORIGIN] = StringAttr(label)
+            each.plan = each.plan or DictionaryAttr({})
+        for stage in self.to_rows(part):
+            stage.apply(ctx, copy)
+        self._plan_selections(copy, part)
+        for selection in _selections(copy):
+            if original := originals.get(origin_of(selection)):
+                original.plan = selection.plan
 
 
 @dataclass(frozen=True)
-class ConvertPass(TargetPass):
+class ConvertRowsPass(TargetPass):
     """Build what each op's plan says: a host function of launches, and the kernels."""
 
+    def before(self, part: Part) -> Sequence[ModulePass]:
+        return KeepEntryPass(), RecordSourcePass()
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        target = self.resolve_target(op)
-        entry = host.entry_function(op)
-        if not is_high_level(entry):
+        part = self.resolve_part(op)
+        if not is_high_level(op):
             return
-        lowered = _Conversion(self.backend.of(target), target, entry).run()
+        for stage in self.before(part):
+            stage.apply(ctx, op)
+        entry = host.entry_function(op)
+        lowered = Conversion(self.backend.of(part.target), part, entry).run()
         op.body.block.insert_ops_before(lowered, entry)
         op.body.block.erase_op(entry)
-        op.attributes[host.TARGET] = StringAttr(target)
+        part.record(op)
         op.attributes[host.FORMAT] = IntegerAttr(host.FORMAT_VERSION, i32)
-        require_gone(op, "sort", f"{self.name}, which lowers the entry function alone")
+
+
+@dataclass(frozen=True)
+class ConvertPass(ConvertRowsPass):
+    """The same from the `sort` dialect, through `rows`."""
+
+    def before(self, part: Part) -> Sequence[ModulePass]:
+        return *super().before(part), *self.to_rows(part)
 
 
 @dataclass(frozen=True)
 class PipelinePass(TargetPass):
-    """Normalise, then run the target's stages."""
+    """Normalise, rewrite into fused `rows` ops, and run the target's stages."""
 
     strategy: str = "auto"
 
     def stages(self, target: str) -> Sequence[ModulePass]:
+        """The target's own passes: plan, convert, and any that follow."""
         raise NotImplementedError
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for stage in (*NORMALIZE, *self.stages(self.resolve_target(op))):
-            stage.apply(ctx, op)
+        self.run(ctx, op)
+
+    def run(self, ctx: Context, module: ModuleOp, without: str | None = None) -> None:
+        part = self._lower_to_rows(ctx, module)
+        for stage in self.stages(part.target):
+            if stage.name != without:
+                stage.apply(ctx, module)
+
+    def survey(self, ctx: Context, module: ModuleOp) -> list[Survey]:
+        """What the planner considers for each selection. The module stays as it is."""
+        part = self._lower_to_rows(ctx, module := module.clone())
+        backend = self.backend.of(part.target)
+        return [survey(backend, each, part, self.strategy) for each in _selections(module)]
+
+    def _lower_to_rows(self, ctx: Context, module: ModuleOp) -> Part:
+        part = self.resolve_part(module)
+        if is_high_level(module):
+            _check_results(host.entry_function(module))
+            for stage in (*PREPARE, *NORMALIZE):
+                stage.apply(ctx, module)
+            if self.strategy not in ("auto", "vendor"):
+                for each in _sort_ops(module):  # A greedy sample then stays a top-1 selection.
+                    each.plan = each.plan or DictionaryAttr({})
+            for stage in self.to_rows(part):
+                stage.apply(ctx, module)
+            part.record(module)
+        return part
 
 
-def is_high_level(function: func.FuncOp) -> bool:
-    """Whether a function works on tensors, as opposed to device buffers."""
-    signature = function.function_type
+def is_high_level(op: ModuleOp | func.FuncOp) -> bool:
+    """Whether a function, or any in a module, works on tensors as opposed to device buffers."""
+    if isinstance(op, ModuleOp):
+        return any(is_high_level(each) for each in op.ops if isinstance(each, func.FuncOp))
+    signature = op.function_type
     return any(isa(type, TensorType[Attribute]) for type in (*signature.inputs, *signature.outputs))
 
 
-class _Conversion:
-    def __init__(self, backend: Backend, target: str, entry: func.FuncOp) -> None:
-        self.backend, self.target, self.entry = backend, target, entry
-        parameters = [(arg.name_hint or "x", self.buffer_type(arg)) for arg in entry.args]
-        self.host = HostBuilder(entry.sym_name.data, parameters, target)
-        self.buffers: dict[SSAValue, SSAValue] = dict(
-            zip(entry.args, self.host.arguments, strict=True)
-        )
-        self.plans: list[StringAttr] = []
-
-    def buffer_type(self, value: SSAValue) -> Attribute:
-        type = value.type
-        elements = (i32, *(each.type for each in self.backend.formats))
-        if (
-            isa(type, TensorType[Attribute])
-            and min(type.get_shape(), default=1) > 0
-            and type.element_type in elements
-        ):
-            return MemRefType(type.element_type, type.get_shape())
-        raise op_error(self.entry, f"has an argument of {type}, which {self.target} cannot hold")
-
-    def run(self) -> list[func.FuncOp]:
-        *body, end = self.entry.body.block.ops
-        for op in body:
-            try:
-                results = self.convert(op)
-            except Unsupported as cause:
-                raise op_error(op, f"cannot be built for {self.target}: {cause}") from None
-            pairs = zip(op.results, results, strict=True)
-            self.buffers |= {result: buffer for result, buffer in pairs if buffer}
-            self.locate(op)
-        function = self.host.finish(*(self.buffers[value] for value in end.operands))
-        function.attributes[host.PLANS] = ArrayAttr(self.plans)
-        function.location = self.entry.location
-        return [function, *self.host.kernels]
-
-    def convert(self, op: Operation) -> Sequence[SSAValue | None]:
-        if not isinstance(op, sort.TensorOp):
-            raise op_error(op, "cannot be lowered: only ops of the sort dialect run on a device")
-        operands = [self.buffers[operand] for operand in op.operands]
-        if isinstance(op, sort.PlannedOp):
-            choice = choose(self.backend, op, self.target, "auto")
-            problem = Problem.of(op, self.target)
-            self.plans.append(StringAttr(describe(op, choice)))
-            if problem.nnan:
-                self.host.add(host.AssumeNNaNOp(operands[0]))
-            return choice.strategy.build(self.host, problem, choice.plan, operands)
-        if isinstance(op, sort.ReshapeOp):
-            shape = sort.tensor_type(op.result).get_shape()
-            return [self.backend.reshape(self.host, operands[0], shape)]
-        return [self.backend.transpose(self.host, operands[0])]
-
-    def locate(self, source: Operation) -> None:
-        """What was just built reports its errors at the op that it came from."""
-        fresh = [op for op in self.host.block.ops if not isinstance(op.location, FileLineColLoc)]
-        for op in (*fresh, *self.host.kernels):
-            if not isinstance(op.location, FileLineColLoc):
-                op.location = source.location
+def _check_results(entry: func.FuncOp) -> None:
+    for type in entry.function_type.outputs:
+        if isa(type, TensorType[Attribute]) and type.element_type == i1:
+            raise op_error(entry, f"gives {type}, and no device stores a mask; convert it to i32")
 
 
-def describe(op: sort.PlannedOp, choice: Choice) -> str:
-    """For example `topk 8x999xf32 k=5: stream cores=8`."""
+def _sort_ops(module: ModuleOp) -> list[sort.PlannedOp | sort.DispatchOp]:
+    found = (op for op in module.walk() if isinstance(op, sort.PlannedOp | sort.DispatchOp))
+    return [op for op in found if not isinstance(op, rows.SelectionOp)]
 
-    def spell(entries: dict[str, sort.Setting]) -> list[str]:
-        return [key if x is True else f"{key}={str(x).lower()}" for key, x in entries.items()]
 
-    shape = "x".join(map(str, (*op.shape, op.element)))
-    settings = {name: x for name, x in op.settings().items() if x != op.SETTINGS[name]}
-    plan = choice.entries()
-    what = " ".join([op.name.removeprefix("sort."), shape, *spell(settings)])
-    return " ".join([f"{what}:", str(plan.pop("strategy")), *spell(plan)])
+def _selections(module: ModuleOp) -> list[rows.SelectionOp]:
+    return [op for op in module.walk() if isinstance(op, rows.SelectionOp)]

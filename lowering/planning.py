@@ -1,71 +1,79 @@
-"""What a target offers the planner, and the choice of the cheapest plan."""
+"""What a target offers the planner: its strategies, their plans, and its row-wise lowering."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
-from xdsl.dialects.builtin import DictionaryAttr, ModuleOp
+from xdsl.dialects.builtin import ModuleOp, i32
 from xdsl.ir import SSAValue
 
-from ..dialects import sort
-from ..dialects.diagnostics import op_error
-from ..dialects.elements import FORMATS, FloatFormat
+from ..dialects import rows
+from ..dialects.elements import F32, FORMATS, FloatFormat
+from ..dialects.parts import Part
+from ..dialects.tensor_ops import Setting
 from .host import HostBuilder
 
 
 @dataclass(frozen=True)
 class Problem:
-    """An op in normal form, `rows × width` along the last axis, on one target."""
+    """One selection of the `rows` dialect, on one part."""
 
-    target: str
+    part: Part
     op: str
-    """"topk", "sort", "argmax", "argmin", "route", "expert_weight" or "sample"."""
+    """"topk", "sort", "argmax" or "argmin"."""
     rows: int
+    """With `inner`, this is `outer · inner`."""
     width: int
     format: FloatFormat
+    """The keys' format. Integer keys count as f32, which has their size."""
     k: int
     """How many elements of a row are kept: the width for a sort, 1 for argmax and argmin."""
     largest: bool = True
     sorted: bool = True
     stable: bool = False
-    """Always true for argmax, argmin, route and sample."""
+    """Always true for argmax and argmin."""
     nnan: bool = False
     used: tuple[bool, ...] = (True, True)
     """For each result, whether anything reads it."""
-    scoring: str = "softmax"
-    normalize: bool = True
-    expert: int = 0
-    p: float = 1.0
-    temperature: float = 1.0
+    inner: int = 1
+    """Above 1, the keys lie along the middle axis of `outer × width × inner`."""
+    horizon: bool = False
+    """Whether a second operand says, for each row, how far into it the winners can lie."""
+    integer: bool = False
+    key_bits: int | None = None
+    max_cores: int | None = None
+    """The user's cap on the cores of a launch."""
+
+    @property
+    def target(self) -> str:
+        return self.part.target
 
     @staticmethod
-    def of(op: sort.PlannedOp, target: str) -> Problem:
-        if len(op.shape) != 2 or op.axis != 1:
-            raise op_error(
-                op, "must have rank 2 and work on the last axis; run sort-normalize-axis"
-            )
+    def of(op: rows.SelectionOp, part: Part) -> Problem:
         given = op.settings()
-        descending = not isinstance(op, sort.ArgMinOp)
+        if isinstance(op, rows.SelectOp):
+            name, k = "sort" if op.k is None else "topk", op.kept
+        else:
+            name, k = op.name.removeprefix("rows."), 1
         return Problem(
-            target,
-            op.name.removeprefix("sort."),
-            op.shape[0],
+            part,
+            name,
+            op.rows,
             op.width,
-            FORMATS[op.element],
-            k=1 if isinstance(op, sort.ArgExtremeOp) else op.kept,
-            largest=bool(given.get("largest", given.get("descending", descending))),
+            FORMATS.get(op.element, F32),
+            k,
+            largest=bool(given.get("largest", name == "argmax")),
             sorted=bool(given.get("sorted", True)),
             stable=bool(given.get("stable", True)),
-            nnan=bool(given["nnan"]),
+            nnan=bool(given["nnan"]) or op.element == i32,
             used=tuple(result.first_use is not None for result in op.results),
-            scoring=str(given.get("scoring", "softmax")),
-            normalize=bool(given.get("normalize", True)),
-            expert=int(given.get("expert", 0)),
-            p=float(given.get("p", 1.0)),
-            temperature=float(given.get("temperature", 1.0)),
+            inner=op.inner,
+            horizon="horizon" in op.named_operands(),
+            integer=op.element == i32,
+            key_bits=int(given["key_bits"]) if "key_bits" in given else None,
         )
 
 
@@ -88,9 +96,16 @@ class Plan:
     def __getitem__(self, name: str) -> int:
         return self.parameters[name]
 
+    def entries(self) -> dict[str, Setting]:
+        return {**self.parameters, **({"extended": True} if self.extended else {})}
+
+
+Wishes = Mapping[str, Setting | None]
+"""The keys of a `plan` attribute, but for the strategy. None stands for a value of another type."""
+
 
 class Strategy(ABC):
-    """An algorithm. Its docstring describes it, and its plan's keys, to users."""
+    """An algorithm for selections. Its docstring describes it, and its plan's keys, to users."""
 
     name: ClassVar[str]
     ops: ClassVar[Sequence[str]]
@@ -99,11 +114,42 @@ class Strategy(ABC):
     def plans(self, problem: Problem) -> Iterable[Plan]:
         """Every plan worth considering. Raises `Unsupported` if there is none."""
 
+    def complete(self, problem: Problem, wishes: Wishes) -> Iterable[Plan]:
+        """The plans that have these keys. A strategy may override this to spare the search."""
+        return agreeing(self.plans(problem), wishes)
+
     @abstractmethod
     def build(
         self, host: HostBuilder, problem: Problem, plan: Plan, operands: Sequence[SSAValue]
     ) -> Sequence[SSAValue | None]:
         """Add allocations and launches, and give each result's buffer; None if it is unused."""
+
+
+def agreeing(plans: Iterable[Plan], wishes: Wishes) -> list[Plan]:
+    """The plans that have the wished values. If none does, the refusal lists what is legal."""
+    plans = list(plans)
+    for key, wish in wishes.items():
+        offered = [plan.entries().get(key) for plan in plans]
+        if wish is not None and wish in offered:
+            plans = [plan for plan, value in zip(plans, offered, strict=True) if value == wish]
+        elif legal := sorted({value for value in offered if value is not None}):
+            raise Unsupported(f"needs the plan's '{key}' to be one of {legal}, not {wish}")
+        elif plans:
+            keys = sorted({"strategy"}.union(*(plan.entries() for plan in plans)))
+            raise Unsupported(f"has no plan key '{key}', only {', '.join(keys)}")
+    return plans
+
+
+@dataclass(frozen=True)
+class Choice:
+    strategy: Strategy
+    problem: Problem
+    plan: Plan
+
+    def entries(self) -> dict[str, Setting]:
+        """The whole plan, as its attribute holds it."""
+        cap = {} if self.problem.max_cores is None else {"max_cores": self.problem.max_cores}
+        return {"strategy": self.strategy.name, **self.plan.entries(), **cap}
 
 
 class Backend(ABC):
@@ -112,6 +158,10 @@ class Backend(ABC):
     targets: ClassVar[Sequence[str]]
     formats: ClassVar[Sequence[FloatFormat]]
     strategies: ClassVar[Sequence[Strategy]]
+    native_integers: ClassVar[Sequence[str]] = ()
+    """The selections, such as `"rows.argmax"`, whose i32 keys need not become floats first."""
+    across_rows: ClassVar[bool] = False
+    """Whether it selects along a middle axis, with no transpose before or after."""
 
     def default_target(self, module: ModuleOp) -> str:
         """The target of a module that names none."""
@@ -121,9 +171,36 @@ class Backend(ABC):
         """The backend for one of `targets`, which may have strategies of its own."""
         return self
 
+    def check_part(self, part: Part) -> None:
+        """Raises `Unsupported` unless the target can be cut down to this grid or these cores."""
+        if part.grid or part.cores:
+            raise Unsupported("it has no smaller parts")
+
+    def limited(self, problem: Problem, cores: int) -> Problem:
+        """The problem under a cap on its cores."""
+        return replace(problem, max_cores=cores)
+
     @abstractmethod
     def vendor_strategies(self, problem: Problem) -> Sequence[str]:
         """The strategies that the vendor would choose; the cheapest of them is the baseline."""
+
+    def fusion(self, fused: rows.FusedOp, choice: Choice) -> tuple[bool, bool]:
+        """Whether the work before a region's selection, and after it, joins that kernel."""
+        return False, False
+
+    def cycles(self, fused: rows.FusedOp, choice: Choice) -> float:
+        """What ranks the choices for a selection that has row-wise work around it."""
+        return choice.plan.cycles
+
+    def build_fused(
+        self,
+        host: HostBuilder,
+        fused: rows.FusedOp,
+        choice: Choice | None,
+        operands: Sequence[SSAValue],
+    ) -> Sequence[SSAValue]:
+        """Build a region, whose selection has `choice` if it holds one, and give its buffers."""
+        raise Unsupported("it has no row-wise arithmetic")
 
     def reshape(self, host: HostBuilder, source: SSAValue, shape: Sequence[int]) -> SSAValue:
         return host.view(source, shape)
@@ -131,64 +208,3 @@ class Backend(ABC):
     @abstractmethod
     def transpose(self, host: HostBuilder, source: SSAValue) -> SSAValue:
         """Swap the last two axes of a buffer of rank 3."""
-
-
-@dataclass(frozen=True)
-class Choice:
-    strategy: Strategy
-    plan: Plan
-
-    def entries(self) -> dict[str, sort.Setting]:
-        extended = {"extended": True} if self.plan.extended else {}
-        return {"strategy": self.strategy.name, **self.plan.parameters, **extended}
-
-    def attribute(self) -> DictionaryAttr:
-        return DictionaryAttr({key: sort.to_attribute(x) for key, x in self.entries().items()})
-
-
-def choose(backend: Backend, op: sort.PlannedOp, target: str, strategy: str) -> Choice:
-    """The cheapest legal plan that agrees with `strategy` and with the op's own `plan`."""
-    problem = Problem.of(op, target)
-    wishes = {key: sort.from_attribute(x) for key, x in (op.plan.data.items() if op.plan else ())}
-    try:
-        if problem.format not in backend.formats:
-            raise Unsupported(f"it has no {problem.format.name}")
-        choices = _candidates(backend, problem, str(wishes.pop("strategy", strategy)))
-        for key, wish in wishes.items():
-            choices = _agreeing(choices, key, wish)
-    except Unsupported as cause:
-        raise op_error(op, f"cannot be built for {target}: {cause}") from None
-    return min(choices, key=lambda choice: (choice.plan.last_resort, choice.plan.cycles))
-
-
-def _candidates(backend: Backend, problem: Problem, name: str) -> list[Choice]:
-    able = {each.name: each for each in backend.strategies if problem.op in each.ops}
-    if name == "auto":
-        names = list(able)
-    elif name == "vendor":
-        names = backend.vendor_strategies(problem)
-    elif name in able:
-        names = [name]
-    else:
-        known = ", ".join(["auto", "vendor", *able])
-        raise Unsupported(f"it has no strategy '{name}' for this op, only {known}")
-    choices: list[Choice] = []
-    causes: list[str] = []
-    for each in names:
-        try:
-            choices += (Choice(able[each], plan) for plan in able[each].plans(problem))
-        except Unsupported as cause:
-            causes.append(f"{each} {cause}")
-    if not choices:
-        raise Unsupported("; ".join(causes) or f"no {name} strategy takes it")
-    return choices
-
-
-def _agreeing(choices: list[Choice], key: str, wish: sort.Setting | None) -> list[Choice]:
-    offered = [choice.entries().get(key) for choice in choices]
-    if wish is not None and wish in offered:
-        return [choice for choice, value in zip(choices, offered, strict=True) if value == wish]
-    if legal := sorted({value for value in offered if value is not None}):
-        raise Unsupported(f"the plan's '{key}' must be one of {legal}, not {wish}")
-    keys = sorted({key for choice in choices for key in choice.entries()})
-    raise Unsupported(f"the plan has no key '{key}', only {', '.join(keys)}")

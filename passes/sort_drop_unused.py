@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
-from xdsl.rewriter import Rewriter
+from xdsl.transforms.dead_code_elimination import dce
 
 from ..dialects import sort
+from ..dialects.tensor_ops import to_attribute
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,7 @@ class SortDropUnusedPass(ModulePass):
     name = "sort-drop-unused"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for each in list(op.walk(reverse=True)):
-            if not isinstance(each, sort.TensorOp):
-                continue
-            if all(result.first_use is None for result in each.results):
-                Rewriter.erase_op(each)
-            elif isinstance(each, sort.TopKOp | sort.SortOp) and each.indices.first_use is None:
-                each.properties.pop("stable", None)
+        dce(op)
+        for each in op.walk():
+            if isinstance(each, sort.TopKOp | sort.SortOp) and each.indices.first_use is None:
+                each.stable = to_attribute(False)

@@ -11,6 +11,7 @@ from xdsl.utils.hints import isa
 
 from ..dialects import sort
 from ..dialects.diagnostics import op_error
+from ..dialects.tensor_ops import element_of, shape_of, to_attribute
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def _leading_slice(op: Operation) -> tuple[sort.SortOp | sort.TopKOp, int]:
     if isinstance(source, sort.SortOp | sort.TopKOp) and source.settings().get("sorted", True):
         sizes, rank = static("sizes"), len(source.shape)
         k = sizes[source.axis] if len(sizes) == rank else 0
-        expected = source.along_axis(sort.tensor_type(op.operands[0]).element_type, max(k, 0))
+        expected = source.along_axis(element_of(op.operands[0]), max(k, 0))
         if (
             1 <= k <= source.kept
             and (static("offsets"), static("strides")) == ((0,) * rank, (1,) * rank)
@@ -67,13 +68,11 @@ def _shortened(source: sort.SortOp | sort.TopKOp, k: int) -> sort.TopKOp:
         settings["largest"] = settings.pop("descending")
     # Slices of different lengths must agree with one another, and with the whole, on ties.
     users = [use.operation for result in source.results for use in result.uses]
-    shapes = {
-        sort.tensor_type(user.results[0]).get_shape() if user.results else () for user in users
-    }
+    shapes = {shape_of(user.results[0]) if user.results else () for user in users}
     if len(shapes) > 1 or any(user.name != "tensor.extract_slice" for user in users):
         settings["stable"] = True
-        source.properties["stable"] = sort.to_attribute(True)
-    topk = sort.TopKOp.of(source.input, **{**settings, "k": k})
+        source.stable = to_attribute(True)
+    topk = sort.TopKOp.of(source.input, **source.named_operands(), **{**settings, "k": k})
     topk.location = source.location
     for old, new in zip(source.results, topk.results, strict=True):
         new.name_hint = old.name_hint

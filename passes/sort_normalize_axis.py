@@ -8,8 +8,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.transforms.dead_code_elimination import dce
 
-from ..dialects import sort
+from ..dialects import rows, sort
+from ..dialects.tensor_ops import shape_of
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,11 @@ class SortNormalizeAxisPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for each in list(op.walk()):
-            if isinstance(each, sort.PlannedOp) and (len(each.shape), each.axis) != (2, 1):
+            if isinstance(each, rows.SelectionOp) or not isinstance(each, sort.PlannedOp):
+                continue
+            if (len(each.shape), each.axis) != (2, 1):
                 _Normalizer(each).rewrite()
-        for each in list(op.walk(reverse=True)):
-            if isinstance(each, sort.ReshapeOp | sort.TransposeOp) and not each.result.first_use:
-                Rewriter.erase_op(each)
+        dce(op)
 
 
 class _Normalizer:
@@ -38,7 +40,12 @@ class _Normalizer:
     def rewrite(self) -> None:
         op = self.op
         settings = {name: value for name, value in op.settings().items() if name != "dim"}
-        normal = type(op).of(*map(self.to_rows, op.operands), **settings)
+        operands = [self.to_rows(operand) for operand in op.required_operands()]
+        named = {
+            name: operand if name == "bias" else self.to_rows(operand)
+            for name, operand in op.named_operands().items()
+        }
+        normal = type(op).of(*operands, **named, **settings)
         normal.plan = op.plan
         self.insert(normal)
         for old, new in zip(op.results, normal.results, strict=True):
@@ -52,23 +59,23 @@ class _Normalizer:
         return self.reshape(self.swap(value, width, self.inner), self.outer * self.inner, width)
 
     def from_rows(self, value: SSAValue, original: SSAValue) -> SSAValue:
-        shape = sort.tensor_type(original).get_shape()
+        shape = shape_of(original)
         if self.has_axis(original):
             value = self.swap(value, self.inner, shape[self.op.axis])
         return self.reshape(value, *shape)
 
     def has_axis(self, value: SSAValue) -> bool:
-        return sort.tensor_type(value).get_num_dims() == len(self.op.shape)
+        return len(shape_of(value)) == len(self.op.shape)
 
-    def swap(self, value: SSAValue, rows: int, columns: int) -> SSAValue:
-        if rows == 1 or columns == 1:
+    def swap(self, value: SSAValue, height: int, columns: int) -> SSAValue:
+        if height == 1 or columns == 1:
             return value
-        return self.insert(sort.TransposeOp.of(self.reshape(value, self.outer, rows, columns)))
+        return self.insert(sort.TransposeOp.of(self.reshape(value, self.outer, height, columns)))
 
     def reshape(self, value: SSAValue, *shape: int) -> SSAValue:
         while isinstance(value.owner, sort.ReshapeOp):
             value = value.owner.input
-        if sort.tensor_type(value).get_shape() == shape:
+        if shape_of(value) == shape:
             return value
         return self.insert(sort.ReshapeOp.to(value, shape))
 

@@ -7,8 +7,12 @@ from sortir.api.arrays import element_name
 from sortir.api.frontends import read_module
 from sortir.api.judging import judge_run
 from sortir.api.programs import single_op
-from sortir.dialects import source
+from sortir.api.registry import new_context
+from sortir.dialects import rows, source
+from sortir.dialects.parts import Part
 from sortir.interp.memory import DTYPES
+from sortir.lowering.planner import choose
+from sortir.passes import NORMALIZE, to_fused_rows
 
 SPECIALS = [np.inf, -np.inf, 0.0, -0.0, np.nan, -np.nan]
 
@@ -31,6 +35,15 @@ def data(shape, dtype="f32", kind="normal", seed=0):
 def program(op, shape, dtype="f32", plan=None, **settings):
     """The text of a module with one op, e.g. `program("topk", (8, 99), "bf16", k=5)`."""
     return source.print_module(single_op(op, shape, dtype, plan, **settings))
+
+
+def choice_for(backend, module, target, strategy="auto"):
+    """What the planner takes for the first selection of a module."""
+    module = module.clone()
+    for stage in (*NORMALIZE, *to_fused_rows(tuple(backend.native_integers), backend.across_rows)):
+        stage.apply(new_context(), module)
+    selection = next(op for op in module.walk() if isinstance(op, rows.SelectionOp))
+    return choose(backend, selection, Part(target), strategy)
 
 
 def check_text(text, target, *inputs, strategy="auto", seeds=(0,), audit=True):

@@ -47,7 +47,7 @@ def _dialect(place: str) -> Iterator[str]:
     for each in (*dialect.attributes, *sorted(dialect.operations, key=lambda op: op.name)):
         yield f"## `{each.name}`"
         if issubclass(each, sort.TensorOp) and each.SETTINGS:
-            spelt = {name: str(x).lower() for name, x in each.SETTINGS.items() if x is not int}
+            spelt = {name: str(x).lower() for name, x in each.SETTINGS.items() if x is not None}
             listed = (f"`{x} = {spelt[x]}`" if x in spelt else f"`{x}`" for x in each.SETTINGS)
             yield f"Attributes and defaults: {', '.join(listed)}."
         yield _doc(each)

@@ -5,6 +5,7 @@ PTO = Family(
     dialects={"pto": "dialects.pto:PTO"},
     passes={
         "pto-plan": "lowering.pto.pipeline:PTOPlanPass",
+        "convert-rows-to-pto": "lowering.pto.pipeline:ConvertRowsToPTOPass",
         "convert-sort-to-pto": "lowering.pto.pipeline:ConvertSortToPTOPass",
         "pto-expand-sorts": "lowering.pto.expand_sorts:PTOExpandSortsPass",
         "lower-to-pto": "lowering.pto.pipeline:LowerToPTOPass",

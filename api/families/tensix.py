@@ -5,6 +5,7 @@ TENSIX = Family(
     dialects={"ttkernel": "dialects.ttkernel:TTKernel", "llk": "dialects.llk:LLK"},
     passes={
         "tensix-plan": "lowering.tensix.pipeline:TensixPlanPass",
+        "convert-rows-to-ttkernel": "lowering.tensix.pipeline:ConvertRowsToTTKernelPass",
         "convert-sort-to-ttkernel": "lowering.tensix.pipeline:ConvertSortToTTKernelPass",
         "lower-to-tensix": "lowering.tensix.pipeline:LowerToTensixPass",
         "convert-ttkernel-to-llk": "lowering.llk.convert_ttkernel_to_llk:ConvertTTKernelToLLKPass",

@@ -5,6 +5,7 @@ TRAINIUM = Family(
     dialects={"nisa": "dialects.nisa:NISA"},
     passes={
         "trainium-plan": "lowering.trainium.pipeline:TrainiumPlanPass",
+        "convert-rows-to-nisa": "lowering.trainium.pipeline:ConvertRowsToNISAPass",
         "convert-sort-to-nisa": "lowering.trainium.pipeline:ConvertSortToNISAPass",
         "lower-to-gpsimd": "lowering.trainium.pipeline:LowerToGpsimdPass",
     },

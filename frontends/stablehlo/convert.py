@@ -13,6 +13,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import host, sort
 from ...dialects.diagnostics import SortirError, location_of
+from ...dialects.tensor_ops import from_attribute, tensor_type
 from .comparators import reduces_to_largest, sorts_descending
 from .ops import Refusal, attribute, integers, name_of, scalar, setting
 from .views import Iota, Ranking, View
@@ -26,7 +27,7 @@ def convert(module: ModuleOp) -> ModuleOp:
 
 
 def _shape(value: SSAValue) -> tuple[int, ...]:
-    return sort.tensor_type(value).get_shape()
+    return tensor_type(value).get_shape()
 
 
 def _whole(base: SSAValue | Ranking | Iota | float | None, like: SSAValue) -> View:
@@ -155,7 +156,7 @@ class _Importer:
         return [_whole(scalar(op), op.results[0])]
 
     def iota(self, op: Operation) -> Views:
-        if (element := sort.tensor_type(op.results[0]).element_type) != i32:
+        if (element := tensor_type(op.results[0]).element_type) != i32:
             raise Refusal(f"gives {element}, but indices are i32")
         return [_whole(Iota(int(setting(op, "iota_dimension"))), op.results[0])]
 
@@ -213,7 +214,7 @@ class _Importer:
         name, settings = setting(op, "name"), attribute(op, "composite_attributes")
         if name != "chlo.top_k" or not isinstance(settings, DictionaryAttr):
             raise Refusal(f"is supported only for chlo.top_k, not {name}")
-        return self.top_k(op, operands[0], int(sort.from_attribute(settings.data["k"]) or 0))
+        return self.top_k(op, operands[0], int(from_attribute(settings.data["k"]) or 0))
 
     def reduce(self, op: Operation, *operands: View) -> Views:
         largest = reduces_to_largest(op)

@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import I64, DenseArrayBase, DenseIntOrFPElementsAttr,
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.hints import isa
 
-from ...dialects.sort import Setting, from_attribute
+from ...dialects.tensor_ops import Setting, from_attribute
 
 
 class Refusal(Exception):

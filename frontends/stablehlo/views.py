@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from xdsl.ir import SSAValue
 
-from ...dialects import sort
+from ...dialects.tensor_ops import tensor_type
 from .ops import Refusal
 
 
@@ -33,7 +33,7 @@ class Ranking:
 
     @property
     def is_whole(self) -> bool:
-        return self.k == sort.tensor_type(self.source).get_shape()[self.axis]
+        return self.k == tensor_type(self.source).get_shape()[self.axis]
 
     def backwards(self) -> Ranking:
         ties = {"low": "high", "high": "low"}.get(self.ties, "any")

@@ -15,7 +15,7 @@ from ...dialects.pto.manual import MANUAL, PROFILES
 from ...dialects.pto.pointers import VMrgSort4Op, VSort32Op
 from ...dialects.pto.types import Element
 from ..host import HostBuilder
-from ..pipeline import ConvertPass, PipelinePass, PlanPass
+from ..pipeline import ConvertPass, ConvertRowsPass, PipelinePass, PlanPass
 from ..planning import Backend, Problem
 from .builder.storage import Matrix
 from .builder.writer import write_program
@@ -79,8 +79,16 @@ class PTOPlanPass(PlanPass):
 
 
 @dataclass(frozen=True)
+class ConvertRowsToPTOPass(ConvertRowsPass):
+    """Build each plan and fused region as kernels of tile ops, and a host function."""
+
+    name = "convert-rows-to-pto"
+    backend = BACKEND
+
+
+@dataclass(frozen=True)
 class ConvertSortToPTOPass(ConvertPass):
-    """Build each op's plan as kernels of tile ops, and a host function that launches them."""
+    """`convert-sort-to-rows` and the `rows-…` passes, then `convert-rows-to-pto`."""
 
     name = "convert-sort-to-pto"
     backend = BACKEND
@@ -88,11 +96,11 @@ class ConvertSortToPTOPass(ConvertPass):
 
 @dataclass(frozen=True)
 class LowerToPTOPass(PipelinePass):
-    """Normalise, then `pto-plan`, `convert-sort-to-pto` and `pto-expand-sorts`."""
+    """Rewrite into `rows`, then `pto-plan`, `convert-rows-to-pto` and `pto-expand-sorts`."""
 
     name = "lower-to-pto"
     backend = BACKEND
 
     def stages(self, target: str) -> Sequence[ModulePass]:
-        plan, convert = PTOPlanPass(target, self.strategy), ConvertSortToPTOPass(target)
+        plan, convert = PTOPlanPass(target, self.strategy), ConvertRowsToPTOPass(target)
         return plan, convert, PTOExpandSortsPass()

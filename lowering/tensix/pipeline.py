@@ -10,7 +10,7 @@ from xdsl.passes import ModulePass
 from ...dialects import ttkernel as tt
 from ...dialects.elements import BF16, F32
 from ..host import HostBuilder
-from ..pipeline import ConvertPass, PipelinePass, PlanPass
+from ..pipeline import ConvertPass, ConvertRowsPass, PipelinePass, PlanPass
 from ..planning import Backend, Problem
 from . import layout, vendor
 from .rowwise.expert_weight import Mask
@@ -46,8 +46,16 @@ class TensixPlanPass(PlanPass):
 
 
 @dataclass(frozen=True)
+class ConvertRowsToTTKernelPass(ConvertRowsPass):
+    """Build each plan and fused region as launches of reader, compute and writer kernels."""
+
+    name = "convert-rows-to-ttkernel"
+    backend: ClassVar = BACKEND
+
+
+@dataclass(frozen=True)
 class ConvertSortToTTKernelPass(ConvertPass):
-    """Build each op's plan as launches of reader, compute and writer kernels."""
+    """`convert-sort-to-rows` and the `rows-…` passes, then `convert-rows-to-ttkernel`."""
 
     name = "convert-sort-to-ttkernel"
     backend: ClassVar = BACKEND
@@ -61,4 +69,4 @@ class LowerToTensixPass(PipelinePass):
     backend: ClassVar = BACKEND
 
     def stages(self, target: str) -> Sequence[ModulePass]:
-        return TensixPlanPass(target, self.strategy), ConvertSortToTTKernelPass(target)
+        return TensixPlanPass(target, self.strategy), ConvertRowsToTTKernelPass(target)

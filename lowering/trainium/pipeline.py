@@ -10,7 +10,7 @@ from ...dialects.elements import BF16, F16, F32
 from ...dialects.host import buffer_type
 from ...dialects.nisa.chip import CHIPS, CORES
 from ..host import HostBuilder
-from ..pipeline import ConvertPass, PipelinePass, PlanPass
+from ..pipeline import ConvertPass, ConvertRowsPass, PipelinePass, PlanPass
 from ..planning import Backend, Problem
 from .builder.kernel import NkiBuilder
 from .layout import build_transpose
@@ -47,8 +47,16 @@ class TrainiumPlanPass(PlanPass):
 
 
 @dataclass(frozen=True)
+class ConvertRowsToNISAPass(ConvertRowsPass):
+    """Build each plan and fused region as an NKI kernel, and a host function."""
+
+    name = "convert-rows-to-nisa"
+    backend = TRAINIUM
+
+
+@dataclass(frozen=True)
 class ConvertSortToNISAPass(ConvertPass):
-    """Build each op as one NKI kernel, as its plan says, and a host function that launches them."""
+    """`convert-sort-to-rows` and the `rows-…` passes, then `convert-rows-to-nisa`."""
 
     name = "convert-sort-to-nisa"
     backend = TRAINIUM
@@ -56,10 +64,10 @@ class ConvertSortToNISAPass(ConvertPass):
 
 @dataclass(frozen=True)
 class LowerToGpsimdPass(PipelinePass):
-    """Lower to `trn2` or `trn3`: normalise, `trainium-plan`, then `convert-sort-to-nisa`."""
+    """Lower to `trn2` or `trn3`: through `rows`, `trainium-plan` and `convert-rows-to-nisa`."""
 
     name = "lower-to-gpsimd"
     backend = TRAINIUM
 
     def stages(self, target: str) -> Sequence[ModulePass]:
-        return TrainiumPlanPass(target, self.strategy), ConvertSortToNISAPass(target)
+        return TrainiumPlanPass(target, self.strategy), ConvertRowsToNISAPass(target)

@@ -20,7 +20,7 @@ from ...api.kernel import Kernel, compile_module
 from ...api.programs import OPS, single_op
 from ...api.registry import TARGETS, cost_options
 from ...dialects.diagnostics import SortirError
-from ...dialects.sort import Setting
+from ...dialects.tensor_ops import Setting
 from ..progress import counting
 from ..svg import COLOURS, GREY, Drawing
 

@@ -5,11 +5,9 @@ import pytest
 
 from sortir import api
 from sortir.api.programs import single_op
-from sortir.dialects import host
-from sortir.lowering.planning import choose
 from sortir.lowering.pto.pipeline import BACKEND
 from sortir.lowering.pto.select.network import stages
-from support import check, check_text, data, program
+from support import check, check_text, choice_for, data, program
 
 
 def plan(strategy, **parameters):
@@ -18,7 +16,7 @@ def plan(strategy, **parameters):
 
 def chosen(op, shape, target="a2a3", strategy="auto", **settings):
     module = single_op(op, shape, "bf16", **settings)
-    return choose(BACKEND, host.entry_function(module).body.block.first_op, target, strategy)
+    return choice_for(BACKEND, module, target, strategy)
 
 
 SELECTIONS = [

@@ -6,15 +6,13 @@ import pytest
 
 from sortir import api
 from sortir.api.frontends import read_module
-from sortir.dialects import host
-from sortir.lowering.planning import choose
 from sortir.lowering.tensix.pipeline import BACKEND
-from support import program
+from support import choice_for, program
 
 
 def choice(op, shape, dtype, target="wormhole", strategy="auto", **settings):
     module = read_module(program(op, shape, dtype, **settings), "<test>")
-    return choose(BACKEND, host.entry_function(module).body.block.first_op, target, strategy)
+    return choice_for(BACKEND, module, target, strategy)
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,8 @@ import pytest
 
 from sortir import api
 from sortir.api.frontends import read_module
-from sortir.dialects import host
-from sortir.lowering.planning import choose
 from sortir.lowering.trainium.pipeline import TRAINIUM
-from support import program
+from support import choice_for, program
 
 
 def cost(shape, dtype="bf16", strategy="auto", plan=None, target="trn3", **flags):
@@ -42,9 +40,9 @@ def test_published_timings(rows, chunks, first_sorted, measured):
     ],
 )
 def test_estimates_are_close_and_plans_beat_the_vendor(shape, dtype, flags):
-    op = host.entry_function(read_module(program("topk", shape, dtype, **flags), "")).body.ops.first
+    module = read_module(program("topk", shape, dtype, **flags), "")
     ours = cost(shape, dtype, **flags).cycles
-    assert choose(TRAINIUM, op, "trn3", "auto").plan.cycles == pytest.approx(ours, rel=0.2)
+    assert choice_for(TRAINIUM, module, "trn3").plan.cycles == pytest.approx(ours, rel=0.2)
     assert ours < cost(shape, dtype, "vendor", **flags).cycles
 
 

@@ -1,0 +1,151 @@
+"""From a function of `rows` ops to a host function of launches, and its kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ArrayAttr, FileLineColLoc, MemRefType, StringAttr, TensorType, i32
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.utils.hints import isa
+
+from ..dialects import host, rows, sort
+from ..dialects.diagnostics import op_error
+from ..dialects.elements import FORMATS
+from ..dialects.parts import Part
+from ..dialects.rows.scalars import is_core
+from ..dialects.tensor_ops import element_of, shape_of, spell
+from ..passes.rows_fuse import split
+from .host import HostBuilder
+from .planner import choose, origin_of, refusal
+from .planning import Backend, Choice, Unsupported
+
+
+class Conversion:
+    """Hands each selection to its strategy, and each fused region to the row-wise lowering."""
+
+    def __init__(self, backend: Backend, part: Part, entry: func.FuncOp) -> None:
+        self.backend, self.part, self.entry = backend, part, entry
+        self.elements = (i32, *(each.type for each in backend.formats))
+        parameters = [(arg.name_hint or "x", self.buffer_type(arg)) for arg in entry.args]
+        self.host = HostBuilder(entry.sym_name.data, parameters, part)
+        self.buffers: dict[SSAValue, SSAValue] = dict(
+            zip(entry.args, self.host.arguments, strict=True)
+        )
+        self.plans: list[StringAttr] = []
+
+    def buffer_type(self, value: SSAValue) -> Attribute:
+        type = value.type
+        if (
+            isa(type, TensorType[Attribute])
+            and min(type.get_shape(), default=1) > 0
+            and type.element_type in self.elements
+        ):
+            return MemRefType(type.element_type, type.get_shape())
+        target = self.part.target
+        raise op_error(self.entry, f"has an argument of {type}, which {target} cannot hold")
+
+    def run(self) -> list[func.FuncOp]:
+        *body, end = self.entry.body.block.ops
+        for op in body:
+            self.check(op)
+            selection = _selection_of(op)
+            choice = selection and choose(self.backend, selection, self.part)
+            self.record(op, choice)
+            for piece in self.pieces(op, choice):
+                try:
+                    results = self.convert(piece, choice if _selection_of(piece) else None)
+                except Unsupported as cause:
+                    raise refusal(piece, self.part, str(cause)) from None
+                pairs = zip(piece.results, results, strict=True)
+                self.buffers |= {result: buffer for result, buffer in pairs if buffer}
+                self.locate(piece)
+        function = self.host.finish(*(self.buffers[value] for value in end.operands))
+        function.attributes[host.PLANS] = ArrayAttr(self.plans)
+        function.location = self.entry.location
+        return [function, *self.host.kernels]
+
+    def check(self, op: Operation) -> None:
+        """Refuses what the passes before the conversion would have rewritten."""
+        if not isinstance(op, sort.TensorOp):
+            raise op_error(op, "cannot be lowered: only ops of sort and rows run on a device")
+        if isinstance(op, rows.RowsOp) and not isinstance(op, rows.FusedOp | rows.ConstantOp):
+            raise op_error(op, "must be in a rows.fused; run rows-fuse")
+        for each in op.walk():
+            if isinstance(each, rows.SelectionOp):
+                is_native = each.element != i32 or each.name in self.backend.native_integers
+                if "lengths" in each.named_operands() or not is_native:
+                    raise op_error(
+                        each, "must rank whole rows of floats; run rows-expand-selections"
+                    )
+                if each.inner > 1 and not self.backend.across_rows:
+                    raise refusal(each, self.part, "it selects along the last axis only")
+            elif isinstance(each, sort.PlannedOp | sort.DispatchOp):
+                raise op_error(each, "must be in the rows dialect; run convert-sort-to-rows")
+            elif isinstance(each, rows.MapOp):
+                if not all(map(is_core, each.steps)):
+                    raise op_error(each, "must hold only the core ops; run rows-expand-scalars")
+                if (element := element_of(each.result)) not in self.elements:
+                    cause = f"it has no {element}" if element in FORMATS else "run rows-fuse-maps"
+                    raise refusal(each, self.part, cause)
+
+    def record(self, op: Operation, choice: Choice | None) -> None:
+        """Notes a plan for reports, as in `topk 8x999xf32 k=5: stream cores=8`."""
+        if choice and (selection := _selection_of(op)):
+            entries = choice.entries()
+            plan = " ".join([str(entries.pop("strategy")), *spell(entries)])
+            self.plans.append(StringAttr(f"{origin_of(selection) or selection.describe()}: {plan}"))
+        for each in op.walk():
+            if rows.ORIGIN in each.attributes and not isinstance(each, rows.SelectionOp):
+                self.plans.append(StringAttr(f"{origin_of(each)}: row-wise"))
+
+    def pieces(self, op: Operation, choice: Choice | None) -> Sequence[Operation]:
+        """The op, or the regions into which it falls if the plan cannot fuse all of it."""
+        if not (choice and isinstance(op, rows.FusedOp)):
+            return [op]
+        before, after = self.backend.fusion(op, choice)
+        if (before or not op.before_selection()) and (after or not op.after_selection()):
+            return [op]
+        return split(op, before, after)
+
+    def convert(self, op: Operation, choice: Choice | None) -> Sequence[SSAValue | None]:
+        operands = [self.buffers[operand] for operand in op.operands]
+        self.pass_on_promise(op)
+        match op:
+            case rows.FusedOp():
+                return self.backend.build_fused(self.host, op, choice, operands)
+            case rows.SelectionOp():
+                assert choice
+                return choice.strategy.build(self.host, choice.problem, choice.plan, operands)
+            case rows.ConstantOp():
+                table = host.ConstantOp(op.bits, element_of(op.result), shape_of(op.result))
+                return [self.host.add(table, op.result.name_hint or "table").result]
+            case rows.AssumeNNaNOp():
+                self.host.add(host.AssumeNNaNOp(operands[0]))
+                return []
+            case sort.ReshapeOp():
+                return [self.backend.reshape(self.host, operands[0], shape_of(op.result))]
+            case _:
+                return [self.backend.transpose(self.host, operands[0])]
+
+    def pass_on_promise(self, op: Operation) -> None:
+        """Has the interpreter check `nnan` on a selection's keys, if they lie in device memory."""
+        selection = _selection_of(op)
+        if selection and selection.setting("nnan") and selection.element in FORMATS:
+            keys = selection.input
+            if isinstance(op, rows.FusedOp):
+                keys = dict(zip(op.arguments, op.inputs, strict=True)).get(keys)
+            if keys:
+                self.host.add(host.AssumeNNaNOp(self.buffers[keys]))
+
+    def locate(self, source: Operation) -> None:
+        """What was just built reports its errors at the op that it came from."""
+        for op in (*self.host.block.ops, *self.host.kernels):
+            if not isinstance(op.location, FileLineColLoc):
+                op.location = source.location
+
+
+def _selection_of(op: Operation) -> rows.SelectionOp | None:
+    if isinstance(op, rows.FusedOp):
+        return op.selection
+    return op if isinstance(op, rows.SelectionOp) else None

@@ -1,0 +1,177 @@
+"""Token sampling: temperature, top-k, min-p, top-p and the draw, in vLLM's order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import f32, i32
+
+from ...dialects import rows, sort
+from ...dialects.elements import F32, FORMATS, FloatFormat
+from ..builder import F32_MAX, INF, Operand, RowsBuilder, Value
+from .base import SortPatternBase
+from .softmax import anchor, odds_against
+
+_SLACK = 2.0**-20
+"""A sum this close to `p` reaches it, and a draw stays this far below 1."""
+_TINY = 2.0**-126
+"""The least normal f32."""
+_HOT = 2.0**100
+"""Above this temperature, a gap between logits matters even if it overflows f32."""
+_SHRINK = 2.0**-8
+
+
+@dataclass(frozen=True)
+class _Request:
+    """A sample's settings, each a number or one value a row, brought into its legal range."""
+
+    draw: Value
+    k: Value | None
+    """None if every candidate takes part."""
+    p: Operand | None
+    min_p: Operand | None
+    shrink: Operand | None
+    """Multiplies the logits, so that their gaps do not overflow."""
+    factors: Sequence[Operand]
+    """Their product, times `shrink`, is 1 / temperature."""
+
+    @staticmethod
+    def of(op: sort.SampleOp, b: RowsBuilder) -> _Request:
+        given, draw = b.named_operands(op), b.wrap(op.draws)
+        p, min_p = float(op.setting("p")), float(op.setting("min_p"))
+        draw = (draw > 0.0).select(draw, 0.0)
+        if (temperature := given.get("row_temperature")) is None:
+            shrink, factors = _constant_factors(float(op.setting("temperature")))
+        else:
+            # A greedy row gives weight to its maxima alone, and then draws the first of them.
+            is_warm, shrink = temperature > 0.0, (temperature > _HOT).select(_SHRINK, 1.0)
+            with b.assuming_nnan():
+                coldness = 1.0 / (temperature.maximum(_TINY).minimum(F32_MAX) * shrink)
+            draw, factors = is_warm.select(draw, 0.0), [is_warm.select(coldness, INF)]
+        if (k := given.get("row_k")) is not None:
+            k = (k > 0).select(k.to(f32), INF).named("k")
+        row_p, row_min_p = given.get("row_p"), given.get("row_min_p")
+        if row_p is not None:
+            row_p = (row_p < 1.0).select(row_p, 1.0).named("p")
+        if row_min_p is not None:
+            row_min_p = (row_min_p > 0.0).select(row_min_p, 0.0)
+        with b.assuming_nnan():
+            return _Request(
+                draw.minimum(1 - _SLACK).named("draw"),
+                k,
+                (p if p < 1 else None) if row_p is None else row_p,
+                (min_p or None) if row_min_p is None else row_min_p.minimum(1.0).named("min_p"),
+                shrink,
+                factors,
+            )
+
+    def odds(self, logits: Value, top: Value) -> Value:
+        """Each token's probability over that of the likeliest, or 0 if min-p drops it."""
+
+        def gap(logits: Value, top: Value) -> Value:
+            shrink = self.shrink
+            result = logits - top if shrink is None else logits * shrink - top * shrink
+            for factor in self.factors:
+                result = result * factor
+            return result
+
+        odds = odds_against(anchor(top), logits, gap)
+        return odds if self.min_p is None else (odds >= self.min_p).select(odds, 0.0).named("odds")
+
+    def goal(self, total: Value) -> Value:
+        """The mass that the nucleus must reach. It is positive, so the best token is kept."""
+        assert self.p is not None
+        return (total * (self.p - _SLACK)).maximum(_TINY).named("goal")
+
+    def drawn(self, odds: Value, sums: Value, total: Value) -> Value:
+        """The column of the last token with any mass whose interval starts at or below the draw."""
+        mark = (self.draw * total).named("mark")
+        return ((odds > 0.0) & (sums - odds <= mark)).select(odds.columns(), 0.0).max()
+
+
+def _constant_factors(temperature: float) -> tuple[float | None, list[float]]:
+    """Two factors within the range of f32 reach every scale that makes a difference."""
+    shrink = _SHRINK if temperature > _HOT else None
+    rest, factors = 1 / temperature / (shrink or 1), list[float]()
+    while rest != 1 and len(factors) < 2:
+        factors.append(min(max(rest, 1 / _HOT), _HOT))
+        rest /= factors[-1]
+    return shrink, factors
+
+
+class SamplePattern(SortPatternBase[sort.SampleOp]):
+    matches = sort.SampleOp
+
+    def build(self, op: sort.SampleOp, x: Value, b: RowsBuilder) -> Sequence[Value]:
+        given, nnan = b.named_operands(op), bool(op.setting("nnan"))
+        is_greedy = op.setting("temperature") == 0 and "row_temperature" not in given
+        is_greedy |= op.kept == 1
+        if is_greedy and op.plan is None:
+            token = b.wrap(b.add(rows.ArgMaxOp.of(x.ssa, nnan=nnan)).index)
+        elif is_greedy:
+            token = x.ranked(k=1, stable=True, nnan=nnan)[1].slice(0)
+        else:
+            request = _Request.of(op, b)
+            with b.assuming_nnan():
+                if op.k is None:
+                    token = _among_all(request, x.to(f32), FORMATS[x.element])
+                else:
+                    token = _among_best(request, *x.ranked(k=op.kept, stable=True, nnan=nnan))
+        return [given["ids"].gather(token) if "ids" in given else token]
+
+
+def _among_best(request: _Request, values: Value, candidates: Value) -> Value:
+    """Draw one of `candidates`, whose logits are in descending order."""
+    logits = values.named("logits").to(f32)
+    odds, rank = request.odds(logits, logits.slice(0)), logits.columns()
+    if request.k is not None:
+        odds = (rank < request.k).select(odds, 0.0).named("odds")
+    sums = odds.cumsum().named("sums")
+    total = sums.slice(sums.shape[1] - 1).named("total")
+    if request.p is not None:
+        total = (sums >= request.goal(total)).select(sums, total).min().named("nucleus")
+    is_drawn = rank.equals(request.drawn(odds, sums, total).named("rank"))
+    return is_drawn.select(candidates.named("candidates").to(f32), 0.0).sum().to(i32)
+
+
+def _among_all(request: _Request, logits: Value, format: FloatFormat) -> Value:
+    """Draw from the whole row, in index order."""
+    odds = request.odds(logits, logits.max())
+    if request.p is not None:
+        goal = request.goal(odds.sum().named("total"))
+        threshold = _threshold(logits, odds, goal, format)
+        # Tokens at the threshold are equally likely, and enter in index order up to the goal.
+        is_above, is_tied = logits > threshold, logits.equals(threshold)
+        missing = (goal - is_above.select(odds, 0.0).sum()).named("missing")
+        each = is_tied.select(odds, 0.0).max().named("tied_odds")
+        earlier = is_tied.to(f32).cumsum().named("ties") - 1.0
+        odds = (is_above | (is_tied & (earlier * each < missing))).select(odds, 0.0).named("kept")
+    return request.drawn(odds, odds.cumsum().named("sums"), odds.sum().named("total")).to(i32)
+
+
+def _threshold(logits: Value, odds: Value, goal: Value, format: FloatFormat) -> Value:
+    """The greatest logit at or above which the odds add up to `goal`.
+
+    The sign is found first, and then one bit of the magnitude in each pass over the row. A negative
+    number falls as its magnitude grows, so its bits are flipped while they are searched.
+    """
+    b, each_row = logits.builder, goal.shape
+    unused = F32.fraction_bits - format.fraction_bits
+
+    def reaches(level: Operand) -> Value:
+        return (logits >= level).select(odds, 0.0).sum().named("mass") >= goal
+
+    is_positive = reaches(0.0)
+    flip = is_positive.select(0, -1 << unused, i32).named("flip")
+    limit = is_positive.select(INF, -INF).named("limit")
+
+    def decode(bits: Value) -> Value:
+        level = (bits ^ flip).bitcast()
+        return level.is_nan().select(limit, level).named("threshold")
+
+    def refine(found: Value, bit: Value) -> Sequence[Value]:
+        return reaches(decode(found | bit)).select(found | bit, found), bit >> 1
+
+    start = {"found": b.full(each_row, 0, i32), "bit": b.full(each_row, 1 << 30, i32)}
+    return decode(b.repeat(31 - unused, refine, **start)[0])

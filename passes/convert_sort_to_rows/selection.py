@@ -1,0 +1,42 @@
+"""Top-k, sort, argmax and argmin, which are selections as they stand."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...dialects import rows, sort
+from ...dialects.tensor_ops import Setting
+from ..builder import RowsBuilder, Value
+from .base import SortPatternBase
+
+
+def _settings(op: sort.PlannedOp) -> dict[str, Setting]:
+    return {name: value for name, value in op.settings().items() if name != "dim"}
+
+
+class TopKPattern(SortPatternBase[sort.TopKOp]):
+    matches = sort.TopKOp
+
+    def build(self, op: sort.TopKOp, x: Value, b: RowsBuilder) -> Sequence[Value]:
+        lengths, ids = (op.named_operands().get(name) for name in ("lengths", "ids"))
+        values, indices = x.ranked(lengths=lengths, **_settings(op))
+        if ids is None:
+            return values, indices
+        picked = b.wrap(ids).gather(indices)
+        return values, picked if lengths is None else (indices < 0).select(-1, picked)
+
+
+class SortPattern(SortPatternBase[sort.SortOp]):
+    matches = sort.SortOp
+
+    def build(self, op: sort.SortOp, x: Value, b: RowsBuilder) -> Sequence[Value]:
+        settings = _settings(op)
+        return x.ranked(largest=settings.pop("descending"), **settings)
+
+
+class ArgExtremePattern(SortPatternBase[sort.ArgExtremeOp]):
+    matches = sort.ArgExtremeOp
+
+    def build(self, op: sort.ArgExtremeOp, x: Value, b: RowsBuilder) -> Sequence[Value]:
+        kind = rows.ArgMaxOp if isinstance(op, sort.ArgMaxOp) else rows.ArgMinOp
+        return [b.wrap(b.add(kind.of(x.ssa, **_settings(op))).index)]
