@@ -29,8 +29,9 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
 from ..host import entry_function
+from ..parts import Part
 from .chips import BLOCK_BYTES, Chip, chip_of
-from .manual import MANUAL
+from .manual import MANUAL, chip_for
 from .types import (
     DYNAMIC,
     PartitionType,
@@ -53,7 +54,7 @@ class LaunchOp(IRDLOperation):
 
     1. The kernel is a function of this module that returns nothing.
     2. It takes a `!pto.ptr<T, gm>` for each `memref` of `T`, and an `index` for each `index`.
-    3. `blocks` is from 1 to the target's number of vector cores.
+    3. `blocks` is from 1 to the number of vector cores that the module's part has.
 
     ```mlir
     pto.launch @select[48](%x, %values) : memref<96x128xf32>, memref<96x8xf32>
@@ -94,7 +95,10 @@ class LaunchOp(IRDLOperation):
         blocks = self.blocks.value.data
         require(blocks >= 1, f"blocks is at least 1, not {blocks}")
         chip = chip_of(self) or MANUAL
-        require(blocks <= chip.cores, f"{chip.name} has {chip.cores} cores, not {blocks}")
+        module = self.get_toplevel_object()
+        part = Part.of(module, chip.name) if isinstance(module, ModuleOp) else Part(chip.name)
+        cores = chip_for(part).cores
+        require(blocks <= cores, f"this {chip.name} has {cores} cores, not {blocks}")
 
 
 def has_host(module: ModuleOp) -> bool:

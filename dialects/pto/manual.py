@@ -9,13 +9,21 @@ from dataclasses import dataclass, replace
 
 from xdsl.dialects.builtin import IntegerType, Signedness, bf16, f16, f32
 
-from .chips import CHIPS, REPEAT_BYTES
+from ..parts import Part
+from .chips import CHIPS, REPEAT_BYTES, Chip
 from .types import require
 
 # The page's pipeline merges what it has just sorted, with no barrier between.
 MANUAL = replace(CHIPS["a2a3"], name="pto-manual", orders_vector_ops=True)
 PROFILES = {**CHIPS, MANUAL.name: MANUAL}
 """Every PTO target."""
+
+
+def chip_for(part: Part, max_cores: int | None = None) -> Chip:
+    """The target's chip, with only the cores that the part has and that a user's cap allows."""
+    chip = PROFILES[part.target]
+    return replace(chip, cores=min(chip.cores, part.cores or chip.cores, max_cores or chip.cores))
+
 
 ALIGNMENT = 8
 """In bytes, for every pointer."""

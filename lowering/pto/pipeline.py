@@ -11,12 +11,13 @@ from xdsl.passes import ModulePass
 
 from ...dialects.elements import BF16, F16, F32
 from ...dialects.host import buffer_type
-from ...dialects.pto.manual import MANUAL, PROFILES
+from ...dialects.parts import Part
+from ...dialects.pto.manual import MANUAL, PROFILES, chip_for
 from ...dialects.pto.pointers import VMrgSort4Op, VSort32Op
 from ...dialects.pto.types import Element
 from ..host import HostBuilder
 from ..pipeline import ConvertPass, ConvertRowsPass, PipelinePass, PlanPass
-from ..planning import Backend, Problem
+from ..planning import Backend, Problem, Unsupported
 from .builder.storage import Matrix
 from .builder.writer import write_program
 from .expand_sorts import PTOExpandSortsPass
@@ -45,6 +46,13 @@ class PTOBackend(Backend):
     def of(self, target: str) -> Backend:
         return ManualBackend() if target == MANUAL.name else self
 
+    def check_part(self, part: Part) -> None:
+        most = PROFILES[part.target].cores
+        if part.grid:
+            raise Unsupported("its cores form no grid; give their number instead")
+        if (part.cores or most) > most:
+            raise Unsupported(f"it has at most {most} vector cores")
+
     def vendor_strategies(self, problem: Problem) -> Sequence[str]:
         return ["mask" if problem.op == "expert_weight" else "isa_topk"]
 
@@ -54,7 +62,7 @@ class PTOBackend(Backend):
         x = Matrix("x", element, planes * rows, cols)
         result = Matrix("transposed", element, planes * cols, rows)
         buffers = {x: source, result: host.alloc(result.name, element.type, (planes, cols, rows))}
-        write_program(host, PROFILES[host.target], [transpose_phase(x, result, planes)], buffers)
+        write_program(host, chip_for(host.part), [transpose_phase(x, result, planes)], buffers)
         return buffers[result]
 
 

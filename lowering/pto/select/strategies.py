@@ -11,8 +11,8 @@ from typing import ClassVar
 from xdsl.ir import SSAValue
 
 from ....dialects.pto.arithmetic import TAddsOp
-from ....dialects.pto.chips import CHIPS, MAX_LIST, MERGE_WAYS, SORT_BLOCK, Chip
-from ....dialects.pto.manual import PROFILES
+from ....dialects.pto.chips import MAX_LIST, MERGE_WAYS, SORT_BLOCK, Chip
+from ....dialects.pto.manual import chip_for
 from ....dialects.pto.types import Element
 from ...chunks import ceil_div, round_up
 from ...host import HostBuilder
@@ -68,13 +68,13 @@ class TileStrategy(Strategy):
         if problem.op not in ("topk", "sort", "route"):
             (result,) = filter(None, program.results)
             buffers[result] = host.alloc(result.name, result.element.type, [problem.rows])
-        write_program(host, PROFILES[problem.target], program.phases, buffers)
+        write_program(host, chip_for(problem.part, problem.max_cores), program.phases, buffers)
         return [result and buffers[result] for result in program.results]
 
 
 @lru_cache(maxsize=64)
 def _plans(strategy: TileStrategy, problem: Problem) -> list[Plan]:
-    chip, cause = PROFILES[problem.target], "it does not suit this width and k"
+    chip, cause = chip_for(problem.part, problem.max_cores), "it does not suit this width and k"
     tried: dict[tuple[int, ...], Plan | None] = {}
 
     def attempt(parameters: Parameters) -> Plan | None:
@@ -154,7 +154,10 @@ class MergeStrategy(TileStrategy):
 
     def program(self, problem: Problem, plan: Parameters) -> Program:
         selector = partial(
-            selection_phases, CHIPS[problem.target], _cut(problem, plan), WholeChunks
+            selection_phases,
+            chip_for(problem.part, problem.max_cores),
+            _cut(problem, plan),
+            WholeChunks,
         )
         return around_selection(problem, selector)
 
@@ -184,7 +187,9 @@ class PruneStrategy(TileStrategy):
 
     def program(self, problem: Problem, plan: Parameters) -> Program:
         source = partial(PrunedChunks, group=plan["group"])
-        selector = partial(selection_phases, CHIPS[problem.target], _cut(problem, plan), source)
+        selector = partial(
+            selection_phases, chip_for(problem.part, problem.max_cores), _cut(problem, plan), source
+        )
         return around_selection(problem, selector)
 
 
@@ -313,7 +318,7 @@ class IsaTopKStrategy(TileStrategy):
         score = Element.F16 if self.sorts_f16(problem) else Element.F32
         sizes = plan["chunk"], 1, kept(problem.k, score), plan["batch"], isa_topk.BUFFERS, score
         cut = Cut(problem.rows, problem.width, *sizes)
-        chip = CHIPS[problem.target]
+        chip = chip_for(problem.part, problem.max_cores)
         return around_selection(
             problem, partial(selection_phases, chip, cut, isa_topk.VendorChunks)
         )
