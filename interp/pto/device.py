@@ -35,6 +35,7 @@ class Device(Machine):
     ) -> None:
         super().__init__(module, target, rng, options)
         self.chip = PROFILES[target]
+        self.costs = costs.of(self.chip)
         self.frame: EntryCall | None = None
         """The call to make, if the entry function is itself a kernel."""
         self.memory_bus = Engine("global memory")
@@ -46,11 +47,11 @@ class Device(Machine):
 
     @property
     def clock_mhz(self) -> float:
-        return costs.CYCLES_PER_MICROSECOND
+        return self.costs.clock_mhz
 
     @property
     def bytes_per_cycle(self) -> float:
-        return costs.MEMORY_BYTES_PER_CYCLE
+        return self.costs.memory_bytes_per_cycle
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Remember a check or a decoding, which every core and most iterations repeat."""

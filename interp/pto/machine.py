@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ...dialects.pto import costs
 from ...dialects.pto.kernel import GetBlockIdxOp, LaunchOp, has_host
 from ..events import Counter, Events, Launch, Site, Thread, Violation
 from ..executor import HOST_ROLE, Semantics
@@ -30,7 +29,7 @@ def launch(host: HostThread, op: LaunchOp, *arguments: Any) -> Events:
     for core in cores:
         machine.executor.start(core, op.kernel.string_value(), arguments)
     threads = [thread for core in cores for thread in (core, *core.pipes.values())]
-    yield Launch(threads, costs.LAUNCH)
+    yield Launch(threads, machine.costs.launch)
 
 
 @LAUNCHES.of(GetBlockIdxOp, on=IN_KERNEL)

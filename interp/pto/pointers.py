@@ -50,7 +50,7 @@ def vbitsort(core: Core, op: VBitSortOp, dst: int, src: int, idx: int, repeat: i
         zeros_tie = core.machine.zeros_tie
         target.write(records.sort_blocks(bits, indices.read(np.uint32), score, zeros_tie))
 
-    yield from core.vector([scores, indices], [target], apply, costs.sort_cycles(count))
+    yield from core.vector([scores, indices], [target], apply, costs.block_sort_cycles(count))
 
 
 @POINTERS.of(VMrgSort4Op, on=IN_KERNEL)
@@ -79,7 +79,7 @@ def vmrgsort4(core: Core, op: VMrgSort4Op, *operands: int) -> Events:
             target.undefine()
         core.span(dst, merged.nbytes).write(merged)
 
-    yield from core.vector(lists, [target, *status], apply, costs.sort_cycles(words.records))
+    yield from core.vector(lists, [target, *status], apply, costs.merge_cycles(words.records))
 
 
 @POINTERS.of(GetVms4SrOp, on=IN_KERNEL)

@@ -74,7 +74,7 @@ def _transfer(core: Core, pipe: Pipe, far: Partition, tile: Tile, rate: float, w
     checked(has_valid, "the tile", tile, far.rows, far.cols)
     work.uses = (
         (core.movers[pipe], costs.transfer_cycles(far.rows, far.region.size, rate)),
-        (core.machine.memory_bus, far.region.bytes / costs.MEMORY_BYTES_PER_CYCLE),
+        (core.machine.memory_bus, far.region.bytes / core.machine.bytes_per_cycle),
     )
     work.latency, work.queue = costs.TRANSFER_LATENCY, core.in_flight[pipe]
     return Issue(core.pipes[pipe], work)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...dialects.pto import arithmetic, costs, movement
+from ...dialects.pto import arithmetic, movement
 from ...dialects.pto.base import VectorOp
 from ...dialects.pto.types import PAD_MAX, PAD_ZERO, Element, Tile
 from ...dialects.scalars import COMPARISONS
@@ -42,7 +42,8 @@ def _call(core: Core, op: VectorOp, ins: Sequence[Any], dst: Tile) -> Call:
         tmp: Tile | None = named.pop("tmp", None)
         if isinstance(op, arithmetic.RowReduceOp):
             tmp = None if arithmetic.reduces_in_place(tiles[0].cols, dst.element) else tmp
-        return Call(list(named.values()), scalar, tmp, costs.vector_cycles(type(op), dst, tiles))
+        cycles = core.machine.costs.vector_cycles(type(op), dst, tiles)
+        return Call(list(named.values()), scalar, tmp, cycles)
 
     return core.machine.once((op, *ins, dst), decode)
 

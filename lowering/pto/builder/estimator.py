@@ -29,7 +29,7 @@ def estimate(phases: Sequence[Phase], chip: Chip) -> float:
                 phase.body(estimator, *call)
                 known[key] = estimator.cycles
             cycles += known[key]
-    return cycles + costs.LAUNCH * sum(len(group[0].calls) for group in launches(phases))
+    return cycles + costs.of(chip).launch * sum(len(group[0].calls) for group in launches(phases))
 
 
 def _known(value: Scalar) -> int:
@@ -47,6 +47,7 @@ class Estimator(TileBuilder):
 
     def __init__(self, chip: Chip, cores: int) -> None:
         super().__init__(chip, cores, 0)
+        self._costs = costs.of(chip)
         self._weight = 1.0
         self._busy: dict[Pipe, float] = dict.fromkeys((Pipe.V, Pipe.MTE2, Pipe.MTE3), 0.0)
         self._exposed = 0.0
@@ -85,11 +86,13 @@ class Estimator(TileBuilder):
         size = written.element.size
         if op is TMrgSortOp and len(tiles) > 1:
             merged = sum(tile.valid_cols for tile in tiles[:-1]) * size // RECORD_BYTES
-            cycles = costs.sort_cycles(merged) + costs.copy_cycles(written.valid_cols * size)
-        elif op in (TMrgSortOp, TSort32Op):
-            cycles = costs.sort_cycles(written.bytes // RECORD_BYTES)
+            cycles = costs.merge_cycles(merged) + costs.copy_cycles(written.valid_cols * size)
+        elif op is TSort32Op:
+            cycles = costs.block_sort_cycles(written.bytes // RECORD_BYTES)
+        elif op is TMrgSortOp:
+            cycles = costs.merge_cycles(written.bytes // RECORD_BYTES)
         else:
-            cycles = costs.vector_cycles(op, written, tiles)
+            cycles = self._costs.vector_cycles(op, written, tiles)
         self._busy[Pipe.V] += self._weight * cycles
 
     def sort_elements(self, dst: View, sources: Sequence[View], order: Order) -> None:
@@ -97,7 +100,7 @@ class Estimator(TileBuilder):
 
     def _transfer(self, pipe: Pipe, view: View, bytes_per_cycle: float) -> None:
         tile = _tile(view)
-        rate = min(bytes_per_cycle, costs.MEMORY_BYTES_PER_CYCLE / self.cores)
+        rate = min(bytes_per_cycle, self._costs.memory_bytes_per_cycle / self.cores)
         cycles = costs.transfer_cycles(tile.valid_rows, tile.valid_cols * tile.element.size, rate)
         self._hide(pipe, cycles)
         self._in_flight.add(pipe)
