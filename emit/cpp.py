@@ -178,7 +178,7 @@ def _constant(value: Attribute) -> Expression | None:
 
 def float_literal(real: float) -> Expression:
     if math.isnan(real):
-        return Expression('__builtin_nanf("")')
+        return number("-" * (math.copysign(1, real) < 0) + '__builtin_nanf("")')
     if math.isinf(real):
         return number(f"{'-' * (real < 0)}__builtin_inff()")
     if abs(real) == _FLOAT_MAX:

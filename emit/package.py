@@ -66,8 +66,6 @@ class Package:
     """The user's name for the function, the files and the symbols."""
     algorithms: Mapping[str, str] = field(default_factory=dict[str, str])
     """What each strategy of the module does, by name."""
-    program: object = None
-    """What the module was compiled from, as the judge takes it, if that is known."""
     keeps_subnormals: bool = True
     microseconds: float | None = None
     """The modelled time."""
@@ -90,6 +88,16 @@ class Package:
         if not isinstance(end, func.ReturnOp):
             raise op_error(self.entry, "does not end in func.return")
         return end.operands
+
+    @property
+    def program(self) -> object:
+        """What the module was compiled from, as the judge takes it, or None."""
+        return host.source_of(self.module)
+
+    @property
+    def constants(self) -> list[host.RampOp | host.ConstantOp]:
+        """The read-only buffers, which the host fills once."""
+        return [op for op in self.entry.walk() if isinstance(op, host.RampOp | host.ConstantOp)]
 
     @property
     def label(self) -> str:
@@ -120,3 +128,7 @@ def check_name(name: object) -> None:
         )
     if keyword.iskeyword(name) or name in CPP_KEYWORDS:
         raise SortirError(f"the name '{name}' is no identifier: it is a keyword of Python or C++")
+    if re.fullmatch(r"check(_.*)?", name, re.IGNORECASE):
+        raise SortirError(
+            f"the name '{name}' is taken: the files check and check_* are the check's"
+        )

@@ -138,6 +138,12 @@ class SourcePrinter(ABC):
         for row in textwrap.wrap(text, 96 - 4 * self._depth, break_on_hyphens=False):
             self.comment(row)
 
+    def elements(self, texts: Iterable[str]) -> None:
+        """The elements of a list, one level deeper, with as many on a line as fit."""
+        with self.indented():
+            joined, room = " ".join(f"{text}," for text in texts), self.WIDTH - 4 * self._depth
+            self.lines("\n".join(textwrap.wrap(joined, room, break_on_hyphens=False)))
+
     def table(self, title: str, rows: Sequence[Sequence[str]]) -> None:
         """A titled comment in aligned columns, unless there are no rows."""
         if not rows:

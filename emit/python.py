@@ -10,11 +10,11 @@ from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 
 from xdsl.dialects import arith, func
-from xdsl.dialects.builtin import FloatAttr, IntegerAttr, i1
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, f32, i1
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.hints import isa
 
-from ..dialects import scalars
+from ..dialects import host, scalars
 from ..dialects.diagnostics import SortirError
 from .printer import (
     COMPARISONS,
@@ -46,6 +46,15 @@ class PythonPrinter(SourcePrinter):
             with self.compound(f"def {name}({listed})"):
                 if results := self.block(op.body.block):
                     self.statement(f"return {', '.join(self.each(results))}")
+
+    def array(self, table: host.ConstantOp, shape: Sequence[int]) -> str:
+        """Print `table` as a NumPy array of the module, and give its name."""
+        name = self.fresh(f"{table.result.name_hint or 'constant'}_table", scope=0)
+        real = table.result.type.element_type == f32
+        self.line(f"{name} = numpy.array([")
+        self.elements(_real(x, f32).text if real else str(x) for x in table.values)
+        self.line(f"], numpy.{'float32' if real else 'int32'}).reshape({list(shape)})")
+        return name
 
     def statement(self, text: str) -> None:
         self.code(text)
@@ -100,9 +109,10 @@ class PythonPrinter(SourcePrinter):
 def _constant(value: Attribute) -> Expression | None:
     if isa(value, IntegerAttr):
         return number(str(bool(value.value.data) if value.type == i1 else value.value.data))
-    if isa(value, FloatAttr):
-        real = value.value.data
-        if not math.isfinite(real):
-            return Expression(f'float("{real}")')
-        return number(shortest(real, value.type))
-    return None
+    return _real(value.value.data, value.type) if isa(value, FloatAttr) else None
+
+
+def _real(real: float, type: Attribute) -> Expression:
+    if math.isfinite(real):
+        return number(shortest(real, type))
+    return Expression(f'float("{"-" * (math.copysign(1, real) < 0)}{abs(real)}")')

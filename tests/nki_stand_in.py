@@ -24,7 +24,12 @@ from sortir.api.kernel import compile_module
 from sortir.api.programs import ELEMENTS
 from sortir.dialects import host, nisa
 from sortir.dialects.nisa import tensors
+from sortir.dialects.tables import pack
 from sortir.lowering.builder import Builder, equal
+
+
+def _element(array):
+    return ELEMENTS[element_name(array.dtype)]
 
 
 class Tensor:
@@ -131,6 +136,7 @@ class Nki:
         self.target, self.isa, self.core = target, Isa(), 0
         self.language = SimpleNamespace(
             ndarray=self.ndarray,
+            shared_constant=self.shared_constant,
             program_id=lambda axis: self.core,
             **{name: dtype for dtype, (name, _) in tensors.DTYPES.items()},
             **{name: space for space, name in tensors.SPACES.items()},
@@ -152,9 +158,19 @@ class Nki:
         assert block.args[self.taken - 1].type == type
         return Tensor(trace, block.args[self.taken - 1])
 
+    def shared_constant(self, constant):
+        tensor = self.ndarray(constant.shape, _element(constant), tensors.SHARED_HBM)
+        self.tables[tensor.value] = constant
+        return tensor
+
+    def buffer(self, shared):
+        element, shape = shared.type.element_type, shared.type.get_shape()
+        if shared not in self.tables:
+            return host.AllocOp(element, shape)
+        return host.ConstantOp(pack(self.tables[shared].ravel().tolist(), element), element, shape)
+
     def launch(self, kernel, cores, inputs):
-        elements = ELEMENTS | {"i32": self.language.int32}
-        ins = [("x", MemRefType(elements[element_name(x.dtype)], x.shape)) for x in inputs]
+        ins, self.tables = [("x", MemRefType(_element(x), x.shape)) for x in inputs], {}
         trace = self.isa.trace = Builder("trace", ins)
         running = trace.wrap(trace.add(nisa.ProgramIdOp()).result)
         for self.core in range(cores):
@@ -163,11 +179,9 @@ class Nki:
                 returned = kernel(*(Tensor(trace, x) for x in trace.arguments[: len(ins)]))
 
         main = Builder("main", ins, public=True)
-        outs = {
-            out: main.add(host.AllocOp(out.type.element_type, out.type.get_shape())).result
-            for out in trace.arguments[len(ins) :]
-        }
-        main.add(nisa.LaunchOp("trace", cores, main.arguments, list(outs.values())))
+        outs = {out: main.add(self.buffer(out)).result for out in trace.arguments[len(ins) :]}
+        tables = [outs.pop(table) for table in self.tables]  # A kernel declares them first.
+        main.add(nisa.LaunchOp("trace", cores, [*main.arguments, *tables], list(outs.values())))
         several = isinstance(returned, tuple)
         results = [outs[tensor.value] for tensor in (returned if several else [returned])]
         module = ModuleOp([main.finish(*results), trace.finish()])

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects.builtin import MemRefType, f32
 from xdsl.ir import Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from ...dialects import host
 from ...dialects.diagnostics import op_error
+from ..cpp import float_literal
 from ..package import Package, spell, storage
 from .names import VENDOR, PTOPrinter, element_name
 
@@ -40,24 +41,25 @@ class Header(PTOPrinter):
         listed = "".join(f"uint8_t* {name}, " for name in self.buffers.values())
         signature = f"void {self.name}({listed}uint8_t* workspace, void* stream)"
         self.offsets: dict[SSAValue, int] = {}
-        ramps = [op for op in entry.walk() if isinstance(op, host.RampOp)]
-        constant = self._place([ramp.result for ramp in ramps], 0)
+        constant = self._place([op.result for op in package.constants], 0)
         scratch = [op.result for op in entry.walk() if isinstance(op, host.AllocOp)]
         total = self._place([each for each in scratch if each not in self.buffers], constant)
 
         self.header(package, VENDOR)
-        self.lines(
-            "\n#pragma once\n\n#include <cstddef>\n#include <cstdint>\n\nnamespace sortir {\n"
-        )
+        self.lines("\n#pragma once\n\n#include <cstddef>\n#include <cstdint>\n#include <cstring>")
+        self.lines("\nnamespace sortir {\n")
         self.comment("The device memory that the launch needs, and how much of it is constant.")
         self.statement(f"constexpr size_t {self.name}_workspace_bytes = {total}")
         self.statement(f"constexpr size_t {self.name}_constant_bytes = {constant}")
         self.line()
-        self.comment("Write the constants, index ramps, into host memory. Copy them to the start")
-        self.comment("of the workspace once, before the first launch.")
+        self.comment("Write the constant ramps and tables into host memory. Copy them to the")
+        self.comment("start of the workspace once, before the first launch.")
         with self.compound(f"inline void {self.name}_constants([[maybe_unused]] uint8_t* host)"):
-            for ramp in ramps:
-                self._fill(ramp)
+            for op in package.constants:
+                if isinstance(op, host.RampOp):
+                    self._fill(op)
+                else:
+                    self._copy(op)
         self.line()
         self.comment("Enqueue the kernels on `stream`. Each pointer is to row-major device memory.")
         for note in notes:
@@ -86,6 +88,14 @@ class Header(PTOPrinter):
         with self.compound(f"for (int64_t i = 0; i < {count}; ++i)"):
             array = f"({element_name(type.element_type)}*)(host + {self.offsets[ramp.result]})"
             self.statement(f"({array})[i] = {' + '.join(terms) or 0}")
+
+    def _copy(self, table: host.ConstantOp) -> None:
+        element = table.result.type.element_type
+        name = self.fresh(f"{table.result.name_hint or 'constant'}_table")
+        self.line(f"static const {element_name(element)} {name}[] = {{")
+        self.elements(float_literal(x).text if element == f32 else str(x) for x in table.values)
+        self.line("};")
+        self.call("std::memcpy", f"host + {self.offsets[table.result]}", name, f"sizeof {name}")
 
     def device_op(self, op: Operation) -> None:
         raise op_error(op, "cannot be emitted in a header")

@@ -162,7 +162,7 @@ class Source(PTOPrinter):
 
     def device_op(self, op: Operation) -> None:
         match op:
-            case host.AllocOp() | host.RampOp():
+            case host.AllocOp() | host.RampOp() | host.ConstantOp():
                 if op.result in self._offsets:
                     self.define(op.result, f"workspace + {self._offsets[op.result]}")
             case host.ViewOp():

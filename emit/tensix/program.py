@@ -87,15 +87,17 @@ class ProgramPrinter(PythonPrinter):
             self.line("name: (Path(__file__).parent / name).read_text()")
             with self._bracketed("for name in [", "]"):
                 self.lines("\n".join(f'"{name}",' for name in self.sources))
-        self.lines("_CONSTANTS = {}  # By device.\n\n")
+        self.line("_CONSTANTS = {}  # By device.")
+        self._tables = {
+            op: self.array(op, op.result.type.get_shape())
+            for op in package.constants
+            if isinstance(op, host.ConstantOp)
+        }
+        self.lines("\n")
         self.function(entry)
         self.lines("\n")
         self._setup()
         self.lines(f"\n\n{_SUPPORT}")
-
-    @property
-    def _constants(self) -> list[host.RampOp]:
-        return [op for op in self._package.entry.walk() if isinstance(op, host.RampOp)]
 
     def function(self, op: func.FuncOp) -> None:
         listed = [self.declare(argument, "x") for argument in op.args]
@@ -109,7 +111,7 @@ class ProgramPrinter(PythonPrinter):
             if tensors:
                 self.line(f"device = {self.of(tensors[0])}.device()")
             self.line("origin = _check_device(device, origin)")
-            if constants := [self.declare(each.result, "ramp") for each in self._constants]:
+            if constants := [self.declare(x.result, "constant") for x in self._package.constants]:
                 self.line(f"{_unpacked(constants)} = {self.setup}(device)")
             results = self._declare_results(tensors)
             for value, name in zip(self.block(op.body.block), results, strict=True):
@@ -146,17 +148,22 @@ class ProgramPrinter(PythonPrinter):
     def _setup(self) -> None:
         with self.compound(f"def {self.setup}(device)"):
             self.line('"""Uploads the constant tensors, once for each device, and returns them."""')
-            if not self._constants:
+            if not self._package.constants:
                 self.line("return []")
                 return
             self.line("known = _CONSTANTS.get(device.id())")
             with self.compound("if not (known and all(tensor.is_allocated() for tensor in known))"):
                 with self._bracketed("known = _CONSTANTS[device.id()] = [", "]"):
-                    for op in self._constants:
-                        tensor = f"device, {_shape(op.result)}, {_dtype(op.result, op)}"
-                        steps = list(op.steps.get_values())
-                        self.code(f"_ramp({tensor}, start={op.start.value.data}, steps={steps}),")
+                    for op in self._package.constants:
+                        self.code(f"{self._upload(op)},")
             self.line("return known")
+
+    def _upload(self, op: host.RampOp | host.ConstantOp) -> str:
+        dtype = _dtype(op.result, op)
+        if isinstance(op, host.ConstantOp):
+            return f"ttnn.Tensor({self._tables[op]}, {dtype}, device, ttnn.TILE_LAYOUT)"
+        course = f"start={op.start.value.data}, steps={list(op.steps.get_values())}"
+        return f"_ramp(device, {_shape(op.result)}, {dtype}, {course})"
 
     def device_op(self, op: Operation) -> None:
         match op:
@@ -164,7 +171,7 @@ class ProgramPrinter(PythonPrinter):
                 self.bind(result, self._results[result])
             case host.AllocOp(result=result):
                 self.call("_allocate", "device", _shape(result), _dtype(result, op), result=result)
-            case host.RampOp():
+            case host.RampOp() | host.ConstantOp():
                 pass  # The set-up function makes it.
             case host.ViewOp():
                 self.bind(op.result, self.of(op.source))

@@ -9,7 +9,7 @@ from ...dialects import host, nisa
 from ...dialects.diagnostics import op_error
 from ...dialects.nisa.memory import Index
 from ...dialects.nisa.tensors import DTYPES, SPACES, AluAttr, FunctionAttr, Tensor
-from ..package import Package
+from ..package import Package, storage
 from ..printer import Binding, Expression, callees, infix
 from ..python import PythonPrinter
 
@@ -39,20 +39,25 @@ _PARAMETERS: dict[type[Operation], str] = {
 
 
 class NkiPrinter(PythonPrinter):
-    RESERVED = ("nki", "nisa", "nl")
+    RESERVED = ("nki", "nisa", "nl", "numpy")
 
     def __init__(self) -> None:
         super().__init__()
         self._in_kernel = False
         self._buffers: dict[SSAValue, str] = {}
         """What holds each of the host's allocations, once a launch has returned it."""
+        self._arrays: dict[SSAValue, str] = {}
+        """The NumPy array for each argument of a kernel that is a table, which NKI compiles in."""
 
     def package(self, package: Package) -> None:
         module, entry = package.module, package.entry
-        kernels: dict[FuncOp, int] = {}
+        kernels: dict[FuncOp, list[host.ConstantOp | None]] = {}
         for op in (each for each in entry.walk() if isinstance(each, nisa.LaunchOp)):
-            if kernels.setdefault(op.callee, len(op.ins)) != len(op.ins):
-                raise op_error(op, "cannot be emitted: another launch has other outs of its kernel")
+            tables = [*map(_table, op.ins)]
+            if kernels.setdefault(op.callee, tables) != tables:
+                raise op_error(
+                    op, "cannot be emitted: another launch has other outs or tables of its kernel"
+                )
         helpers = {helper: None for kernel in kernels for helper in callees(module, kernel)}
         if package.name:
             self.claim(entry.sym_name.data, package.name)
@@ -66,13 +71,22 @@ class NkiPrinter(PythonPrinter):
         self.line()
         for name in ("nki", "nki.isa as nisa", "nki.language as nl"):
             self.line(f"import {name}")
+        tables = {
+            argument: table
+            for kernel, inputs in kernels.items()
+            for argument, table in zip(kernel.args, inputs, strict=False)
+            if table
+        }
+        if tables:
+            self.lines("import numpy\n")
+        self._arrays = {x: self.array(table, _shape(x)) for x, table in tables.items()}
         self._in_kernel = True
         for helper in helpers:
             self._gap()
             self.function(helper)
         for kernel, inputs in kernels.items():
             self._gap()
-            self._kernel(kernel, inputs)
+            self._kernel(kernel, len(inputs))
         self._in_kernel = False
         self._gap()
         self._host(entry)
@@ -84,8 +98,11 @@ class NkiPrinter(PythonPrinter):
     def _kernel(self, kernel: FuncOp, inputs: int) -> None:
         self.line("@nki.jit")
         with self.scope():
-            listed = ", ".join(self.declare(argument) for argument in kernel.args[:inputs])
+            given = [x for x in kernel.args[:inputs] if x not in self._arrays]
+            listed = ", ".join(map(self.declare, given))
             with self.compound(f"def {self.symbol(kernel.sym_name.data)}({listed})"):
+                for table in (x for x in kernel.args if x in self._arrays):
+                    self.call("nl.shared_constant", self._arrays[table], result=table)
                 for result in kernel.args[inputs:]:
                     self._allocate(result)
                 self.block(kernel.body.block)
@@ -123,15 +140,15 @@ class NkiPrinter(PythonPrinter):
 
     def _host_op(self, op: Operation) -> None:
         match op:
-            case host.AllocOp():
-                pass  # NKI kernels allocate their own results
+            case host.AllocOp() | host.ConstantOp():
+                pass  # NKI kernels allocate their own results, and hold their own tables.
             case host.ViewOp():
                 if host.buffer_type(op.source).element_type != op.result.type.element_type:
                     raise op_error(op, "cannot be emitted: NKI's host keeps a tensor's type")
             case host.AssumeNNaNOp():
                 self.comment(f"{self._buffer(op, op.buffer)} must hold no NaN.")
             case nisa.LaunchOp() if isinstance(op.parent_op(), FuncOp):
-                arguments = ", ".join(self._buffer(op, each) for each in op.ins)
+                arguments = ", ".join(self._buffer(op, each) for each in op.ins if not _table(each))
                 call = (
                     f"{self.symbol(op.kernel.string_value())}[{op.cores.value.data}]({arguments})"
                 )
@@ -150,6 +167,8 @@ class NkiPrinter(PythonPrinter):
             return f"{self._buffer(user, value.owner.source)}.reshape({_shape(value)})"
         if isinstance(value.owner, host.AllocOp) and value not in self._buffers:
             raise op_error(user, "cannot be emitted: it uses a buffer that no launch has written")
+        if _table(value):
+            raise op_error(user, "cannot be emitted: on Trainium only a kernel can read a table")
         return self._buffers.get(value) or self.of(value)
 
     def _allocate(self, value: SSAValue) -> None:
@@ -210,6 +229,11 @@ class NkiPrinter(PythonPrinter):
 
     def _index(self, number: Index) -> Expression:
         return Expression(str(number)) if isinstance(number, int) else self.expression(number)
+
+
+def _table(value: SSAValue) -> host.ConstantOp | None:
+    owner = storage(value).owner
+    return owner if isinstance(owner, host.ConstantOp) else None
 
 
 def _rank(value: SSAValue) -> int:

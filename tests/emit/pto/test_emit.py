@@ -75,14 +75,19 @@ def test_hand_written_tiles_keep_their_loop(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
-def test_the_header_compiles_and_fills_the_ramp(tmp_path):
-    text = program("topk", (2, 64), k=8, nnan=True).replace("@main", '@"new \\"x\\"\\n"')
-    sources(text.replace("%x", "%stream"), tmp_path, "a5")
+def test_the_header_compiles_and_fills_the_constants(tmp_path):
+    constants = """%ramp = host.ramp 0 steps [1] : memref<64xi32>
+        %bias = host.constant [-inf, 0.1] : memref<1x2xf32>
+        %y = host.alloc"""
+    text = DOUBLE.read_text().replace("@main", '@"new \\"x\\"\\n"')
+    sources(text.replace("%y = host.alloc", constants).replace("%x", "%stream"), tmp_path)
     (tmp_path / "main.cpp").write_text("""#include "kernel.h"
         int main() {
             int32_t host[sortir::launch_new_x_constant_bytes / 4] = {};
             sortir::launch_new_x_constants((uint8_t*)host);
-            return host[63];
+            float bias[2];
+            std::memcpy(bias, host + 128, sizeof bias);
+            return bias[0] < -3e38 && bias[1] == 0.1f ? host[63] : 0;
         }""")
     subprocess.run(["g++", "-std=c++17", "main.cpp", "-o", "main"], cwd=tmp_path, check=True)
     assert subprocess.run([tmp_path / "main"], check=False).returncode == 63

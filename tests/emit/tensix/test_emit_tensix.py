@@ -333,3 +333,11 @@ def test_the_source_names_its_phases_slots_floats_and_buffers(tmp_path):
     ):
         assert line in source
     assert not re.search("unused|idle|get_absolute", source)
+
+
+def test_the_set_up_uploads_a_table(tmp_path, ttnn):
+    table = "%bias = host.constant [0.1, -inf, -0.0] : memref<1x3xf32>\nttkernel.generic_op(%bias, "
+    emitted(exchange().replace("ttkernel.generic_op(", table), tmp_path)
+    (bias,) = entry(tmp_path, "setup_main")(ttnn.device)
+    assert (bias.shape, bias.dtype) == ((1, 3), ttnn.float32)
+    assert bias.data.tobytes() == np.float32([0.1, -np.inf, -0.0]).tobytes()

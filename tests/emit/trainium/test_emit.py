@@ -113,3 +113,25 @@ def test_what_nki_cannot_say_is_refused(body, cause, tmp_path):
     with pytest.raises(api.SortirError, match=rf"<input>:\d+:\d+: error: .*{cause}"):
         source_of(text, tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_table_is_compiled_into_its_kernel(tmp_path):
+    text = """!m = memref<2x2xf32>
+      func.func private @copy(%from: !m, %x: !m, %to: !m) {
+        %core = nisa.program_id
+        %zero = arith.constant 0 : index
+        %first = arith.cmpi eq, %core, %zero : index
+        scf.if %first { nisa.dma_copy %to, %from : !m, !m }
+        func.return
+      }
+      func.func @main(%x: !m) -> !m {
+        %bias = host.constant [0.1, -inf, -0.0, -nan] : memref<1x4xf32>
+        %square = host.view %bias : memref<1x4xf32> -> !m
+        %y = host.alloc : !m
+        nisa.launch @copy[2] ins(%square, %x : !m, !m) outs(%y : !m)
+        func.return %y : !m
+      }"""
+    result = nki_stand_in.run(source_of(text, tmp_path), "trn2")["main"](data((2, 2)))
+    assert result.tobytes() == np.float32([0.1, -np.inf, -0.0, -np.nan]).tobytes()
+    with pytest.raises(api.SortirError, match="only a kernel can read a table"):
+        source_of(text.replace("return %y", "return %square"), tmp_path)
