@@ -25,7 +25,7 @@ from .base import (
     constant_of,
 )
 from .buffers import CBPopFrontOp, CBPushBackOp, CBReserveBackOp, CBWaitFrontOp, CreditOp
-from .chips import CHIPS, Chip, DataFormat
+from .chips import CHIPS, Chip, DataFormat, chip_for
 from .compute import (
     ComputeKernelHwStartupOp,
     CopyInitOp,
@@ -191,6 +191,7 @@ __all__ = [
     "TransposeTileOp",
     "UnpackMathOp",
     "WriterOp",
+    "chip_for",
     "chip_of",
     "constant_of",
 ]

@@ -1,8 +1,10 @@
 """Facts about the Tensix chips, from the descriptors and headers of `ttnn` 0.81.1."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xdsl.utils.str_enum import StrEnum
+
+from ..parts import Part
 
 TILE = 32
 """A tile is 32 × 32 elements, stored as four row-major faces: upper left, upper right, …"""
@@ -51,10 +53,13 @@ class Chip:
     l1_bytes: int
     circular_buffers: int
     dram_read_alignment: int
+    max_cores: int | None = None
+    """A user's cap on the cores of a launch."""
 
     @property
     def cores(self) -> int:
-        return self.grid_x * self.grid_y
+        whole = self.grid_x * self.grid_y
+        return min(whole, self.max_cores or whole)
 
     @property
     def buffer_bytes(self) -> int:
@@ -67,6 +72,23 @@ BLACKHOLE = Chip(
     "blackhole", 11, 10, 1350, 1536 * 1024, circular_buffers=64, dram_read_alignment=64
 )
 CHIPS = {chip.name: chip for chip in (WORMHOLE, BLACKHOLE)}
+
+
+def chip_for(part: Part, max_cores: int | None = None) -> Chip:
+    """The target's chip, with only the part's grid, and the cores that a user's cap allows."""
+    chip = CHIPS[part.target]
+    x, y = part.grid or (chip.grid_x, chip.grid_y)
+    return replace(chip, grid_x=x, grid_y=y, max_cores=max_cores)
+
+
+def why_no_such(part: Part) -> str | None:
+    """Why a Tensix target cannot be cut down to this part, if it cannot."""
+    whole, chip = CHIPS[part.target], chip_for(part)
+    if part.cores:
+        return "its cores form a grid; give that instead, such as 8x7"
+    if chip.grid_x > whole.grid_x or chip.grid_y > whole.grid_y:
+        return f"its grid is at most {whole.grid_x}x{whole.grid_y}"
+    return None
 
 
 def dst_tiles(fp32_dest_acc_en: bool, dst_full_sync_en: bool) -> int:

@@ -30,6 +30,7 @@ from xdsl.traits import HasParent, NoTerminator, SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
 from ..host import PhaseOp
+from ..parts import Part
 from .base import CB, SEMAPHORE, CallOp, Setting, SettingsOp, Thread, flag_def, to_attributes
 from .chips import (
     CHIPS,
@@ -39,16 +40,22 @@ from .chips import (
     MAX_SEMAPHORES,
     Chip,
     DataFormat,
+    chip_for,
+    why_no_such,
 )
 
 
 def chip_of(op: Operation) -> Chip:
-    """The chip that the module around `op` names as its target."""
+    """The chip that the module around `op` names as its target, with the module's grid."""
     module = op.get_toplevel_object()
     target = module.attributes.get("sortir.target") if isinstance(module, ModuleOp) else None
     if not isinstance(target, StringAttr) or target.data not in CHIPS:
         raise VerifyException(f"the module's sortir.target must be {' or '.join(CHIPS)}")
-    return CHIPS[target.data]
+    assert isinstance(module, ModuleOp)
+    part = Part.of(module, target.data)
+    if cause := why_no_such(part):
+        raise VerifyException(f"there is no {part}: {cause}")
+    return chip_for(part)
 
 
 @irdl_op_definition

@@ -11,6 +11,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects import llk
 from ...dialects import ttkernel as tt
+from ...dialects.parts import Part
 from ...dialects.ttkernel import costs
 from ...dialects.ttkernel.chips import L1_FIRST_BUFFER
 from ..events import Counter, Engine, Events, Launch, Site, Thread, Violation
@@ -66,7 +67,7 @@ class TensixMachine(Machine):
         options: Collection[str] = (),
     ) -> None:
         super().__init__(module, target, rng, options)
-        self.chip = tt.CHIPS[target]
+        self.chip = tt.chip_for(Part.of(module, target))
         self._dram = Engine("dram")
         self._launch_ops = [op for op in module.walk() if isinstance(op, tt.GenericOp)]
         self._with_instructions = {

@@ -68,7 +68,7 @@ def transpose(host: HostBuilder, source: SSAValue) -> SSAValue:
     """Swaps the last two axes of three, a tile at a time. Every bit is kept."""
     count, rows, columns = buffer_type(source).get_shape()
     result = host.alloc("transposed", buffer_type(source).element_type, (count, columns, rows))
-    chip, format = tt.CHIPS[host.target], _format(source)
+    chip, format = tt.chip_for(host.part), _format(source)
     down, across = ceil_div(rows, TILE), ceil_div(columns, TILE)
     tiles, is_wide = count * down * across, format == DataFormat.UINT32
     cores = min(tiles, chip.cores)
@@ -114,7 +114,7 @@ def reshape(host: HostBuilder, source: SSAValue, shape: Sequence[int]) -> SSAVal
     if before == after:
         return host.view(source, shape)
     result = host.alloc("reshaped", buffer_type(source).element_type, shape)
-    program, cores = Program(host, "reshape"), min(after.tiles, tt.CHIPS[host.target].cores)
+    program, cores = Program(host, "reshape"), min(after.tiles, tt.chip_for(host.part).cores)
     gather = _Gather(source, before, after)
     with program.reader() as b, b.strided(b.core(), after.tiles, cores, name="tile") as tile:
         gather.fill(b, tile)

@@ -9,9 +9,11 @@ from xdsl.passes import ModulePass
 
 from ...dialects import ttkernel as tt
 from ...dialects.elements import BF16, F32
+from ...dialects.parts import Part
+from ...dialects.ttkernel.chips import why_no_such
 from ..host import HostBuilder
 from ..pipeline import ConvertPass, ConvertRowsPass, PipelinePass, PlanPass
-from ..planning import Backend, Problem
+from ..planning import Backend, Problem, Unsupported
 from . import layout, vendor
 from .rowwise.expert_weight import Mask
 from .select.exchange import Exchange
@@ -23,6 +25,10 @@ class TensixBackend(Backend):
     targets: ClassVar = tuple(tt.CHIPS)
     formats: ClassVar = (F32, BF16)
     strategies: ClassVar = (Stream(), Reduce(), Exchange(), Staged(), Mask(), *vendor.STRATEGIES)
+
+    def check_part(self, part: Part) -> None:
+        if cause := why_no_such(part):
+            raise Unsupported(cause)
 
     def vendor_strategies(self, problem: Problem) -> Sequence[str]:
         return vendor.vendor_strategies(problem)

@@ -197,7 +197,7 @@ class Compute(KernelBuilder, TileOps):
     _DIRECT: ClassVar = (DataFormat.UINT32, DataFormat.INT32)
 
     def __init__(self, name: str, host: HostBuilder) -> None:
-        super().__init__(name, tt.CHIPS[host.target])
+        super().__init__(name, tt.chip_for(host.part))
         self.host = host
         self._needs: dict[Operation, list[Init]] = {}
         self._initial: dict[State, object] = {}
@@ -339,7 +339,7 @@ class Program:
 
     def __init__(self, host: HostBuilder, name: str) -> None:
         self.host, self.name = host, name
-        self.chip = tt.CHIPS[host.target]
+        self.chip = tt.chip_for(host.part)
         self._kernels: list[tuple[type[tt.KernelOp], str, list[Argument], dict[str, Setting]]] = []
 
     @contextmanager

@@ -39,7 +39,7 @@ class Selection:
         serves = problem.op in ("route", "sample") and not greedy
         values, indices = (False, True) if reduces else (True, True) if serves else problem.used
         return Selection(
-            tt.CHIPS[problem.target],
+            tt.chip_for(problem.part, problem.max_cores),
             problem.rows,
             problem.width,
             problem.k,
