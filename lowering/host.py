@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from xdsl.dialects.builtin import StringAttr, i32
-from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from ..dialects import host
 from ..dialects.parts import Part
@@ -17,7 +16,8 @@ class HostBuilder(Builder):
     def __init__(self, name: str, parameters: Sequence[tuple[str, Attribute]], part: Part) -> None:
         super().__init__(name, parameters, public=True)
         self.part, self.target = part, part.target
-        self.kernels: list[FuncOp] = []
+        self.kernels: list[Operation] = []
+        self._shared: dict[object, str] = {}
 
     def alloc(self, name: str, element: Attribute, shape: Sequence[int]) -> SSAValue:
         return self.add(host.AllocOp(element, shape), name).result
@@ -36,14 +36,26 @@ class HostBuilder(Builder):
     ) -> SSAValue:
         return self.add(host.RampOp(shape, steps, start, element), "ramp").result
 
-    def kernel(self, function: FuncOp) -> str:
-        """Add a finished kernel to the module, renamed if need be, and give its name."""
-        taken = {each.sym_name.data for each in (self.function, *self.kernels)}
-        name = base = function.sym_name.data
+    def kernel(self, function: Operation) -> str:
+        """Add a finished kernel or routine to the module, renamed if need be, and give its name."""
+        taken = {_name(each) for each in (self.function, *self.kernels)}
+        name = base = _name(function)
         count = 1
         while name in taken:
             count += 1
             name = f"{base}_{count}"
-        function.sym_name = StringAttr(name)
+        function.properties["sym_name"] = StringAttr(name)
         self.kernels.append(function)
         return name
+
+    def once(self, key: object, make: Callable[[], Operation]) -> str:
+        """As `kernel`, but all calls with one key share the function that the first one made."""
+        if key not in self._shared:
+            self._shared[key] = self.kernel(make())
+        return self._shared[key]
+
+
+def _name(function: Operation) -> str:
+    name = function.properties["sym_name"]
+    assert isinstance(name, StringAttr)
+    return name.data

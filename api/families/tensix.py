@@ -2,7 +2,11 @@ from . import Family
 
 TENSIX = Family(
     targets=("wormhole", "blackhole"),
-    dialects={"ttkernel": "dialects.ttkernel:TTKernel", "llk": "dialects.llk:LLK"},
+    dialects={
+        "ttkernel": "dialects.ttkernel:TTKernel",
+        "sfpu": "dialects.sfpu:SFPU",
+        "llk": "dialects.llk:LLK",
+    },
     passes={
         "tensix-plan": "lowering.tensix.pipeline:TensixPlanPass",
         "convert-rows-to-ttkernel": "lowering.tensix.pipeline:ConvertRowsToTTKernelPass",

@@ -193,6 +193,10 @@ class CallOp(SettingsOp):
             operands=arguments, result_types=self.RESULT, properties=properties
         )
 
+    def own_code(self) -> tuple[object, int] | None:
+        """The routine of ours that the call runs, if any, and its size in bytes."""
+        return None
+
     def print(self, printer: Printer) -> None:
         self.print_operands(printer)
         self.print_settings(printer)

@@ -18,6 +18,9 @@ COUNTER_RANGE = 1 << 16
 L1_RESERVED = 112 * 1024
 """Bytes below the first semaphore, for firmware and kernel code. A guess, on the safe side."""
 L1_FIRST_BUFFER = L1_RESERVED + MAX_SEMAPHORES * L1_ALIGNMENT
+ROUTINE_BYTES = (69 - 21) * 1024
+"""The room for `sfpu` routines. A program has 69 KiB of code on a core, for all five processors.
+What the rest of its kernels take is a guess."""
 
 
 class DataFormat(StrEnum):

@@ -163,6 +163,24 @@ def _sfpu(instructions: int, swaps: int = 0) -> Cost:
     return Cost(instructions, round((instructions + swaps) * SFPU_CYCLES_PER_ISSUE))
 
 
+ROUTINE_INIT = Cost(5, CALL_CYCLES + 5)
+_ROUTINE_OVERHEAD = {"wormhole": 6, "blackhole": 3}
+"""Instructions of the start and the end of a routine, from llk_math_eltwise_sfpu_common.h."""
+OPS_TO_COMPUTE_AN_INSTRUCTION = 2
+"""More RISC-V instructions for a `TT_` macro than for a `TTI_` one: a constant and an addition."""
+
+
+def routine(chip: Chip, instructions: int, cycles: int, computed: int) -> Cost:
+    """One call of a routine whose instructions hold the vector unit for `cycles`.
+
+    The processor puts `computed` of them together at run time, while the unit works on others.
+    """
+    overhead = _ROUTINE_OVERHEAD[chip.name]
+    issuing = instructions + OPS_TO_COMPUTE_AN_INSTRUCTION * computed
+    working = round(cycles * SFPU_CYCLES_PER_ISSUE)
+    return Cost(instructions + overhead, CALL_CYCLES + overhead + max(issuing, working))
+
+
 def _elementwise(name: str, data_format: str) -> tuple[int, int]:
     return _ELEMENTWISE.get(f"{name} {data_format}") or next(
         counts for pattern, counts in _ELEMENTWISE.items() if fnmatchcase(name, pattern)

@@ -38,6 +38,7 @@ from .chips import (
     L1_ALIGNMENT,
     L1_FIRST_BUFFER,
     MAX_SEMAPHORES,
+    ROUTINE_BYTES,
     Chip,
     DataFormat,
     chip_for,
@@ -322,6 +323,12 @@ class KernelOp(DescriptorOp):
                 legal = op.dialect_name() in ("arith", "scf", "func") or isinstance(op, PhaseOp)
             if not legal:
                 raise VerifyException(f"{self.callee} uses '{op.name}', which it cannot run")
+        routines = dict(code for call in self.calls() if (code := call.own_code()))
+        if (size := sum(routines.values())) > ROUTINE_BYTES:
+            raise VerifyException(
+                f"the routines of {self.callee} take {size} bytes of code, "
+                f"but a core has room for {ROUTINE_BYTES}"
+            )
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")

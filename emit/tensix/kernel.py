@@ -9,12 +9,14 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from ...dialects import sfpu
 from ...dialects import ttkernel as tt
 from ...dialects.diagnostics import op_error
 from ...dialects.ttkernel.base import constant_of
 from ..cpp import CppPrinter, float_literal
 from ..package import Package
 from ..printer import callees, has_own_name
+from . import routines
 from .layout import describe_kernel
 
 VENDOR = "ttnn 0.81.1"
@@ -80,6 +82,7 @@ class KernelPrinter(CppPrinter):
             *(_COLUMNS, _ROWS, "kernel_main", "kernels", "tt_l1_ptr", "tt_reg_ptr", "uintptr_t"),
             *("get_compile_time_arg_val", "get_common_arg_val"),
             *("TensorAccessor", "TensorAccessorArgs", "bits_of", "noc_x", "noc_y"),
+            *(routines.NAMESPACE, "Register", *(f"L{number}" for number in range(16))),
             *(f"dst{slot}" for slot in range(16)),
         )
     )
@@ -95,6 +98,7 @@ class KernelPrinter(CppPrinter):
         self._preamble: set[str] = set()
         """The definitions that the calls printed so far rely on."""
         self._outlined: dict[Operation, str] = {}
+        self._routines: Mapping[sfpu.RoutineOp, str] = {}
 
     def print(self) -> None:
         function = self._kernel.function
@@ -103,6 +107,9 @@ class KernelPrinter(CppPrinter):
         self._includes()
         start = len(self._lines)
         self._outline_networks()
+        calls = (call for call in self._kernel.calls() if isinstance(call, sfpu.CallOp))
+        if called := list(dict.fromkeys(call.routine for call in calls)):
+            self._routines = routines.print_routines(self, called, tt.chip_of(function).name)
         if helpers := callees(self._module, function):
             self.line("namespace kernels {")
             for helper in helpers:
@@ -211,6 +218,12 @@ class KernelPrinter(CppPrinter):
         named = zip(_parameters(op), op.operands, strict=False)
         name, arguments = _name(op), [self._argument(op, key, value) for key, value in named]
         match op:
+            case sfpu.InitOp():
+                self.statement(routines.INIT)
+                return
+            case sfpu.CallOp():
+                self.statement(f"MATH(({self._routines[op.routine]}({', '.join(arguments)})))")
+                return
             case tt.GetAbsoluteLogicalXOp() | tt.GetAbsoluteLogicalYOp():
                 axis = name[-1]
                 self.define(op.results[0], f"{name}() - ORIGIN_{axis.upper()}", f"core_{axis}")

@@ -20,6 +20,7 @@ from .formats import Words
 
 DST = "DST"
 """The subject of findings about DST and the state of compute calls."""
+_ALL_VECTORS = (1 << 32) - 1
 
 
 class Section:
@@ -28,6 +29,8 @@ class Section:
     def __init__(self, size: int) -> None:
         self.size = size
         self.written = set[int]()
+        self._partly_written: dict[int, int] = {}
+        """For a tile that only routines have written, a bit for each vector that they have not."""
 
     @cached_property
     def tiles(self) -> Words:
@@ -47,6 +50,15 @@ class Section:
 
     def write(self, tile: int) -> None:
         self.check(tile)
+        self.written.add(tile)
+        self._partly_written.pop(tile, None)
+
+    def missing(self, tile: int) -> int:
+        """A bit for each vector of the tile that has not been written."""
+        return self._partly_written.get(tile, 0) if tile in self.written else _ALL_VECTORS
+
+    def write_vectors(self, tile: int, vectors: int) -> None:
+        self._partly_written[tile] = self.missing(tile) & ~vectors
         self.written.add(tile)
 
 

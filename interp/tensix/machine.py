@@ -39,6 +39,7 @@ from .engine import DST, ComputeThread, TensixEngine
 from .noc import NOC
 from .scalars import SCALARS
 from .sfpu import EMULATOR, SFPU_CALLS, STALE_REPLAY, TTSIM_TIES
+from .vector.calls import ROUTINES
 
 _LAUNCHES = Semantics()
 
@@ -54,7 +55,7 @@ class TensixMachine(Machine):
     """Wormhole or Blackhole. Each core runs five threads, and nothing in L1 outlives a launch."""
 
     semantics: ClassVar = Semantics(
-        _LAUNCHES, CREDITS, NOC, SCALARS, COMPUTE, SFPU_CALLS, banks.INSTRUCTIONS
+        _LAUNCHES, CREDITS, NOC, SCALARS, COMPUTE, SFPU_CALLS, ROUTINES, banks.INSTRUCTIONS
     )
     KEEPS_SUBNORMALS: ClassVar = False
     OPTIONS: ClassVar = (EMULATOR, TTSIM_TIES, STALE_REPLAY)

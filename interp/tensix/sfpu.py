@@ -39,7 +39,7 @@ def _work(thread: ComputeThread, cost: costs.Cost, apply: Callable[[], None] | N
     )
 
 
-def _uninitialised(thread: ComputeThread, state: object, init: str) -> Violation | None:
+def uninitialised(thread: ComputeThread, state: object, init: str) -> Violation | None:
     last = thread.setting(SFPU)
     if last.value == TRANSPOSING:
         message = f"needs {init} again, as {last.site} has overwritten the replay buffer"
@@ -92,7 +92,7 @@ def elementwise_call(thread: ComputeThread, op: tt.SfpuOp, *operands: int) -> Ev
     reads = () if call.name.startswith("fill_") else inputs
     if broken := (
         unready(thread)
-        or _uninitialised(thread, decoded.state, call.init)
+        or uninitialised(thread, decoded.state, call.init)
         or section.unwritten(*reads)
     ):
         yield broken
@@ -132,7 +132,7 @@ def _run_network(
     needed = (0, 1) if network.mixes_tiles else (0,)
     if broken := (
         unready(thread)
-        or _uninitialised(thread, ("topk", fused), "topk_tile_init" + " for fused keys" * fused)
+        or uninitialised(thread, ("topk", fused), "topk_tile_init" + " for fused keys" * fused)
         or section.unwritten(*needed, *(tile + 2 for tile in needed if by_index))
     ):
         yield broken

@@ -13,6 +13,7 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import i1, i32
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 
+from ....dialects import sfpu
 from ....dialects import ttkernel as tt
 from ....dialects.ttkernel import DataFormat, Setting
 from ...builder import INDEX, Builder, Int, Scalar, named
@@ -287,6 +288,12 @@ class Compute(KernelBuilder, TileOps):
         self._needs[self.emit(call, *values, **settings)] = [
             Init((State.SFPU,), (init, *shared.values()), lambda: init(**shared))
         ]
+
+    def run(self, routine: sfpu.Routine, *arguments: Scalar, tile: Scalar = 0) -> None:
+        """Calls a routine, whose addresses count from a tile of DST. The module gets one copy."""
+        name = self.host.once(routine, lambda: sfpu.RoutineOp(routine))
+        op = self.add(sfpu.CallOp.of(name, [self.value(each) for each in (tile, *arguments)]))
+        self._needs[op] = [Init((State.SFPU,), sfpu.InitOp, sfpu.InitOp)]
 
     def network(self, call: type[tt.NetworkOp], *operands: Scalar, **mode: Setting) -> None:
         self._after_topk_init(self.emit(call, 0, *operands, **mode), bool(mode.get("fused")))

@@ -1,0 +1,147 @@
+"""What the vector instructions compute, as functions of matrices of words."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....dialects.sfpu import instructions as ops
+from ....dialects.sfpu.base import LANES, InstructionOp
+from .. import formats
+from ..formats import EXPONENT, HIGH_HALF, SIGN, Words
+from .dataflow import Function
+
+_MAGNITUDE, _MANTISSA, _LOW_HALF = 0x7FFF_FFFF, 0x007F_FFFF, 0xFFFF
+_ROTATED = np.roll(np.arange(LANES).reshape(4, 8), 1, axis=1).ravel()
+
+
+def signed(words: Words) -> NDArray[np.int32]:
+    return words.view(np.int32)
+
+
+def rank(words: Words) -> Words:
+    return formats.rank(words).view(np.uint32)
+
+
+def order(a: Words, b: Words) -> tuple[Words, Words]:
+    """The greater and the lesser of two ranks."""
+    a, b = signed(a), signed(b)
+    return np.maximum(a, b), np.minimum(a, b)
+
+
+def _ordering_pairs(negative_ties_swap: bool) -> Function:
+    def order_pairs(a: Words, b: Words, with_a: Words, with_b: Words) -> tuple[Words, ...]:
+        a, b = signed(a), signed(b)
+        swaps = (a < b) | (a == b) & (a < 0) if negative_ties_swap else a < b
+        change = (with_a ^ with_b) * swaps
+        return np.maximum(a, b), np.minimum(a, b), with_a ^ change, with_b ^ change
+
+    return order_pairs
+
+
+ORDER_PAIRS = {swap: _ordering_pairs(swap) for swap in (False, True)}
+"""As `order`, with a payload for each, by whether equal negative keys change places."""
+
+
+def transpose(*four: Words) -> Words:
+    return np.array(four).reshape(4, -1, 4, 8).transpose(2, 1, 0, 3).reshape(4, -1, LANES)
+
+
+def _multiply_add(nan: int, keeps_sign_of_zero: bool) -> Function:
+    def multiply_add(*operands: Words) -> Words:
+        a, b, c = formats.flush_subnormals(np.array(operands)).view(np.float32)
+        total = (a.astype(np.float64) * b + c).astype(np.float32)
+        words = np.where(np.isnan(total), np.uint32(nan), total.view(np.uint32))
+        return np.where(words & EXPONENT, words, words & SIGN * keeps_sign_of_zero)
+
+    return multiply_add
+
+
+MULTIPLY_ADD = {
+    "wormhole": _multiply_add(0xFF80_0001, keeps_sign_of_zero=False),
+    "blackhole": _multiply_add(0x7FC0_0000, keeps_sign_of_zero=True),
+}
+
+
+def _shift(counts: Words, words: Words) -> Words:
+    return np.where(signed(counts) >= 0, words << (counts & 31), words >> (-counts & 31))
+
+
+def _with_exponent(words: Words, exponents: Words) -> Words:
+    return words & (SIGN | _MANTISSA) | (exponents & 0xFF) << 23
+
+
+def _add_exponent(words: Words, addends: Words) -> Words:
+    changed = _with_exponent(words, (words >> 23) + addends)
+    return np.where(words & EXPONENT == EXPONENT, words, changed)
+
+
+def _round_to_integer(most: int, sign: int) -> Function:
+    def round_to_integer(words: Words) -> Words:
+        magnitudes = (words & _MAGNITUDE).view(np.float32).astype(np.float64)
+        rounded = np.fmin(np.floor(magnitudes + 0.5), most).astype(np.uint32)
+        return np.where(rounded, rounded | words & sign, 0)
+
+    return round_to_integer
+
+
+def _round_to_bf16(words: Words) -> Words:
+    tidy = formats.tidy(words)
+    return np.where(tidy & EXPONENT == EXPONENT, tidy, (tidy + 0x8000) & HIGH_HALF)
+
+
+_Unary = Callable[[Words], Any]
+_Binary = Callable[[Words, Words], Any]
+
+UNARY: dict[tuple[type[InstructionOp], str], _Unary] = {
+    (ops.MoveOp, "negate"): lambda c: c ^ SIGN,
+    (ops.NotOp, ""): np.invert,
+    (ops.AbsoluteOp, "int"): lambda c: np.abs(signed(c)),
+    (ops.AbsoluteOp, "float"): lambda c: np.where(c > SIGN | EXPONENT, c, c & _MAGNITUDE),
+    (ops.RotateOp, "subvec_shflror1"): lambda c: c.take(_ROTATED, 1),
+    (ops.LeadingZerosOp, ""): lambda c: 32 - np.frexp(c.astype(np.float64))[1],
+    (ops.ExponentOp, ""): lambda c: (c >> 23 & 0xFF) - 127,
+    (ops.ExponentOp, "nodebias"): lambda c: c >> 23 & 0xFF,
+    (ops.MantissaOp, ""): lambda c: c & _MANTISSA | 1 << 23,
+    (ops.MantissaOp, "pad9"): lambda c: c & _MANTISSA,
+    (ops.CastOp, ""): lambda c: (c & _MAGNITUDE).astype(np.float32).view(np.uint32) | c & SIGN,
+    (ops.RoundOp, "fp32_to_fp16b"): _round_to_bf16,
+    (ops.RoundOp, "fp32_to_uint16"): _round_to_integer(0xFFFF, 0),
+    (ops.RoundOp, "fp32_to_int16"): _round_to_integer(0x7FFF, SIGN),
+    (ops.StoreOp, "hi16"): lambda d: formats.word_of_uint16(d >> 16) | d & _LOW_HALF,
+    (ops.StoreOp, "lo16"): lambda d: formats.word_of_uint16(d) | d >> 16,
+    (ops.LoadImmediateOp, "floatb"): lambda imm: imm << 16,
+    (ops.LoadImmediateOp, "ushort"): lambda imm: imm,
+    (ops.LoadImmediateOp, "short"): lambda imm: signed(imm << 16) >> 16,
+}
+"""The instructions that have one source."""
+
+BINARY: dict[tuple[type[InstructionOp], str], _Binary] = {
+    (ops.LoadImmediateOp, "upper"): lambda d, imm: d & _LOW_HALF | imm << 16,
+    (ops.LoadImmediateOp, "lower"): lambda d, imm: d & HIGH_HALF | imm,
+    (ops.IntegerAddOp, "add"): np.add,
+    (ops.IntegerAddOp, "imm"): np.add,
+    (ops.IntegerAddOp, "sub"): np.subtract,
+    (ops.AndOp, ""): np.bitwise_and,
+    (ops.OrOp, ""): np.bitwise_or,
+    (ops.XorOp, ""): np.bitwise_xor,
+    (ops.ShiftOp, ""): _shift,
+    (ops.ShiftOp, "imm"): lambda d, imm: _shift(imm, d),
+    (ops.SetExponentOp, ""): _with_exponent,
+    (ops.SetExponentOp, "imm"): _with_exponent,
+    (ops.SetExponentOp, "exponent"): lambda c, d: _with_exponent(c, d >> 23),
+    (ops.SetMantissaOp, ""): lambda c, d: c & (SIGN | EXPONENT) | d & _MANTISSA,
+    (ops.SetSignOp, ""): lambda c, d: c & _MAGNITUDE | d & SIGN,
+    (ops.SetSignOp, "imm"): lambda c, imm: c & _MAGNITUDE | imm << 31,
+    (ops.AddExponentOp, "add"): _add_exponent,
+}
+"""Those that have two, in the order `vc`, `vd`, `imm`."""
+
+TESTS: dict[str, _Unary] = {
+    "lt0": lambda c: c >> 31,
+    "gte0": lambda c: signed(c) >= 0,
+    "eq0": lambda c: c == 0,
+    "ne0": lambda c: c != 0,
+}
+"""Each gives 1 in the lanes that pass, and 0 in the others."""

@@ -1,0 +1,1 @@
+"""From vector code over any number of values, and from networks, to `sfpu` routines."""
