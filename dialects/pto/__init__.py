@@ -19,7 +19,7 @@ examples use these aliases:
 
 from xdsl.ir import Dialect
 
-from . import arithmetic, kernel, movement, pointers, sorts, sync, types
+from . import arithmetic, cores, kernel, movement, pointers, sorts, sync, types
 
 PTO = Dialect(
     "pto",
@@ -32,6 +32,8 @@ PTO = Dialect(
         sync.SetFlagOp,
         sync.WaitFlagOp,
         sync.BarrierOp,
+        cores.SyncAllOp,
+        cores.TGetValOp,
         movement.TLoadOp,
         movement.TStoreOp,
         movement.TMovOp,

@@ -28,6 +28,8 @@ SYNC_ALL_MICROSECONDS = 1.0
 """A guess: an atomic add and a few polls of global memory. No measurement was found."""
 SCALAR = 1.0
 """A guess, for each integer op and each turn of a loop. The scalar pipe runs ahead of the rest."""
+SCALAR_READ = 20
+"""A guess, for a read of UB by the scalar pipe."""
 
 SORT_START = 20
 """Vendor, for the merge."""

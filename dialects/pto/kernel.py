@@ -50,7 +50,8 @@ INDEX = IndexType()
 class LaunchOp(IRDLOperation):
     """Run a kernel on `blocks` vector cores, and wait for all of them: `kernel<<<blocks>>>(...)`.
 
-    Cores share nothing but global memory, and see each other's writes only in a later launch.
+    Cores share nothing but global memory, and see each other's writes only after a `pto.syncall` or
+    in a later launch.
 
     1. The kernel is a function of this module that returns nothing.
     2. It takes a `!pto.ptr<T, gm>` for each `memref` of `T`, and an `index` for each `index`.

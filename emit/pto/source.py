@@ -12,7 +12,7 @@ from xdsl.utils.hints import isa
 
 from ...dialects import host
 from ...dialects.diagnostics import op_error
-from ...dialects.pto import kernel, movement, sorts, sync
+from ...dialects.pto import cores, kernel, movement, sorts, sync
 from ...dialects.pto.arithmetic import CompareOp
 from ...dialects.pto.base import DestinationOp
 from ...dialects.pto.types import DYNAMIC, PtrType, TileType, constant_of
@@ -57,7 +57,8 @@ AICORE inline T lesser(T a, T b) { return b < a ? b : a; }
 template <typename T>
 AICORE inline T greater(T a, T b) { return a < b ? b : a; }
 #endif
-
+"""
+_LAUNCH = """
 #ifdef __CPU_SIM
 // The CPU simulator runs the cores in turn, which is one of the legal schedules.
 #define SORTIR_LAUNCH(kernel, blocks, ...)                   \\
@@ -67,6 +68,43 @@ AICORE inline T greater(T a, T b) { return a < b ? b : a; }
     }
 #else
 #define SORTIR_LAUNCH(kernel, blocks, ...) kernel<<<(blocks), nullptr, stream>>>(__VA_ARGS__)
+#endif
+"""
+_THREADS = """
+#ifdef __CPU_SIM
+#include <barrier>
+#include <thread>
+#include <vector>
+#endif
+"""
+_LAUNCH_TOGETHER = """
+#ifdef __CPU_SIM
+// SYNCALL does nothing on the CPU simulator, so there the cores are threads that meet at a barrier.
+inline thread_local std::barrier<>* meeting;
+#define SORTIR_LAUNCH(kernel, blocks, ...)                           \\
+    {                                                                \\
+        std::barrier<> meeting_(blocks);                             \\
+        std::vector<std::jthread> cores_;                            \\
+        for (uint32_t block_ = 0; block_ < (blocks); ++block_)       \\
+            cores_.emplace_back([&, block_] {                        \\
+                cpu_sim::ScopedExecutionContext context_(block_, 0); \\
+                meeting = &meeting_;                                 \\
+                kernel(__VA_ARGS__);                                 \\
+            });                                                      \\
+    }
+#else
+#define SORTIR_LAUNCH(kernel, blocks, ...) kernel<<<(blocks), nullptr, stream>>>(__VA_ARGS__)
+#endif
+
+#ifdef SORTIR_DEVICE_PASS
+// Every block must have a core of its own, and two launches must not share a workspace at once.
+AICORE inline void sync_all(__gm__ int32_t* arrivals) {
+    GlobalTensor<int32_t, pto::Shape<>, pto::Stride<>> counter(arrivals);
+    SYNCALL<SyncAllMode::Soft, SyncCoreType::AIVOnly>(counter);
+#ifdef __CPU_SIM
+    meeting->arrive_and_wait();
+#endif
+}
 #endif
 """
 
@@ -84,7 +122,9 @@ class Source(PTOPrinter):
         self._namespace = interface.name.replace("launch", "kernels", 1)
         self.header(package, VENDOR)
         self.lines(f'\n#include "{interface.stem}.h"')
-        self.lines(_PRELUDE.replace("$kernels", self._namespace))
+        meets = any(isinstance(op, cores.SyncAllOp) for op in package.module.walk())
+        prelude = _THREADS + _PRELUDE + _LAUNCH_TOGETHER if meets else _PRELUDE + _LAUNCH
+        self.lines(prelude.replace("$kernels", self._namespace))
         self._kernels(package.module, interface.entry)
         self.lines(f"}}  // namespace {self._namespace}\n")
         self._launcher(interface)
@@ -188,6 +228,10 @@ class Source(PTOPrinter):
                 self.call(op.name.removeprefix("pto."), *op.pipes, event)
             case sync.BarrierOp():
                 self.call("pipe_barrier", op.pipe.data)
+            case cores.SyncAllOp():
+                self.call("sync_all", self.of(op.counter))
+            case cores.TGetValOp():
+                self.call(f"{self.of(op.tile)}.GetValue", self.of(op.offset), result=op.result)
             case sorts.TMrgSortOp() if op.block_len is None:
                 self._merge_lists(op)
             case DestinationOp():

@@ -41,13 +41,25 @@ class Flag:
         self.waits = 0
 
 
+class Meeting:
+    """Where the cores of one launch wait for each other. Each round has a counter of its own."""
+
+    def __init__(self, cores: int) -> None:
+        self.cores = cores
+        self._rounds: dict[int, Counter] = {}
+
+    def arrivals(self, round: int) -> Counter:
+        return self._rounds.setdefault(round, Counter("the arrivals at pto.syncall"))
+
+
 class Core(Thread):
     """One core for the length of one launch. Nothing in it outlives the launch."""
 
-    def __init__(self, machine: Device, number: int) -> None:
+    def __init__(self, machine: Device, number: int, meeting: Meeting | None = None) -> None:
         name = f"core {number}"
         super().__init__(name, Pipe.S.value, scalar_cycles=costs.SCALAR)
         self.machine, self.number = machine, number
+        self.meeting, self.meetings = meeting or Meeting(1), 0
         self.ub = Memory("UB", machine.chip.ub_bytes)
         self.merge_status = Memory("VMS4_SR", 8)
         self.pipes = {pipe: events.Pipe(name, pipe.value) for pipe in QUEUED}

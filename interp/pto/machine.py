@@ -1,4 +1,4 @@
-"""An Ascend chip: vector cores that share global memory, and meet only between launches."""
+"""An Ascend chip: vector cores that share global memory, and meet at `pto.syncall`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ..events import Counter, Events, Launch, Site, Thread, Violation
 from ..executor import HOST_ROLE, Semantics
 from ..machine import HostThread
 from ..memory import Array, Region
-from .core import IN_KERNEL, Core
+from .core import IN_KERNEL, Core, Meeting
 from .device import Device
 from .entry import Frame
 from .pointers import POINTERS
@@ -25,7 +25,8 @@ LAUNCHES = Semantics()
 def launch(host: HostThread, op: LaunchOp, *arguments: Any) -> Events:
     machine = host.machine
     assert isinstance(machine, PTOMachine)
-    cores = [Core(machine, number) for number in range(op.blocks.value.data)]
+    meeting = Meeting(op.blocks.value.data)
+    cores = [Core(machine, number, meeting) for number in range(meeting.cores)]
     for core in cores:
         machine.executor.start(core, op.kernel.string_value(), arguments)
     threads = [thread for core in cores for thread in (core, *core.pipes.values())]

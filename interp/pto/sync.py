@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from ...dialects.pto import costs
 from ...dialects.pto.chips import EVENTS
+from ...dialects.pto.cores import SyncAllOp, TGetValOp
 from ...dialects.pto.sync import BarrierOp, FlagOp, Pipe, SetFlagOp, WaitFlagOp
-from ..events import Drain, Events, Issue, Rule, Signal, Site, Violation, Wait
+from ...dialects.pto.types import Tile
+from ..events import Drain, Events, Issue, Rule, Signal, Site, Violation, Wait, Work
 from ..executor import Semantics
-from ..memory import Fault, Region
+from ..memory import Buffer, Fault, Region
 from .core import IN_KERNEL, QUEUED, Core, Flag
 
 PIPE_HAZARD = Rule(
@@ -21,7 +24,7 @@ ILLEGAL_BARRIER = Rule(
     "pipe-barrier-illegal", "ILLEGAL", "remove the barrier: this vector pipe orders its own ops"
 )
 CROSS_CORE = Rule(
-    "cross-core-race", "DATA-RACE", "move the second access into a later launch, or onto one core"
+    "cross-core-race", "DATA-RACE", "put a pto.syncall or the end of a launch between the accesses"
 )
 NEVER_SET = Rule("flag-unpaired", "DEADLOCK", "set the flag once for each wait, on every path")
 
@@ -30,7 +33,7 @@ SYNC = Semantics()
 
 def hazard(region: Region, earlier: Site, later: Site, kinds: str) -> Violation:
     if earlier.thread.core != later.thread.core:
-        rule, missing = CROSS_CORE, "launch boundary"
+        rule, missing = CROSS_CORE, "syncall or launch boundary"
     elif earlier.thread is later.thread:
         rule, missing = MISSING_BARRIER, f"{later.thread.role} barrier"
     else:
@@ -71,16 +74,41 @@ def wait_flag(core: Core, op: WaitFlagOp, event: int | None = None) -> Events:
     yield wait if sink == Pipe.S else Issue(core.pipes[sink], wait)
 
 
+def _finish_pipes(core: Core) -> Events:
+    for each in QUEUED:
+        yield Issue(core.pipes[each], Drain(core.in_flight[each]))
+        yield Issue(core.pipes[each], Signal(core.idle))
+    core.idle_goal += len(QUEUED)
+    yield Wait(core.idle, core.idle_goal)
+
+
+@SYNC.of(SyncAllOp, on=IN_KERNEL)
+def syncall(core: Core, op: SyncAllOp, counter: Buffer) -> Events:
+    core.fences.barrier(Pipe.ALL)
+    yield from _finish_pipes(core)
+    arrivals = core.meeting.arrivals(core.meetings)
+    core.meetings += 1
+    core.machine.covered[arrivals.name] = "barrier: every core reaches it equally often"
+    yield Signal(arrivals)
+    yield Wait(arrivals, core.meeting.cores)
+    yield Work(cycles=core.machine.costs.sync_all)
+
+
+@SYNC.of(TGetValOp, on=IN_KERNEL)
+def tgetval(core: Core, op: TGetValOp, tile: Tile, offset: int) -> Events:
+    if not 0 <= offset < tile.rows * tile.cols:
+        raise Fault(f"is out of bounds: offset {offset} in a tile of {tile.rows * tile.cols}")
+    word = core.span(tile.address + offset * tile.element.size, tile.element.size)
+    value = yield Work([word], apply=lambda: int(word.read("i4")[0]), cycles=costs.SCALAR_READ)
+    return op.typical.value.data if value is None and op.typical else value
+
+
 @SYNC.of(BarrierOp, on=IN_KERNEL)
 def barrier(core: Core, op: BarrierOp) -> Events:
     pipe = op.pipe.data
     core.fences.barrier(pipe)
     if pipe == Pipe.ALL:
-        for each in QUEUED:
-            yield Issue(core.pipes[each], Drain(core.in_flight[each]))
-            yield Issue(core.pipes[each], Signal(core.idle))
-        core.idle_goal += len(QUEUED)
-        yield Wait(core.idle, core.idle_goal)
+        yield from _finish_pipes(core)
     elif pipe == Pipe.V and core.machine.chip.orders_vector_ops:
         yield Violation(ILLEGAL_BARRIER, f"of PIPE_V is rejected on {core.machine.chip.name}")
     elif pipe != Pipe.S:

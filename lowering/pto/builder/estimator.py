@@ -1,6 +1,6 @@
 """Estimates for the planner: a kernel's code is walked once, and each loop multiplies its body."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 
 from ....dialects.pto import costs
@@ -12,7 +12,7 @@ from ....dialects.pto.sync import FlagOp, Pipe, SetFlagOp
 from ....dialects.pto.types import Tile
 from ...builder import Scalar
 from ...chunks import ceil_div
-from .program import Phase, launches
+from .program import Phase, cores_of, launches, run_phases
 from .storage import View, Window
 from .tiles import Operand, TileBuilder
 
@@ -20,16 +20,16 @@ from .tiles import Operand, TileBuilder
 def estimate(phases: Sequence[Phase], chip: Chip) -> float:
     """The cycles of a program. Raises `DoesNotFit` if the chip cannot run it."""
     cycles = 0.0
-    for phase in phases:
-        # Launches of one phase differ only in how many items they have, which comes first.
+    for group in launches(phases, chip):
+        # Launches of one kernel differ only in how many items they have, which comes first.
         known: dict[tuple[int, ...], float] = {}
-        for call in phase.calls:
+        for call in group[0].calls:
             if (key := tuple(call[:1])) not in known:
-                estimator = Estimator(chip, phase.cores(chip))
-                phase.body(estimator, *call)
+                estimator = Estimator(chip, cores_of(group, chip))
+                run_phases(estimator, group, *call)
                 known[key] = estimator.cycles
-            cycles += known[key]
-    return cycles + costs.of(chip).launch * sum(len(group[0].calls) for group in launches(phases))
+            cycles += known[key] + costs.of(chip).launch
+    return cycles
 
 
 def _known(value: Scalar) -> int:
@@ -48,6 +48,7 @@ class Estimator(TileBuilder):
     def __init__(self, chip: Chip, cores: int) -> None:
         super().__init__(chip, cores, 0)
         self._costs = costs.of(chip)
+        self._launched = cores
         self._weight = 1.0
         self._busy: dict[Pipe, float] = dict.fromkeys((Pipe.V, Pipe.MTE2, Pipe.MTE3), 0.0)
         self._exposed = 0.0
@@ -80,6 +81,30 @@ class Estimator(TileBuilder):
 
     def minimum(self, lhs: Scalar, rhs: Scalar) -> Scalar:
         return min(_known(lhs), _known(rhs))
+
+    def maximum(self, lhs: Scalar, rhs: Scalar) -> Scalar:
+        return max(_known(lhs), _known(rhs))
+
+    def running(self, count: int, name: str, body: Callable[[Scalar, Scalar], Scalar]) -> None:
+        with self._scaled(count):
+            body(0, 0)
+
+    @contextmanager
+    def unlikely(self, condition: Scalar) -> Generator[None]:
+        """The body is still walked, to see that it fits."""
+        before = dict(self._busy), self._exposed, set(self._in_flight)
+        yield
+        self._busy, self._exposed, self._in_flight = before
+
+    def read(self, tile: View, offset: Scalar, guess: int, typical: bool = True) -> Scalar:
+        return guess
+
+    def phase(self, name: str) -> None:
+        pass
+
+    def sync_cores(self) -> None:
+        self.barrier(Pipe.ALL)
+        self._exposed += self._weight * self._costs.sync_all if self._launched > 1 else 0
 
     def vector(self, op: type[VectorOp], dst: View, *ins: Operand, mode: str | None = None) -> None:
         written, tiles = _tile(dst), [_tile(view) for view in ins if isinstance(view, View)]
@@ -122,5 +147,7 @@ class Estimator(TileBuilder):
             self._hide(source, costs.TRANSFER_LATENCY)
 
     def barrier(self, pipe: Pipe) -> None:
+        for source in list(self._in_flight):
+            self.flag(SetFlagOp, source, Pipe.S, 0)
         self._exposed = self.cycles
         self._busy = dict.fromkeys(self._busy, 0.0)

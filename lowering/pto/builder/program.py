@@ -1,4 +1,4 @@
-"""A program is a list of phases, which share a launch wherever no core needs another's result."""
+"""A program is a list of phases. They share a launch, in which the cores meet where they must."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +21,8 @@ class Phase:
     parameters: Sequence[str] = ()
     calls: Sequence[Sequence[int]] = ((),)
     """The values of the parameters, for each time that the phase is launched."""
+    syncs: bool = False
+    """Whether the body calls `sync_cores`, so that its launch may have no other cores."""
 
     def cores(self, chip: Chip) -> int:
         return min(chip.cores, self.rows * self.parts)
@@ -28,7 +30,7 @@ class Phase:
     @property
     def keeps_rows(self) -> bool:
         """Whether each core reads and writes only its own share of the rows."""
-        return self.parts == 1 and not self.parameters
+        return self.parts == 1 and not self.parameters and not self.syncs
 
 
 def row_phase(name: str, rows: int, body: Callable[[TileBuilder], None]) -> Phase:
@@ -46,15 +48,40 @@ def together(first: Phase, second: Phase) -> Phase:
     return replace(first, body=body)
 
 
-def launches(phases: Sequence[Phase]) -> list[list[Phase]]:
+def launches(phases: Sequence[Phase], chip: Chip) -> list[list[Phase]]:
+    """The phases of each kernel. One with parameters has a kernel to itself."""
     groups: list[list[Phase]] = []
     for phase in phases:
-        last = groups[-1][-1] if groups else None
-        if last and last.keeps_rows and phase.keeps_rows and last.rows == phase.rows:
-            groups[-1].append(phase)
+        joined = [*groups[-1], phase] if groups else []
+        cores = cores_of(joined, chip)
+        if joined and not any(x.parameters or (x.syncs and x.cores(chip) < cores) for x in joined):
+            groups[-1] = joined
         else:
             groups.append([phase])
     return groups
+
+
+def cores_of(phases: Sequence[Phase], chip: Chip) -> int:
+    return max((phase.cores(chip) for phase in phases), default=0)
+
+
+def stays_on_core(first: Phase, second: Phase) -> bool:
+    """Whether each core reads in the second phase only what it wrote itself in the first."""
+    return first.keeps_rows and second.keeps_rows and first.rows == second.rows
+
+
+def run_phases(b: TileBuilder, phases: Sequence[Phase], *arguments: Scalar) -> None:
+    """Run phases in turn within one kernel."""
+    for n, phase in enumerate(phases):
+        if n and stays_on_core(phases[n - 1], phase):
+            b.next_phase()
+        elif n:
+            b.start_afresh()
+            b.sync_cores()
+        b.phase(phase.name)
+        with b.on_cores(phase.cores(b.chip)):
+            phase.body(b, *arguments)
+            b.close()
 
 
 def even_batch(rows: int, cores: int, limit: int) -> int:

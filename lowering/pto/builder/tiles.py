@@ -57,6 +57,35 @@ class TileBuilder(ABC):
     def minimum(self, lhs: Scalar, rhs: Scalar) -> Scalar: ...
 
     @abstractmethod
+    def maximum(self, lhs: Scalar, rhs: Scalar) -> Scalar: ...
+
+    @abstractmethod
+    def running(self, count: int, name: str, body: Callable[[Scalar, Scalar], Scalar]) -> None:
+        """A loop that carries a total from 0: `body(index, total)` gives the next one."""
+
+    @abstractmethod
+    def unlikely(self, condition: Scalar) -> AbstractContextManager[None]:
+        """The body, if a value read from data is not 0. Estimates take it to be 0."""
+
+    @abstractmethod
+    def read(self, tile: View, offset: Scalar, guess: int, typical: bool = True) -> Scalar:
+        """An i32 of a tile, on the scalar pipe. Estimates take it to be `guess`.
+
+        So do the audit and the cost model if it is `typical`; else they know nothing of it.
+        """
+
+    @abstractmethod
+    def phase(self, name: str) -> None:
+        """Name the ops that follow."""
+
+    @abstractmethod
+    def sync_cores(self) -> None:
+        """Let all pipes finish, and wait for the other cores, which may then load what was stored.
+
+        Every core of the launch must call it equally often.
+        """
+
+    @abstractmethod
     def vector(self, op: type[VectorOp], dst: View, *ins: Operand, mode: str | None = None) -> None:
         """One op of the vector pipe, ordered after the one before."""
 
@@ -91,6 +120,15 @@ class TileBuilder(ABC):
         with self.loop((count + (batch - 1)) // batch, "step") as step:
             done = step if batch == 1 else self.minimum(step * batch, count - batch)
             yield step, named("item", first + done)
+
+    @contextmanager
+    def on_cores(self, count: int) -> Generator[None]:
+        """The body, on the first `count` cores, which then are all that it sees."""
+        cores, core = self.cores, self.core
+        with self.when_less(core if count < cores else 0, count, share=1.0):
+            self.cores, self.core = count, core if count > 1 else 0
+            yield
+        self.cores, self.core = cores, core
 
     def alloc(self, name: str, element: Element, rows: int, cols: int) -> View:
         view = View.at(name, element, self._top, rows, cols)
@@ -137,14 +175,20 @@ class TileBuilder(ABC):
         return first
 
     def close(self) -> None:
+        """Lower the flags that are still raised."""
         for step in self._closing:
             step()
+        self._closing = []
+
+    def start_afresh(self) -> None:
+        """Free all of UB and every flag. All pipes must finish before they are used again."""
+        self.close()
+        self._top, self._events = 0, {}
 
     def next_phase(self) -> None:
-        """Let all pipes finish, and start afresh with all of UB and every flag."""
-        self.close()
+        """Let all pipes finish, and start afresh."""
+        self.start_afresh()
         self.barrier(Pipe.ALL)
-        self._top, self._events, self._closing = 0, {}, []
 
     # Arithmetic. A method that returns nothing works in place.
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import i32, i64
+from xdsl.dialects.builtin import UnitAttr, i32, i64
 from xdsl.ir import Attribute, SSAValue
 
 from ....dialects.pto.base import VectorOp
 from ....dialects.pto.chips import Chip
+from ....dialects.pto.cores import SyncAllOp, TGetValOp
 from ....dialects.pto.kernel import (
     AllocTileOp,
     GetBlockIdxOp,
@@ -22,13 +23,16 @@ from ....dialects.pto.manual import Order
 from ....dialects.pto.movement import TLoadOp, TStoreOp
 from ....dialects.pto.pointers import CastPtrOp, VMrgSort4Op, VSort32Op
 from ....dialects.pto.sync import BarrierOp, FlagOp, Pipe
-from ....dialects.pto.types import DYNAMIC, PtrType, Tile, TileType
-from ...builder import INDEX, Builder, Int, Scalar, minimum, named
+from ....dialects.pto.types import DYNAMIC, Element, PtrType, Tile, TileType
+from ...builder import INDEX, Builder, Int, Scalar, maximum, minimum, named, unequal
 from ...chunks import share
 from ...host import HostBuilder
-from .program import Phase, launches
+from .program import Phase, cores_of, launches, run_phases
 from .storage import Matrix, View, Window
 from .tiles import Operand, TileBuilder
+
+_COUNTER_WORDS = 16
+"""The counter of `pto.syncall` has a cache line to itself."""
 
 
 def write_program(
@@ -36,15 +40,14 @@ def write_program(
 ) -> None:
     """Launch the phases. Any matrix that `buffers` lacks is allocated, and added to it."""
     ramps: dict[int, SSAValue] = {}
-    for group in launches(phases):
+    for group in launches(phases, chip):
         first = group[0]
         ir = FunctionBuilder(first.name, first.parameters)
-        writer = Writer(ir, chip, first.cores(chip))
-        for phase in group:
-            if phase is not first:
-                writer.next_phase()
-            phase.body(writer, *ir.scalars)
-        writer.close()
+        writer = Writer(ir, chip, cores_of(group, chip))
+        run_phases(writer, group, *ir.scalars)
+        if writer.counter in ir.matrices:
+            buffers[writer.counter] = host.ramp([_COUNTER_WORDS], [0])
+            buffers[writer.counter].name_hint = writer.counter.name
         for matrix in ir.matrices:
             if matrix.is_ramp:
                 ramps[matrix.cols] = ramps.get(matrix.cols) or host.ramp([matrix.cols], [1])
@@ -104,6 +107,12 @@ class FunctionBuilder(Builder):
         op = PartitionViewOp(matrix.element.type, self._matrix(matrix), *place)
         return self.add(op, f"{matrix.name}_part").result
 
+    def start_of(self, matrix: Matrix) -> SSAValue:
+        """The kernel's pointer to a matrix."""
+        view = self._matrix(matrix).owner
+        assert isinstance(view, MakeTensorViewOp)
+        return view.ptr
+
     def _matrix(self, matrix: Matrix) -> SSAValue:
         if matrix not in self.matrices:
             element, entry = matrix.element.type, self.function.body.block
@@ -122,6 +131,8 @@ class Writer(TileBuilder):
     def __init__(self, builder: FunctionBuilder, chip: Chip, cores: int) -> None:
         super().__init__(chip, cores, builder.core if cores > 1 else 0)
         self.ir = builder
+        self.counter = Matrix("arrivals", Element.I32, 1, _COUNTER_WORDS)
+        self._launched = cores
 
     def loop(self, count: Scalar, name: str) -> AbstractContextManager[Scalar]:
         return self.ir.loop(0, count, name=name)
@@ -142,6 +153,35 @@ class Writer(TileBuilder):
 
     def minimum(self, lhs: Scalar, rhs: Scalar) -> Scalar:
         return minimum(lhs, rhs)
+
+    def maximum(self, lhs: Scalar, rhs: Scalar) -> Scalar:
+        return maximum(lhs, rhs)
+
+    def running(self, count: int, name: str, body: Callable[[Scalar, Scalar], Scalar]) -> None:
+        def turn(index: Int, carried: Sequence[SSAValue]) -> list[SSAValue]:
+            return [self.ir.value(body(index, self.ir.wrap(carried[0])))]
+
+        self.ir.fold(0, count, [self.ir.value(0)], turn, name=name)
+
+    @contextmanager
+    def unlikely(self, condition: Scalar) -> Generator[None]:
+        with self.ir.when(unequal(condition, 0)):
+            yield
+        assert self.ir.block.last_op
+        self.ir.block.last_op.attributes["sortir.unlikely"] = UnitAttr()
+
+    def read(self, tile: View, offset: Scalar, guess: int, typical: bool = True) -> Scalar:
+        op = TGetValOp(self.ir.tile(tile), self.ir.value(offset), guess if typical else None)
+        return self.ir.wrap(self.ir.add(op, tile.name).result)
+
+    def phase(self, name: str) -> None:
+        self.ir.phase(name)
+
+    def sync_cores(self) -> None:
+        if self._launched == 1:
+            self.barrier(Pipe.ALL)
+        else:
+            self.ir.add(SyncAllOp(self.ir.start_of(self.counter)))
 
     def vector(self, op: type[VectorOp], dst: View, *ins: Operand, mode: str | None = None) -> None:
         self.ir.add(op(self.ir.tile(dst), *map(self._operand, ins), mode=mode))
