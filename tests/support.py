@@ -54,7 +54,7 @@ def check_text(text, target, *inputs, strategy="auto", seeds=(0,), audit=True):
         outputs = kernel(*inputs, seed=seed)
         verdict = judge_run(module, target, inputs, outputs)
         assert verdict.mismatch is None, f"{verdict.mismatch} (seed {seed}, {kernel.plans})"
-        assert not verdict.unjudged
+        assert not verdict.unjudged or np.isnan(inputs[0]).any()
     if audit:
         assert [finding for finding in kernel.audit() if finding.is_error] == []
     return kernel

@@ -20,6 +20,8 @@ _TINY = 2.0**-126
 _HOT = 2.0**100
 """Above this temperature, a gap between logits matters even if it overflows f32."""
 _SHRINK = 2.0**-8
+_LEAST_ODDS = 2.0**-40
+"""A token less likely than this, against the best, is narrower than the rounding of the sums."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,9 @@ class _Request:
     def of(op: sort.SampleOp, b: RowsBuilder) -> _Request:
         given, draw = b.named_operands(op), b.wrap(op.draws)
         p, min_p = float(op.setting("p")), float(op.setting("min_p"))
-        draw = (draw > 0.0).select(draw, 0.0)
+        # The least draw lies past all the tokens that are too unlikely to be drawn.
+        least = max(2.0**-22, 2 * _LEAST_ODDS * op.kept)
+        draw = (draw > least).select(draw, least)
         if (temperature := given.get("row_temperature")) is None:
             shrink, factors = _constant_factors(float(op.setting("temperature")))
         else:
@@ -85,9 +89,9 @@ class _Request:
         return (total * (self.p - _SLACK)).maximum(_TINY).named("goal")
 
     def drawn(self, odds: Value, sums: Value, total: Value) -> Value:
-        """The column of the last token with any mass whose interval starts at or below the draw."""
+        """The column of the last likely token whose interval starts at or below the draw."""
         mark = (self.draw * total).named("mark")
-        return ((odds > 0.0) & (sums - odds <= mark)).select(odds.columns(), 0.0).max()
+        return ((odds >= _LEAST_ODDS) & (sums - odds <= mark)).select(odds.columns(), 0.0).max()
 
 
 def _constant_factors(temperature: float) -> tuple[float | None, list[float]]:

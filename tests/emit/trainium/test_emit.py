@@ -7,7 +7,8 @@ import pytest
 from sortir import api
 from sortir.api.frontends import read_module
 from sortir.dialects import host, nisa
-from sortir.interp.contract import judge
+from sortir.dialects.programs import as_data
+from sortir.interp.judge.contract import judge
 from support import data, program
 
 SHARED = {"cores": 2, "team": 2}
@@ -40,7 +41,7 @@ def checked_source(folder, op, shape, dtype, plan, settings):
     outputs = nki_stand_in.run(source, "trn2")["main"](*inputs)
     outputs = outputs if isinstance(outputs, tuple) else [outputs]
     function = host.entry_function(read_module(text, op))
-    assert judge(function, inputs, outputs).mismatch is None, source
+    assert judge(as_data(function), inputs, outputs).mismatch is None, source
     return source
 
 
