@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
+from ...dialects import rows
 from ...dialects.elements import BF16, F16, F32
 from ...dialects.host import buffer_type
 from ...dialects.parts import Part
@@ -17,11 +18,12 @@ from ...dialects.pto.pointers import VMrgSort4Op, VSort32Op
 from ...dialects.pto.types import Element
 from ..host import HostBuilder
 from ..pipeline import ConvertPass, ConvertRowsPass, PipelinePass, PlanPass
-from ..planning import Backend, Problem, Unsupported
+from ..planning import Backend, Choice, Problem, Unsupported
 from .builder.storage import Matrix
 from .builder.writer import write_program
 from .expand_sorts import PTOExpandSortsPass
 from .layout import transpose_phase
+from .rowwise.regions import build_region
 from .select import strategies
 from .select.manual import ElementsStrategy
 
@@ -35,7 +37,6 @@ class PTOBackend(Backend):
         strategies.NetworkStrategy(),
         strategies.CopyStrategy(),
         strategies.ReduceStrategy(),
-        strategies.MaskStrategy(),
         strategies.IsaTopKStrategy(),
     )
 
@@ -54,14 +55,33 @@ class PTOBackend(Backend):
             raise Unsupported(f"it has at most {most} vector cores")
 
     def vendor_strategies(self, problem: Problem) -> Sequence[str]:
-        return ["mask" if problem.op == "expert_weight" else "isa_topk"]
+        return ["isa_topk"]
+
+    def fusion(self, fused: rows.FusedOp, choice: Choice) -> tuple[bool, bool]:
+        """Another package's strategy launches its own kernels, which nothing can join."""
+        is_ours = isinstance(choice.strategy, strategies.TileStrategy)
+        return is_ours, is_ours
+
+    def build_fused(
+        self,
+        host: HostBuilder,
+        fused: rows.FusedOp,
+        choice: Choice | None,
+        operands: Sequence[SSAValue],
+    ) -> Sequence[SSAValue]:
+        if choice is None:
+            return build_region(host, chip_for(host.part), fused, None, operands)
+        assert isinstance(choice.strategy, strategies.TileStrategy)
+        selector = choice.strategy.program(choice.problem, choice.plan.parameters)
+        chip = chip_for(host.part, choice.problem.max_cores)
+        return build_region(host, chip, fused, selector, operands)
 
     def transpose(self, host: HostBuilder, source: SSAValue) -> SSAValue:
         type = buffer_type(source)
-        (planes, rows, cols), element = type.get_shape(), Element.of(type.element_type)
-        x = Matrix("x", element, planes * rows, cols)
-        result = Matrix("transposed", element, planes * cols, rows)
-        buffers = {x: source, result: host.alloc(result.name, element.type, (planes, cols, rows))}
+        (planes, height, cols), element = type.get_shape(), Element.of(type.element_type)
+        x = Matrix("x", element, planes * height, cols)
+        result = Matrix("transposed", element, planes * cols, height)
+        buffers = {x: source, result: host.alloc(result.name, element.type, (planes, cols, height))}
         write_program(host, chip_for(host.part), [transpose_phase(x, result, planes)], buffers)
         return buffers[result]
 
@@ -73,6 +93,17 @@ class ManualBackend(PTOBackend):
 
     def vendor_strategies(self, problem: Problem) -> Sequence[str]:
         return [ElementsStrategy.name]
+
+    def build_fused(
+        self,
+        host: HostBuilder,
+        fused: rows.FusedOp,
+        choice: Choice | None,
+        operands: Sequence[SSAValue],
+    ) -> Sequence[SSAValue]:
+        raise Unsupported(
+            "this machine only sorts and merges, and has no row-wise arithmetic; a2a3 and a5 have"
+        )
 
 
 BACKEND = PTOBackend()

@@ -17,12 +17,24 @@ class Matrix:
     element: Element
     rows: int
     cols: int
-    is_ramp: bool = False
+    repeats: int = 0
+    """If not 0, the host supplies the matrix: it counts from 0, with each number so many times."""
+    viewed: "Matrix | None" = None
+    """The matrix whose buffer this one sees in another shape."""
+
+    @property
+    def buffer(self) -> "Matrix":
+        return self.viewed or self
+
+    def reshaped(self, rows: int, cols: int) -> "Matrix":
+        if (rows, cols) == (self.rows, self.cols):
+            return self
+        return replace(self, rows=rows, cols=cols, viewed=self.buffer)
 
 
-def ramp(length: int) -> Matrix:
-    """0, 1, 2, ..., which the host supplies."""
-    return Matrix("ramp", Element.I32, 1, length, is_ramp=True)
+def ramp(length: int, repeats: int = 1) -> Matrix:
+    """0, 1, 2, ..., or with two repeats 0, 0, 1, 1, ..."""
+    return Matrix("ramp", Element.I32, 1, length, repeats)
 
 
 class Window(NamedTuple):

@@ -39,7 +39,7 @@ def write_program(
     host: HostBuilder, chip: Chip, phases: Sequence[Phase], buffers: dict[Matrix, SSAValue]
 ) -> None:
     """Launch the phases. Any matrix that `buffers` lacks is allocated, and added to it."""
-    ramps: dict[int, SSAValue] = {}
+    ramps: dict[tuple[int, int], SSAValue] = {}
     for group in launches(phases, chip):
         first = group[0]
         ir = FunctionBuilder(first.name, first.parameters)
@@ -49,15 +49,21 @@ def write_program(
             buffers[writer.counter] = host.ramp([_COUNTER_WORDS], [0])
             buffers[writer.counter].name_hint = writer.counter.name
         for matrix in ir.matrices:
-            if matrix.is_ramp:
-                ramps[matrix.cols] = ramps.get(matrix.cols) or host.ramp([matrix.cols], [1])
-                buffers[matrix] = ramps[matrix.cols]
+            if matrix.repeats:
+                key = matrix.cols, matrix.repeats
+                buffers[matrix] = ramps[key] = ramps.get(key) or _ramp(host, matrix)
             elif matrix not in buffers:
                 shape = matrix.rows, matrix.cols
                 buffers[matrix] = host.alloc(matrix.name, matrix.element.type, shape)
         name, pointers = host.kernel(ir.finish()), [buffers[matrix] for matrix in ir.matrices]
         for call in first.calls:
             host.add(LaunchOp(name, writer.cores, [*pointers, *map(host.value, call)]))
+
+
+def _ramp(host: HostBuilder, matrix: Matrix) -> SSAValue:
+    if matrix.repeats == 1:
+        return host.ramp([matrix.cols], [1])
+    return host.ramp([matrix.cols // matrix.repeats, matrix.repeats], [1, 0])
 
 
 class FunctionBuilder(Builder):
@@ -67,6 +73,8 @@ class FunctionBuilder(Builder):
         super().__init__(name, [(scalar, INDEX) for scalar in scalars])
         self.scalars = [self.wrap(argument) for argument in self.arguments]
         self.matrices: dict[Matrix, SSAValue] = {}
+        """The kernel's pointer to each buffer."""
+        self._views: dict[Matrix, SSAValue] = {}
         self._block_idx = self.add(GetBlockIdxOp(), "core")
         self.core = self.wrap(self._block_idx.result)
         self._tile_types: dict[Tile, TileType] = {}
@@ -109,20 +117,20 @@ class FunctionBuilder(Builder):
 
     def start_of(self, matrix: Matrix) -> SSAValue:
         """The kernel's pointer to a matrix."""
-        view = self._matrix(matrix).owner
-        assert isinstance(view, MakeTensorViewOp)
-        return view.ptr
+        if (buffer := matrix.buffer) not in self.matrices:
+            type = PtrType.of(buffer.element.type, "gm")
+            self.matrices[buffer] = self.function.body.block.insert_arg(type, len(self.matrices))
+            self.matrices[buffer].name_hint = buffer.name
+        return self.matrices[buffer]
 
     def _matrix(self, matrix: Matrix) -> SSAValue:
-        if matrix not in self.matrices:
-            element, entry = matrix.element.type, self.function.body.block
-            pointer = entry.insert_arg(PtrType.of(element, "gm"), len(self.matrices))
+        if matrix not in self._views:
             sizes = map(self.value, (matrix.rows, matrix.cols, matrix.cols, 1))
-            op = MakeTensorViewOp(element, pointer, *sizes)
-            pointer.name_hint, op.result.name_hint = matrix.name, f"{matrix.name}_view"
-            entry.insert_op_before(op, self._block_idx)
-            self.matrices[matrix] = op.result
-        return self.matrices[matrix]
+            op = MakeTensorViewOp(matrix.element.type, self.start_of(matrix), *sizes)
+            op.result.name_hint = f"{matrix.name}_view"
+            self.function.body.block.insert_op_before(op, self._block_idx)
+            self._views[matrix] = op.result
+        return self._views[matrix]
 
 
 class Writer(TileBuilder):

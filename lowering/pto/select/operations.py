@@ -7,12 +7,11 @@ from ...planning import Problem
 from ..builder.program import Phase
 from ..builder.storage import Matrix
 from ..keys import Guard, Keys
-from ..rowwise.serving import route_phase, sample_phase
 from .selection import Selection, Selector
 from .specials import select_twice
 
 ARG_EXTREMES = ("argmax", "argmin")
-SELECTIONS = ("topk", "sort", "route", "sample")
+SELECTIONS = ("topk", "sort")
 
 
 class Program(NamedTuple):
@@ -34,7 +33,6 @@ def keys_of(problem: Problem) -> Keys:
 def around_selection(problem: Problem, selector: Selector) -> Program:
     x, keys, rows, k = input_of(problem), keys_of(problem), problem.rows, problem.k
     indices = Matrix("indices", Element.I32, rows, k)
-    logits = Matrix("logits", Element.F32, rows, k)
 
     def select(values: Matrix | None, indices: Matrix | None) -> list[Phase]:
         selection = Selection(x, k, values, indices, keys, problem.sorted)
@@ -44,18 +42,7 @@ def around_selection(problem: Problem, selector: Selector) -> Program:
 
     if problem.op in ARG_EXTREMES:
         return Program([x], [indices], select(None, indices))
-    if problem.op == "sample":
-        draws, tokens = (
-            Matrix("draws", Element.F32, 1, rows),
-            Matrix("tokens", Element.I32, 1, rows),
-        )
-        epilogue = sample_phase(problem, logits, indices, draws, tokens)
-        return Program([x, draws], [tokens], [*select(logits, indices), epilogue])
     first, second = problem.used if any(problem.used) else (True, True)
     wanted = indices if second else None
-    if problem.op == "route" and first:
-        weights = Matrix("weights", Element.F32, rows, k)
-        epilogue = route_phase(problem, x, logits, weights)
-        return Program([x], [weights, wanted], [*select(logits, wanted), epilogue])
     values = Matrix("values", x.element, rows, k) if first else None
     return Program([x], [values, wanted], select(values, wanted))

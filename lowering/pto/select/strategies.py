@@ -23,7 +23,6 @@ from ..builder.storage import Matrix
 from ..builder.sweep import Sweep
 from ..builder.tiles import DoesNotFit, TileBuilder
 from ..builder.writer import write_program
-from ..rowwise.serving import expert_weight_phase
 from ..vendor import isa_topk
 from .argmax import argmax_phases
 from .network import network_phases
@@ -65,7 +64,7 @@ class TileStrategy(Strategy):
     ) -> Sequence[SSAValue | None]:
         program = self.program(problem, plan.parameters)
         buffers = dict(zip(program.operands, operands, strict=True))
-        if problem.op not in ("topk", "sort", "route"):
+        if problem.op not in SELECTIONS:
             (result,) = filter(None, program.results)
             buffers[result] = host.alloc(result.name, result.element.type, [problem.rows])
         write_program(host, chip_for(problem.part, problem.max_cores), program.phases, buffers)
@@ -264,23 +263,6 @@ class ReduceStrategy(TileStrategy):
         return Program(
             [x], [result], argmax_phases(x, result, problem.largest, problem.nnan, **plan)
         )
-
-
-class MaskStrategy(TileStrategy):
-    """Keep the weights whose index is the expert's, and sum each row."""
-
-    name = "mask"
-    ops = ("expert_weight",)
-
-    def candidates(self, problem: Problem, chip: Chip) -> Iterator[Candidates]:
-        yield [{}]
-
-    def program(self, problem: Problem, plan: Parameters) -> Program:
-        weights = Matrix("weights", Element.F32, problem.rows, problem.width)
-        experts = Matrix("experts", Element.I32, problem.rows, problem.width)
-        result = Matrix("weight", Element.F32, 1, problem.rows)
-        phase = expert_weight_phase(weights, experts, problem.expert, result)
-        return Program([weights, experts], [result], [phase])
 
 
 class IsaTopKStrategy(TileStrategy):

@@ -1,0 +1,302 @@
+"""The row-wise ops, in terms of what the tile ops can do under one tiling."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import fields
+from typing import NamedTuple, TypeVar, cast
+
+from ....dialects.pto import arithmetic as ops
+from ....dialects.pto.base import VectorOp
+from ....dialects.pto.movement import TCvtOp, TMovOp
+from ....dialects.pto.types import Element
+from ..builder.storage import Matrix, ramp
+from . import nodes
+from .nodes import Apply, Depth, Fill, Layout, Load, Node, Store, in_order
+from .tiling import BLOCK, LANES, Tiling
+
+F32, I32, MASK = Element.F32, Element.I32, Element.UI8
+NodeT = TypeVar("NodeT", bound=Node)
+Value = Node | float
+"""A number stands for a tile that is full of it. It is a float for f32, and an int otherwise."""
+
+_SMALL_TILE = 1024
+"""A fill of up to this many elements is made once and kept. A larger one is made for each use."""
+
+
+class Arithmetic(NamedTuple):
+    """The tile ops for one operator, by what their second operand is."""
+
+    on_tile: type[VectorOp]
+    on_scalar: type[VectorOp] | None
+    on_column: type[ops.RowExpandOp]
+    commutes: bool = True
+
+
+ADD = Arithmetic(ops.TAddOp, ops.TAddsOp, ops.TRowExpandAddOp)
+MUL = Arithmetic(ops.TMulOp, ops.TMulsOp, ops.TRowExpandMulOp)
+MAX = Arithmetic(ops.TMaxOp, ops.TMaxsOp, ops.TRowExpandMaxOp)
+MIN = Arithmetic(ops.TMinOp, ops.TMinsOp, ops.TRowExpandMinOp)
+SUB = Arithmetic(ops.TSubOp, None, ops.TRowExpandSubOp, commutes=False)
+DIV = Arithmetic(ops.TDivOp, None, ops.TRowExpandDivOp, commutes=False)
+
+_MIRRORED = {"LT": "GT", "LE": "GE", "GT": "LT", "GE": "LE", "EQ": "EQ", "NE": "NE"}
+
+
+def width_of(*values: Value) -> int:
+    """The least width to which all of the values broadcast."""
+    return math.lcm(*(x.width for x in values if isinstance(x, Node)))
+
+
+class Graph:
+    """Makes nodes, and gives the same node for the same computation.
+
+    A value keeps the least width at which it can be computed, so that work on a value for each
+    row stays narrow even within a wide map.
+    """
+
+    def __init__(self, tiling: Tiling, has_scalar_select: bool) -> None:
+        self.tiling, self._has_scalar_select = tiling, has_scalar_select
+        self._known: dict[Hashable, Node] = {}
+        self._ramps: dict[tuple[int, int], Matrix] = {}
+        self._spills: dict[Node, Store] = {}
+
+    def add(self, node: NodeT) -> NodeT:
+        parts = (getattr(node, each.name) for each in fields(node) if each.name != "name")
+        # Numbers count by their text, which tells 0 from 0.0 and -0.0, and makes NaN equal NaN.
+        key = type(node), *(repr(x) if isinstance(x, int | float) else x for x in parts)
+        return cast(NodeT, self._known.setdefault(key, node))
+
+    def is_remade(self, node: Node) -> bool:
+        """Whether a node is computed where it is used, even if it is the same in every turn."""
+        if isinstance(node, Fill):
+            return self.tiling.batch * self.tiling.pitch(
+                node.width
+            ) > _SMALL_TILE or self.is_streamed(node)
+        return self.is_streamed(node)
+
+    def is_streamed(self, node: Node) -> bool:
+        return not isinstance(node, Store) and self.tiling.is_streamed(node.width)
+
+    def invariants(self, roots: Iterable[Node], depth: Depth) -> list[Node]:
+        """What a loop at `depth` needs for `roots`, and can be given before it starts."""
+        roots = list(roots)
+        inside = in_order(roots, lambda node: node.depth >= depth or self.is_remade(node))
+        needed, made = (*roots, *(x for node in inside for x in node.operands)), set(inside)
+        return [node for node in dict.fromkeys(needed) if node not in made]
+
+    # Broadcasting.
+
+    def widened(self, value: Value, width: int) -> Node:
+        if not isinstance(value, Node):
+            fill = Fill(width, (), value)
+            return fill if self.is_remade(fill) else self.add(fill)
+        if value.width == width:
+            return value
+        if value.is_mask:
+            return self.compare("GT", self.widened(self.select(F32, value, 1.0, 0.0), width), 0.0)
+        if self._lines_up(value.width, width):
+            return self.add(nodes.Expand(width, (value,)))
+        return self._pick(value, self._ramp(width, width // value.width))
+
+    def _are_rows(self, segments: int, width: int) -> bool:
+        """Whether a tile can be seen as one with a row for each segment."""
+        return self.tiling.pitch(width) == width and width % (segments * BLOCK) == 0
+
+    def _is_packed(self, width: int) -> bool:
+        """Whether a tile has no padding between its rows."""
+        return self.tiling.batch == 1 or self.tiling.pitch(width) == width
+
+    def _lines_up(self, segments: int, width: int) -> bool:
+        """Whether the `TROWEXPAND` ops can give each segment of a tile its element of another."""
+        return segments == 1 or (self._are_rows(segments, width) and self._is_packed(segments))
+
+    # Elementwise ops.
+
+    def apply(
+        self,
+        op: type[VectorOp],
+        takes: Element,
+        *operands: Value,
+        gives: Element | None = None,
+        scalar: float | None = None,
+        mode: str | None = None,
+    ) -> Node:
+        width = width_of(*operands)
+        tiles = tuple(self.widened(x, width) for x in operands)
+        return self.add(Apply(width, tiles, op, takes, gives or takes, scalar, mode))
+
+    def convert(self, value: Value, source: Element, target: Element) -> Node:
+        return self.apply(TCvtOp, source, value, gives=target)
+
+    def arithmetic(self, kind: Arithmetic, element: Element, x: Value, y: Value) -> Node:
+        if kind.commutes and (not isinstance(x, Node) or width_of(x) < width_of(y)):
+            x, y = y, x
+        if not isinstance(y, Node) and kind.on_scalar:
+            return self.apply(kind.on_scalar, element, x, scalar=y)
+        width = width_of(x, y)
+        if isinstance(y, Node) and y.width < width and self._lines_up(y.width, width):
+            operands = self.widened(x, width), y
+            return self.add(nodes.Combine(width, operands, kind.on_column, element))
+        return self.apply(kind.on_tile, element, x, y)
+
+    def compare(self, mode: str, x: Value, y: Value) -> Node:
+        if not isinstance(y, Node):
+            return self.apply(ops.TCmpsOp, F32, x, gives=MASK, scalar=y, mode=mode)
+        if not isinstance(x, Node):
+            return self.compare(_MIRRORED[mode], y, x)
+        return self.apply(ops.TCmpOp, F32, x, y, gives=MASK, mode=mode)
+
+    def select(self, element: Element, mask: Node, chosen: Value, otherwise: Value) -> Node:
+        if self._has_scalar_select and not isinstance(otherwise, Node):
+            return self.apply(ops.TSelsOp, element, mask, chosen, scalar=otherwise)
+        return self.apply(ops.TSelOp, element, mask, chosen, otherwise)
+
+    # Counting.
+
+    def _ramp(self, width: int, repeats: int = 1, layout: Layout = Layout.SHARED) -> Node:
+        """A row of i32 that counts from 0, and has each number `repeats` times."""
+        matrix = self._ramps.setdefault((width, repeats), ramp(width, repeats))
+        return self.add(Load(1 if layout == Layout.BATCH else width, (), matrix, layout))
+
+    def columns(self, width: int) -> Value:
+        if width == 1:
+            return 0.0
+        if self.tiling.is_cut(width):
+            short = self._ramp(max(LANES, self.tiling.chunk // LANES))
+            return self.add(nodes.ChunkColumns(width, (short,)))
+        return self.convert(self._ramp(width), I32, F32)
+
+    def _in_own_row(self, columns: Node, pitch: int) -> Node:
+        """From columns to places in a tile whose rows are `pitch` apart."""
+        if self.tiling.batch == 1:
+            return columns
+        places = self._ramp(self.tiling.batch, layout=Layout.BATCH)
+        return self.arithmetic(ADD, I32, columns, self.arithmetic(MUL, I32, places, pitch))
+
+    # Global memory.
+
+    def load(self, matrix: Matrix, rows: int, width: int) -> Node:
+        """A tensor of `rows` × `width`, which has either the region's rows or one for all."""
+        is_shared = rows < self.tiling.rows
+        if width > 1:
+            return self.add(Load(width, (), matrix, Layout.SHARED if is_shared else Layout.ROWS))
+        if not is_shared:
+            return self.add(Load(1, (), matrix, Layout.VECTOR))
+        first = self.add(Load(1, (), matrix, Layout.BATCH))
+        return self.add(nodes.Pick(1, (first, self.widened(0, 1))))
+
+    def store(self, value: Value, matrix: Matrix, width: int) -> Store:
+        if isinstance(value, nodes.Round) and value.element == matrix.element:
+            (value,) = value.operands
+        layout = Layout.ROWS if width > 1 else Layout.VECTOR
+        return Store(width, (self.widened(value, width),), matrix, layout)
+
+    def _spill(self, node: Node, cols: int, layout: Layout) -> Store:
+        """Turns of a loop alternate between two copies, so one barrier a turn keeps them apart."""
+        rows = self.tiling.rows * (2 if node.depth == Depth.TURN else 1)
+        name = f"{node.name or 'spilled'}{'_parts' * (layout == Layout.PARTS)}"
+        store = Store(node.width, (node,), Matrix(name, F32, rows, cols), layout, is_spill=True)
+        return self._spills.setdefault(node, store)
+
+    def _stored(self, node: Node) -> Load:
+        """A load of all of a value, which is first spilled if it is not in global memory yet."""
+        if isinstance(node, Load) and node.width == node.matrix.cols:
+            return node
+        spill = self._spill(node, node.width, Layout.ROWS)
+        return Load(node.width, (spill,), spill.matrix, Layout.ROWS)
+
+    # Ops along a row.
+
+    def reduce(self, kind: str, x: Node, segments: int, name: str = "") -> Node:
+        tiling = self.tiling
+        if segments == x.width:
+            return x
+        if segments == 1:
+            if tiling.is_cut(x.width) and tiling.parts > 1:
+                return self.reduce(kind, self._of_each_part(kind, x, name), 1)
+            return self._of_own_part(kind, x)
+        if not self._are_rows(segments, x.width):
+            source = self._stored(x)
+            rows = source.matrix.rows * segments
+            matrix = source.matrix.reshaped(rows, x.width // segments)
+            reduced = nodes.StoredReduce(segments, source.operands, matrix, source.layout, kind)
+            return self.add(reduced)
+        packed = self.add(nodes.Reduce(segments, (x,), kind))
+        if self._is_packed(segments):
+            return packed
+        places = self._in_own_row(self._ramp(segments), segments)
+        return self.add(nodes.Pick(segments, (packed, places)))
+
+    def _of_own_part(self, kind: str, x: Node) -> Node:
+        return self.add((nodes.Fold if self.is_streamed(x) else nodes.Reduce)(1, (x,), kind))
+
+    def _of_each_part(self, kind: str, x: Node, name: str = "") -> Node:
+        """The cores that share a row exchange their results, and each gets them all."""
+        own = self._of_own_part(kind, x)
+        own.name = own.name or name or kind
+        spill = self._spill(own, self.tiling.parts, Layout.PARTS)
+        return self.add(Load(self.tiling.parts, (spill,), spill.matrix, Layout.ROWS))
+
+    def scan(self, x: Node) -> Node:
+        if not self.tiling.is_cut(x.width):
+            return x if x.width == 1 else self.add(nodes.Scan(x.width, (x,)))
+        start = self.widened(0.0, 1)
+        if self.tiling.parts > 1:
+            part = self.convert(self.add(nodes.PartNumber(1, ())), I32, F32)
+            is_earlier = self.compare("LT", self.columns(self.tiling.parts), part)
+            sums = self.select(F32, is_earlier, self._of_each_part("sum", x), 0.0)
+            start = self.reduce("sum", sums, 1)
+        if self.is_streamed(x):
+            return self.add(nodes.Scan(x.width, (x, start)))
+        return self.arithmetic(ADD, F32, self.add(nodes.Scan(x.width, (x,))), start)
+
+    def gather(self, table: Node, indices: Value) -> Node:
+        return (
+            table
+            if table.width == 1
+            else self._pick(table, self.widened(indices, width_of(indices)))
+        )
+
+    def _pick(self, table: Node, columns: Node) -> Node:
+        """Clamping the columns also keeps those in their padding within the table."""
+        columns = self.arithmetic(MIN, I32, self.arithmetic(MAX, I32, columns, 0), table.width - 1)
+        if self.tiling.is_cut(table.width):
+            source = self._stored(table)
+            operands = columns, *source.operands
+            return self.add(nodes.StoredPick(columns.width, operands, source.matrix, source.layout))
+        places = self._in_own_row(columns, self.tiling.pitch(table.width))
+        return self.add(nodes.Pick(columns.width, (table, places)))
+
+    def slice(self, x: Node, start: int, size: int) -> Node:
+        if size == x.width:
+            return x
+        if self.tiling.is_cut(x.width):
+            # A single column is taken from a pair, which is the narrowest load of rows.
+            source, width = self._stored(x), max(size, 2)
+            first = min(start, x.width - width)
+            part = self.add(Load(width, source.operands, source.matrix, source.layout, first))
+            return self.slice(part, start - first, size)
+        if start == 0 and (size > 1 or self.tiling.batch == 1):
+            return self.add(nodes.Leading(size, (x,)))
+        return self.gather(
+            x, self.arithmetic(ADD, I32, self._ramp(size), start) if size > 1 else start
+        )
+
+    def repeat(
+        self,
+        count: int,
+        initial: Sequence[Value],
+        body: Callable[[Sequence[Node]], Sequence[Value]],
+    ) -> Sequence[Node]:
+        carried = tuple(nodes.Carried(1, ()) for _ in initial)
+        # A carried value that only changes places is copied, lest it be overwritten first.
+        updates = tuple(
+            self.apply(TMovOp, F32, x) if isinstance(x, nodes.Carried) else self.widened(x, 1)
+            for x in body(carried)
+        )
+        operands = *(self.widened(x, 1) for x in initial), *self.invariants(updates, Depth.TURN)
+        loop = nodes.Repeat(1, operands, count, carried, updates)
+        loop.outputs += (nodes.Output(1, (loop,)) for _ in carried)
+        return loop.outputs

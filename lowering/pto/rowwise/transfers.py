@@ -1,0 +1,231 @@
+"""The steps of a row-wise kernel that touch global memory."""
+
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from ....dialects.pto import arithmetic as ops
+from ....dialects.pto.chips import MAX_REPEAT
+from ....dialects.pto.movement import TColExpandOp, TFillPadInplaceOp
+from ....dialects.pto.sync import Pipe
+from ....dialects.pto.types import PAD_MAX, PAD_MIN, PAD_ZERO, Element
+from ...builder import Scalar, named
+from ...chunks import ceil_div, round_up
+from ..builder.storage import View, Window
+from ..builder.tiles import INF, TileBuilder
+from .folds import REDUCTIONS, reduce_rows
+from .memory import Staging, Transfer
+from .nodes import Access, Layout, Load, Store, StoredPick, StoredReduce
+from .schedule import Block, Receive, Send
+from .tiling import BLOCK, Tiling, pitch_of
+
+_PADS = {0.0: PAD_ZERO, INF: PAD_MAX, -INF: PAD_MIN}
+_TABLE_PIECE = 12288
+"""How much of a wide table is in UB at a time."""
+_SEGMENT_PIECE = 1024
+"""How much of a long segment is."""
+
+
+@dataclass
+class Position:
+    """The rows and columns on which a core is working."""
+
+    tiling: Tiling
+    part: Scalar
+    row: Scalar = 0
+    rows: Scalar = 1
+    """A core's last batch may be short."""
+    chunk: Scalar = 0
+    """That of the current pass."""
+    turn: Scalar = 0
+    """That of the current `rows.repeat`."""
+
+    def col(self, width: int) -> Scalar:
+        """The first column of a value's tile."""
+        if not self.tiling.is_cut(width):
+            return 0
+        chunk = self.chunk if self.tiling.is_streamed(width) else self.part
+        return named("col", chunk * self.tiling.chunk)
+
+    def cols(self, b: TileBuilder, width: int) -> Scalar:
+        """The columns of a value's tile that are not padding."""
+        return _extent(b, width, self.col(width), self.tiling.chunk)
+
+    def row_of(self, access: Access) -> Scalar:
+        if access.layout == Layout.SHARED:
+            return 0
+        is_doubled = isinstance(access, Store) and access.matrix.rows > self.tiling.rows
+        spills = (x for x in access.operands if isinstance(x, Store))
+        is_doubled |= any(spill.matrix.rows > self.tiling.rows for spill in spills)
+        return self.row + self.turn % 2 * self.tiling.rows if is_doubled else self.row
+
+
+def _extent(b: TileBuilder, total: int, start: Scalar, size: int) -> Scalar:
+    """How much of the piece at `start`, a multiple of `size`, lies within `total`."""
+    if total <= size or total % size == 0:
+        return min(total, size)
+    return named("cols", b.minimum(total - start, size))
+
+
+def _staged(tiling: Tiling, access: Access) -> View:
+    """The tile through which an access passes."""
+    matrix = access.matrix
+    name, element = f"{matrix.name}_{'out' if isinstance(access, Store) else 'in'}", matrix.element
+    if isinstance(access, StoredPick):
+        return View.at(name, element, 0, 1, pitch_of(min(matrix.cols, _TABLE_PIECE)))
+    if isinstance(access, StoredReduce):
+        cols, results = pitch_of(min(matrix.cols, _SEGMENT_PIECE)), _line(tiling, access.width)
+        fitting = tiling.batch * tiling.chunk // cols // BLOCK * BLOCK
+        most = min(max(BLOCK, min(fitting, BLOCK * MAX_REPEAT)), results)
+        rows = round_up(ceil_div(results, ceil_div(results, most)), BLOCK)
+        return View.at(name, element, 0, rows, cols)
+    tile = tiling.tile(name, element, access.width)
+    return tile.shaped(1, tiling.pitch(access.width)) if access.layout == Layout.SHARED else tile
+
+
+def _line(tiling: Tiling, width: int) -> int:
+    """How many elements of a tile follow each other as they do in a row-major matrix."""
+    pitch = tiling.pitch(width)
+    return pitch * tiling.batch if pitch == width else pitch
+
+
+class Transfers:
+    """All loads share one staging area, and all stores another."""
+
+    def __init__(self, b: TileBuilder, at: Position, blocks: Sequence[Block]) -> None:
+        self.b, self.at = b, at
+        steps = [step for block in blocks for step in block.walk()]
+        loads = [x.loads for x in steps if isinstance(x, Receive)]
+        pieces = [[x] for x in steps if isinstance(x, StoredPick | StoredReduce)]
+        stores = [x.stores for x in steps if isinstance(x, Send)]
+        self._inbox = Staging(b, Pipe.MTE2, Pipe.V, self._room([*loads, *pieces]))
+        self._outbox = Staging(b, Pipe.V, Pipe.MTE3, self._room(stores))
+
+    def _room(self, groups: Sequence[Sequence[Access]]) -> int:
+        sizes = (sum(_staged(self.at.tiling, x).bytes for x in group) for group in groups)
+        return max(sizes, default=0)
+
+    def _transfer(self, access: Load | Store) -> Transfer:
+        at, matrix, tile = self.at, access.matrix, _staged(self.at.tiling, access)
+        match access.layout:
+            case Layout.VECTOR:
+                return Transfer(tile, Window(matrix, 0, at.row), 1, at.rows)
+            case Layout.BATCH:
+                return Transfer(tile, Window(matrix, 0, 0), 1, min(at.tiling.batch, matrix.cols))
+            case Layout.PARTS:
+                return Transfer(tile, Window(matrix, at.row_of(access), at.part), 1, 1)
+            case _:
+                col = at.col(access.width) + (access.start if isinstance(access, Load) else 0)
+                rows = 1 if access.layout == Layout.SHARED else at.rows
+                window = Window(matrix, at.row_of(access), col)
+                return Transfer(tile, window, rows, at.cols(self.b, access.width))
+
+    @contextmanager
+    def _received(self, transfers: Sequence[Transfer], pad: float = 0.0) -> Generator[list[View]]:
+        """Load tiles, and fill with `pad` what the loads leave of them."""
+        with self._inbox.holding(transfers) as placed:
+            for tile, window, rows, cols in placed:
+                self.b.load(tile.valid(cols, rows), window)
+            self._inbox.hand_over()
+            for tile, _, rows, cols in placed:
+                if not (isinstance(rows, int) and isinstance(cols, int)) or (rows, cols) != (
+                    tile.valid_rows,
+                    tile.valid_cols,
+                ):
+                    padded = replace(tile.valid(tile.cols), pad=_PADS[pad])
+                    self.b.vector(TFillPadInplaceOp, padded, tile.valid(cols, rows))
+            yield [transfer.tile for transfer in placed]
+
+    def _widen(self, dst: View, staged: View) -> None:
+        """Copy words as they are, and 16-bit floats as f32."""
+        self.b.copy(
+            dst.holding(staged.element if staged.element.size == 4 else Element.F32), staged
+        )
+
+    def receive(self, loads: Sequence[Load], tiles: Sequence[View]) -> None:
+        with self._received([*map(self._transfer, loads)]) as arrived:
+            for dst, staged in zip(tiles, arrived, strict=True):
+                first = dst if staged.rows == dst.rows else dst.shaped(1, dst.cols)
+                self._widen(first, staged)
+                if first is not dst:
+                    self.b.vector(TColExpandOp, dst.shaped(dst.rows - 1, dst.cols, dst.cols), first)
+
+    def send(self, stores: Sequence[Store], tiles: Sequence[View]) -> None:
+        b, tiling = self.b, self.at.tiling
+        with self._outbox.holding([*map(self._transfer, stores)]) as placed:
+            for src, (staged, *_) in zip(tiles, placed, strict=True):
+                b.copy(
+                    staged, src.holding(staged.element if staged.element.size == 4 else Element.F32)
+                )
+            self._outbox.hand_over()
+            for store, (staged, window, rows, cols) in zip(stores, placed, strict=True):
+                # Each of a row's cores has a copy of a whole value, and the first one stores it.
+                is_own = tiling.is_cut(store.width) or store.layout == Layout.PARTS
+                with b.when_less(0 if is_own else self.at.part, 1, share=1.0):
+                    b.store(window, staged.valid(cols, rows))
+
+    def pick(self, node: StoredPick, dst: View, columns: View) -> None:
+        """Go through the table in pieces. Each piece answers for all columns from its first on."""
+        b, staged, columns = self.b, _staged(self.at.tiling, node), columns.holding(Element.I32)
+        size, width = staged.valid_cols, node.matrix.cols
+        assert isinstance(size, int)
+        b.fill(dst, 0.0)
+        with b.loop(ceil_div(width, size), "piece") as piece, b.scope():
+            start, table = named("start", piece * size), b.alloc("table", Element.F32, 1, size)
+            window = Window(node.matrix, self.at.row_of(node), start)
+            with self._received([Transfer(staged, window, 1, _extent(b, width, start, size))]) as (
+                arrived,
+            ):
+                self._widen(table, arrived)
+            places = b.derive("places", ops.TAddsOp, columns, 0 - start)
+            picked = b.converted("picked", places, Element.F32)
+            is_reached = b.compare("is_reached", picked, "GE", 0.0)
+            b.update(ops.TMaxsOp, places, 0)
+            b.update(ops.TMinsOp, places, size - 1)
+            b.gather(picked, table, places)
+            b.vector(
+                ops.TSelOp, dst.flat, is_reached, picked.flat, dst.flat, table.shaped(1, BLOCK)
+            )
+
+    def reduce(self, node: StoredReduce, dst: View) -> None:
+        """Load segments as the rows of a tile, a group of them and a piece of each at a time."""
+        b, at, how = self.b, self.at, REDUCTIONS[node.kind]
+        staged, line = _staged(at.tiling, node), _line(at.tiling, node.width)
+        group, size, length = (
+            staged.rows,
+            pitch_of(min(node.matrix.cols, _SEGMENT_PIECE)),
+            node.matrix.cols,
+        )
+        rows = 1 if node.layout == Layout.SHARED else at.rows
+        lines, count = (1, rows * node.width) if line > dst.cols else (rows, at.cols(b, node.width))
+        b.fill(dst, 0.0)
+        with (
+            b.loop(lines, "line") as row,
+            b.loop((count + (group - 1)) // group, "group") as n,
+            b.scope(),
+        ):
+            # The last group steps back, so that its results lie within the tile.
+            first = named("first", b.minimum(n * group, line - group))
+            segment = (at.row_of(node) + row) * node.width + at.col(node.width) + first
+            segments = named("segments", b.minimum(count - first, group))
+            total = dst.shaped(1, group, row * dst.cols + first)
+            b.fill(total, how.identity)
+            with b.loop(ceil_div(length, size), "piece") as piece:
+                window, cols = (
+                    Window(node.matrix, segment, piece * size),
+                    _extent(b, length, piece * size, size),
+                )
+                tile, partial = (
+                    b.alloc("segments", Element.F32, group, size),
+                    b.alloc_like("partial", total),
+                )
+                with self._received([Transfer(staged, window, segments, cols)], how.identity) as (
+                    arrived,
+                ):
+                    self._widen(tile, arrived)
+                reduce_rows(b, how, partial, tile, size)
+                b.update(how.elementwise, total, partial)
+        if node.layout == Layout.SHARED and dst.rows > 1:
+            b.vector(
+                TColExpandOp, dst.shaped(dst.rows - 1, dst.cols, dst.cols), dst.shaped(1, dst.cols)
+            )
