@@ -70,7 +70,7 @@ class Package:
     microseconds: float | None = None
     """The modelled time."""
     judge: Mapping[str, str] = field(default_factory=dict[str, str])
-    """The source files that the check imports, by name."""
+    """The text of each module of the judge by name, after those that it imports."""
     check_file: str = "check.py"
     readme_file: str = "README.md"
 
@@ -128,7 +128,5 @@ def check_name(name: object) -> None:
         )
     if keyword.iskeyword(name) or name in CPP_KEYWORDS:
         raise SortirError(f"the name '{name}' is no identifier: it is a keyword of Python or C++")
-    if re.fullmatch(r"check(_.*)?", name, re.IGNORECASE):
-        raise SortirError(
-            f"the name '{name}' is taken: the files check and check_* are the check's"
-        )
+    if name.lower() == "check":
+        raise SortirError(f"the name '{name}' is taken: the package's check uses it")

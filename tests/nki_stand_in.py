@@ -189,11 +189,14 @@ class Nki:
         return arrays if several else arrays[0]
 
 
+def modules(target):
+    nki = Nki(target)
+    return {"nki": nki, "nki.isa": nki.isa, "nki.language": nki.language}
+
+
 def run(source, target):
     """Execute emitted source, and give the names that it defines."""
-    nki, names = Nki(target), {}
-    with mock.patch.dict(
-        sys.modules, {"nki": nki, "nki.isa": nki.isa, "nki.language": nki.language}
-    ):
+    names = {}
+    with mock.patch.dict(sys.modules, modules(target)):
         exec(source, names)
     return names

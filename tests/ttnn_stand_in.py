@@ -31,7 +31,7 @@ class Device:
 
 
 class Tensor:
-    def __init__(self, data, dtype, device, layout, where="dram", written=True):
+    def __init__(self, data, dtype, device, layout, where="dram", written=True, pad_value=0):
         self.data, self.shape, self.dtype, self.layout = data, data.shape, dtype, layout
         self.home, self.where, self.address, self.allocated = device, where, next(_ADDRESSES), True
         device.host_writes += written
@@ -48,6 +48,9 @@ class Tensor:
     def is_allocated(self):
         return self.allocated
 
+    def cpu(self):
+        return SimpleNamespace(to=lambda layout: SimpleNamespace(to_list=self.data.tolist))
+
 
 def module():
     ttnn = MagicMock(Tensor=Tensor, Shape=tuple, CoreCoord=CoreCoord, CoreRangeSet=list)
@@ -55,7 +58,7 @@ def module():
     ttnn.Arch = SimpleNamespace(WORMHOLE_B0="wormhole", BLACKHOLE="blackhole")
     for name in ("bfloat16", "float32", "int32", "uint32", "uint16"):
         setattr(ttnn, name, name)
-    ttnn.device = Device()
+    ttnn.device = ttnn.open_device.return_value = Device()
     ttnn.CoreRange = lambda *corners: corners
     for name in ("Kernel", "CB", "CBFormat", "Program", "ComputeConfig"):
         getattr(ttnn, f"{name}Descriptor").side_effect = SimpleNamespace

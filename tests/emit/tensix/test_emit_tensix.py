@@ -19,7 +19,9 @@ CALLS = [op for op in tt.TTKernel.operations if issubclass(op, tt.CallOp)]
 
 
 def emitted(text, folder, **options):
-    return {path.name: path.read_text() for path in api.compile(text, **options).emit(folder)}
+    """The program's own files."""
+    paths = api.compile(text, **options).emit(folder)
+    return {x.name: x.read_text() for x in paths if not re.search("check|README", x.name)}
 
 
 @pytest.fixture

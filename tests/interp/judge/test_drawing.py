@@ -7,7 +7,7 @@ from sortir.api.frontends import read_module
 from sortir.api.programs import single_op
 from sortir.dialects import host
 from sortir.dialects.programs import as_data
-from sortir.interp.drawing import KINDS, draw, opaque
+from sortir.interp.judge.drawing import KINDS, draw, opaque
 
 
 def drawn(op, shape, dtype, kind, operands=(), **settings):

@@ -1,21 +1,19 @@
 """Seeded inputs for a program, drawn by the role that each argument plays in it.
 
-Like the judge, this needs only NumPy, since every emitted package carries a copy. Arrays of bf16
-are held as f32.
+Arrays of bf16 are held as f32, since NumPy has no such type.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Json = Mapping[str, Any]
+from .bounds import Array
+from .contract import Data
 
 KINDS = ("specials", "masked", "ties", "normal")
 """`specials` has NaN, infinities, zeros, the extremes of each type, and settings out of range.
@@ -26,7 +24,7 @@ _ORDERING = ("topk", "sort", "argmax", "argmin", "rows_select", "rows_argmax", "
 _SECOND_OPERANDS = {"sample": "draws", "expert_weight": "experts", "rows_gather": "indices"}
 
 
-def draw(program: Json, seed: int, kind: str = "normal") -> list[Array]:
+def draw(program: Data, seed: int, kind: str = "normal") -> list[Array]:
     """One array for each argument. Each has its own stream, so that none depends on another."""
     arrays: list[Array] = []
     for value in program["arguments"]:
@@ -36,7 +34,7 @@ def draw(program: Json, seed: int, kind: str = "normal") -> list[Array]:
     return arrays
 
 
-def opaque(tensors: Sequence[Json]) -> Json:
+def opaque(tensors: Sequence[Data]) -> Data:
     """A program of which only the arguments' shapes and types are known."""
     return {"arguments": [*range(len(tensors))], "ops": [], "results": [], "values": tensors}
 
@@ -58,7 +56,7 @@ def rounded(x: Array, type: str) -> Array:
 
 @dataclass
 class _Argument:
-    program: Json
+    program: Data
     value: int
     kind: str
     rng: np.random.Generator
@@ -77,7 +75,7 @@ class _Argument:
             return self._uniform() < (0.1 if self.kind == "masked" else 0.7)
         return self._float_keys() if "f" in self.type else self._integer_keys()
 
-    def _in_role(self, op: Json, role: str) -> Array | None:
+    def _in_role(self, op: Data, role: str) -> Array | None:
         """None for keys and for the operands of arithmetic."""
         width = math.prod(self.program["values"][op["operands"][0]]["shape"][-1:])
         settings = op.get("settings", {})
@@ -193,7 +191,7 @@ class _Argument:
         return np.where(self._uniform() < (0.5 if special else 0.25), edges, x)
 
 
-def _operands(op: Json) -> Iterator[tuple[int, str]]:
+def _operands(op: Data) -> Iterator[tuple[int, str]]:
     """Each operand of `op`, with its role."""
     for position, operand in enumerate(op["operands"]):
         yield operand, _SECOND_OPERANDS.get(op["op"], "input") if position else "input"
@@ -201,7 +199,7 @@ def _operands(op: Json) -> Iterator[tuple[int, str]]:
         yield operand, role
 
 
-def _readers(block: Json, value: int) -> Iterator[tuple[Json, str]]:
+def _readers(block: Data, value: int) -> Iterator[tuple[Data, str]]:
     """Each op that reads `value`, under whatever shape, with the role that it has there."""
     for op in block["ops"]:
         for position, (operand, role) in enumerate(_operands(op)):
@@ -215,7 +213,7 @@ def _readers(block: Json, value: int) -> Iterator[tuple[Json, str]]:
                 yield op, role
 
 
-def _dependents(block: Json, value: int) -> Iterator[Json]:
+def _dependents(block: Data, value: int) -> Iterator[Data]:
     """The ops whose results `value` may change, and all the ops in their bodies."""
     reached = {value}
     for op in block["ops"]:
@@ -224,23 +222,23 @@ def _dependents(block: Json, value: int) -> Iterator[Json]:
             yield from _within(op)
 
 
-def _within(op: Json) -> Iterator[Json]:
+def _within(op: Data) -> Iterator[Data]:
     yield op
     for inner in op["body"]["ops"] if "body" in op else ():
         yield from _within(inner)
 
 
-def _setting(op: Json, name: str, default: Any) -> Any:
+def _setting(op: Data, name: str, default: Any) -> Any:
     return op.get("settings", {}).get(name, default)
 
 
-def _ranks(op: Json) -> bool:
+def _ranks(op: Data) -> bool:
     return op["op"] in (*_ORDERING, "route", "sample")
 
 
-def _forbids_nan(op: Json) -> bool:
+def _forbids_nan(op: Data) -> bool:
     return _setting(op, "nnan", False) or op["op"] == "rows_assume_nnan"
 
 
-def _keeps_largest(op: Json) -> bool:
+def _keeps_largest(op: Data) -> bool:
     return _setting(op, "largest", not op["op"].endswith("argmin"))

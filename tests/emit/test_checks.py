@@ -1,0 +1,203 @@
+"""Each target's check, run unchanged on stand-ins for the vendor's tools."""
+
+import json
+import os
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import nki_stand_in
+import numpy as np
+import pytest
+import ttnn_stand_in
+from tensix_text import exchange
+
+from sortir import api
+from sortir.api.frontends import read_module
+from sortir.api.judging import program_of
+from sortir.api.kernel import compile_module
+from sortir.dialects import host
+from sortir.interp.memory import DTYPES
+from support import program
+
+PTO = Path(__file__).parent / "pto"
+
+
+@pytest.fixture
+def check(tmp_path, capfd, monkeypatch):
+    """Runs the check in `tmp_path` with these modules, and gives its status and its report."""
+
+    def run(*arguments, **modules):
+        monkeypatch.setattr(sys, "argv", ["check.py", *arguments])
+        with (
+            mock.patch.dict(sys.modules, modules),
+            mock.patch.dict(os.environ),
+            pytest.raises(SystemExit) as stop,
+        ):
+            runpy.run_path(str(tmp_path / "check.py"), run_name="__main__")
+        return stop.value.code, json.loads(capfd.readouterr().out)
+
+    return run
+
+
+def plant(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
+@pytest.fixture(scope="module")
+def tensix():
+    return api.compile(program("topk", (2, 64), "bf16", k=4, nnan=True), "wormhole", "vendor")
+
+
+def ttnn_that_runs(kernel):
+    """The stand-in compiles no C++, so a launch runs the IR that the C++ was printed from."""
+    ttnn, results = ttnn_stand_in.module(), []
+
+    def launch(tensors, _):
+        os.write(1, b"The vendor's libraries log to standard output.")
+        for tensor in tensors:
+            if (tensor.shape, tensor.dtype) == ((2, 64), "bfloat16"):
+                results[:] = kernel(tensor.data.astype(DTYPES["bf16"]))
+            elif tensor.shape == (2, 4):
+                tensor.data[...] = results[tensor.dtype == "int32"]
+
+    ttnn.generic_op.side_effect = launch
+    return ttnn
+
+
+def test_tensix_is_judged_and_timed_in_a_trace_beside_ttnn(tmp_path, check, tensix):
+    tensix.emit(tmp_path, "top")
+    status, report = check("--repeats", "3", "--l1", ttnn=(ttnn := ttnn_that_runs(tensix)))
+    assert (status, report["verdict"], report["unjudged"], report["cases"]) == (0, "match", [], 4)
+    assert report["modelled_microseconds"] == round(tensix.cost().microseconds, 2)
+    assert report["microseconds"] > 0 and report["vendor_microseconds"] > 0
+    assert (report["vendor"], report["plans"]) == ("ttnn.topk", tensix.plans)
+    assert ttnn.topk.call_args.kwargs == {"dim": 1, "k": 4, "largest": True, "sorted": True}
+    assert ttnn.topk.call_args.args[0].where == "l1"
+    assert ttnn.begin_trace_capture.call_count == ttnn.release_trace.call_count == 2
+    ttnn.close_device.assert_called_once()
+
+
+def test_a_tensix_kernel_that_does_not_sort_fails(tmp_path, check, tensix):
+    lines = [line for line in tensix.ir.splitlines() if "topk_local_sort" not in line]
+    (faulty := api.compile("\n".join(lines))).emit(tmp_path)
+    status, report = check(ttnn=ttnn_that_runs(faulty))
+    assert (status, report["verdict"]) == (1, "mismatch")
+    assert "row 0" in report["message"]
+
+
+def test_a_kernel_that_writes_nothing_fails_and_a_refusal_of_the_vendor_does_not(
+    tmp_path, check, tensix
+):
+    tensix.emit(tmp_path)
+    assert check(ttnn=ttnn_stand_in.module())[1]["verdict"] == "mismatch"
+    (ttnn := ttnn_that_runs(tensix)).topk.side_effect = RuntimeError("k must\n be 32")
+    status, report = check(ttnn=ttnn)
+    assert (status, report["vendor_error"]) == (0, "k must be 32")
+
+
+def test_without_the_tools_or_the_right_chip_nothing_runs(tmp_path, check, tensix):
+    tensix.emit(tmp_path)
+    (ttnn := ttnn_stand_in.module()).device.chip = "blackhole"
+    for module, cause in ((None, "ttnn"), (ttnn, "--target")):
+        status, report = check(ttnn=module)
+        assert (status, report["verdict"]) == (2, "not run")
+        assert cause in report["message"]
+
+
+def test_ir_without_a_source_is_run_and_not_judged(tmp_path, check):
+    api.compile(exchange()).emit(tmp_path)
+    status, report = check(ttnn=ttnn_stand_in.module())
+    assert (status, report["verdict"], report["unjudged"]) == (2, "unjudged", [0])
+    assert "--against" in report["message"] and report["microseconds"] > 0
+    assert "cannot judge" in (tmp_path / "README.md").read_text()
+
+
+def test_a_trainium_kernel_passes_until_a_fault_is_planted(tmp_path, check):
+    text = program("topk", (2, 24), "bf16", k=4, nnan=True).replace("@main", "@\"'''\\\\\"")
+    api.compile(text, "trn2").emit(tmp_path, "top")
+    status, report = check("--simulator", "--repeats", "0", **nki_stand_in.modules("trn2"))
+    assert (status, report["verdict"], report["simulated"]) == (0, "match", True)
+    plant(tmp_path / "top.py", "def top(x):\n", "def top(x):\n    x = x[:, ::-1].copy()\n")
+    status, report = check("--simulator", **nki_stand_in.modules("trn2"))
+    assert (status, report["verdict"]) == (1, "mismatch")
+
+
+class XlaTensor(np.ndarray):
+    def to(self, where):
+        return self if where == "xla" else self.astype(where)
+
+    def cpu(self):
+        return self
+
+    def is_floating_point(self):
+        return self.dtype.kind != "i"
+
+    def numpy(self):
+        return np.asarray(self)
+
+
+def test_trainium_is_timed_through_pytorch_beside_nkilib(tmp_path, check):
+    api.compile(program("argmax", (2, 24)), "trn2").emit(tmp_path)
+    (tmp_path / "kernel.py").write_text("def main(x):\n    return x.argmax(-1).view(type(x))\n")
+    torch = SimpleNamespace(tensor=lambda x: x.view(XlaTensor), float32=np.float32)
+    xla, library = mock.Mock(**{"device.return_value": "xla"}), mock.MagicMock()
+    status, report = check(
+        "--repeats", "2", torch=torch, torch_xla=xla, **{"nkilib.core.max.cascaded_max": library}
+    )
+    assert (status, report["simulated"], report["vendor_error"]) == (0, False, None)
+    assert None not in (report["microseconds"], report["vendor_microseconds"])
+    assert library.cascaded_max[2].call_args.args[0].shape == (1, 2, 24)
+
+
+@pytest.fixture
+def ascend(tmp_path):
+    """Runs the check of a hand-written kernel in a Python that cannot import sortir."""
+    if not shutil.which("g++"):
+        pytest.skip("needs a C++ compiler")
+    source = """
+      func.func @main(%x: tensor<16x16xf32>) -> tensor<16x1xf32> {
+        %v, %i = sort.topk %x {k = 1, nnan = true}
+          : tensor<16x16xf32> -> tensor<16x1xf32>, tensor<16x1xi32>
+        func.return %v : tensor<16x1xf32>
+      }"""
+    module = read_module((PTO / "inputs/row_max.mlir").read_text(), "row_max")
+    module.body.block.add_op(host.SourceOp(program_of(read_module(source, "source"))))
+    compile_module(module, None).emit(tmp_path)
+    for name in ("sortir", "xdsl", "ml_dtypes"):
+        (tmp_path / f"{name}.py").write_text("raise ImportError")
+    tools = PTO / "stand_in"
+    cann = {"ASCEND_HOME_PATH": str(tools), "PATH": f"{tools}:{os.environ['PATH']}"}
+
+    def run(*arguments):
+        command = [sys.executable, tmp_path / "check.py", "--pto-isa", tools, *arguments]
+        done = subprocess.run(command, env=cann, capture_output=True, text=True, check=False)
+        return done.returncode, json.loads(done.stdout), done.stderr
+
+    return run
+
+
+def test_ascend_is_judged_and_timed_beside_cann(ascend):
+    status, report, log = ascend("--repeats", "4")
+    assert (status, report["verdict"], report["simulated"]) == (0, "match", False), log
+    assert report["microseconds"] == report["vendor_microseconds"] == 250
+    assert "aclnnTopk 16 -> 1 k=1 dim=1 largest=1 sorted=1" in log
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("SORTIR_LAUNCH(row_max, 2,", "SORTIR_LAUNCH(row_max, 1,", "row 8"),
+        ("to(y + first * 1,", "to(y + first + 1,", "wrote past the end of buffer 1"),
+    ],
+)
+def test_an_ascend_kernel_with_a_planted_fault_fails(tmp_path, ascend, old, new, cause):
+    plant(tmp_path / "kernel.cpp", old, new)
+    status, report, log = ascend("--simulator")
+    assert status == 1 and cause in report["message"], log
