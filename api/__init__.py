@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ..dialects.diagnostics import DeviceFault, SortirError
     from .frontends import from_jax
-    from .functions import argmax, argmin, argsort, route, sample, sort, topk
+    from .functions import argmax, argmin, argsort, dispatch, route, sample, sort, topk
     from .gpsimd import create_gpsimd_topk_config, gpsimd_topk
     from .kernel import Kernel, compile
     from .registry import TARGETS
@@ -23,6 +23,7 @@ __all__ = [
     "argsort",
     "compile",
     "create_gpsimd_topk_config",
+    "dispatch",
     "from_jax",
     "gpsimd_topk",
     "route",
@@ -35,7 +36,7 @@ __all__ = [
 # need neither NumPy nor the interpreter.
 _HOMES = {
     "..dialects.diagnostics": ("DeviceFault", "SortirError"),
-    ".functions": ("argmax", "argmin", "argsort", "route", "sample", "sort", "topk"),
+    ".functions": ("argmax", "argmin", "argsort", "dispatch", "route", "sample", "sort", "topk"),
     ".gpsimd": ("create_gpsimd_topk_config", "gpsimd_topk"),
     ".kernel": ("Kernel", "compile"),
     ".registry": ("TARGETS",),

@@ -19,6 +19,8 @@ Signature = tuple[tuple[int, ...], np.dtype[Any]]
 
 def as_array(value: Any) -> Array:
     """A NumPy, JAX or PyTorch array as a NumPy array in native byte order."""
+    if isinstance(value, np.ma.MaskedArray):
+        raise SortirError("a masked array has no meaning here; pass x.filled(-np.inf), or lengths")
     if hasattr(value, "detach"):
         value = value.detach().cpu()
         if str(value.dtype) == "torch.bfloat16":  # NumPy has no bf16 for PyTorch to hand over
@@ -28,6 +30,17 @@ def as_array(value: Any) -> Array:
     except ValueError as error:
         raise SortirError(f"this input is no array: {error}") from None
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def as_i32(array: Array, what: str) -> Array:
+    """Bools, or integers of any type whose values i32 holds."""
+    if array.dtype.kind not in "iub":
+        raise SortirError(f"{what} must be integers, not {element_name(array.dtype)}")
+    narrow = array.astype(np.int32, copy=False)
+    if narrow is not array and (is_lost := narrow != array).any():
+        hint = "; to pass the bits, use x.view(np.int32)" * (array.dtype == np.uint32)
+        raise SortirError(f"{what} must fit in i32, and {array[is_lost][0]} does not{hint}")
+    return narrow
 
 
 def element_name(dtype: np.dtype[Any]) -> str:
@@ -65,7 +78,9 @@ def checked_inputs(function: FuncOp, inputs: Sequence[Any]) -> list[Array]:
         raise SortirError(f"{takes(wanted)}, not {len(inputs)}", where)
     arrays = [as_array(value) for value in inputs]
     for number, (array, signature) in enumerate(zip(arrays, wanted, strict=True)):
-        if (array.shape, array.dtype) != signature:
+        if (array.shape, np.int32) == signature and array.dtype.kind in "iub":
+            arrays[number] = as_i32(array, f"input {number}")
+        elif (array.shape, array.dtype) != signature:
             given = spell(array.shape, array.dtype)
             raise SortirError(f"input {number} is {given}, not {spell(*signature)}", where)
     return arrays

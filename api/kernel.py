@@ -132,7 +132,9 @@ def compile(
 def pipeline_for(
     target: str, strategy: str = "auto", grid: str | None = None, cores: int | None = None
 ) -> PipelinePass:
-    if not isinstance(grid, str | None) or not (cores is None or type(cores) is int):
+    if (grid is not None and type(grid) is not str) or (
+        cores is not None and type(cores) is not int
+    ):
         raise SortirError('grid must be a string such as "8x7", and cores an integer')
     kind: type[PipelinePass] = load(registry.PASSES[registry.family_of(target).pipeline])
     return kind(target, strategy, grid=grid or "", cores=cores)

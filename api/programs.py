@@ -39,7 +39,8 @@ def single_op(
     """The arguments are the input, a sample's draws, and the named `operands` in the op's order."""
     kind = OPS[name]
     if element not in ELEMENTS:
-        raise SortirError(f"{name} takes {', '.join(ELEMENTS)}, not {element}; convert the input")
+        keys = "f32, bf16 or f16" if name in ("route", "sample") else "f32, bf16, f16 or i32"
+        raise SortirError(f"{name} takes {keys}, not {element}; convert the input first")
     if unknown := [each for each in operands if each not in kind.OPTIONAL]:
         raise SortirError(f"{name} has no operand '{unknown[0]}'")
     named = [each for each in kind.OPTIONAL if each in operands]

@@ -45,7 +45,7 @@ class Conversion:
         target = self.part.target
         raise op_error(self.entry, f"has an argument of {type}, which {target} cannot hold")
 
-    def run(self) -> list[func.FuncOp]:
+    def run(self) -> list[Operation]:
         *body, end = self.entry.body.block.ops
         for op in body:
             self.check(op)

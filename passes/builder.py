@@ -10,6 +10,7 @@ import math
 import struct
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar
 
 from xdsl.builder import Builder
@@ -25,6 +26,7 @@ from xdsl.dialects.builtin import (
     i1,
     i32,
 )
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
@@ -40,7 +42,7 @@ OpT = TypeVar("OpT", bound=Operation)
 Make = Callable[..., Operation]
 """Makes a scalar op from its operands."""
 
-_NNAN = arith.FastMathFlagsAttr([arith.FastMathFlag.NO_NANS])
+_NNAN = arith.FastMathFlagsAttr([FastMathFlag.NO_NANS])
 
 
 def _by_type(on_floats: Make, on_integers: Make) -> Make:
@@ -130,8 +132,7 @@ class Value:
         return self.builder.apply(arith.SelectOp, self, if_true, if_false, numbers=element)
 
     def _extreme(self, on_floats: Make, on_integers: Make, other: Operand) -> Value:
-        flags = self.builder.flags
-        make = _by_type(lambda a, b: on_floats(a, b, flags), on_integers)
+        make = _by_type(partial(on_floats, flags=self.builder.flags), on_integers)
         return self.builder.apply(make, self, other)
 
     def maximum(self, other: Operand) -> Value:
@@ -199,7 +200,7 @@ class Value:
     def broadcast(self, *shape: int) -> Value:
         if shape == self.shape:
             return self
-        return self.builder.map(lambda x: x, self, shape=shape)
+        return self.builder.map(_itself, self, shape=shape)
 
     def columns(self, element: Attribute = f32) -> Value:
         """The column of each element of this matrix."""
@@ -215,6 +216,10 @@ class Value:
 
 
 Operand = Value | float
+
+
+def _itself(x: Value) -> Value:
+    return x
 
 
 class RowsBuilder:

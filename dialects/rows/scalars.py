@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, f32, i1, i32
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.utils.hints import isa
 
@@ -59,7 +60,7 @@ def constant_of(value: SSAValue) -> float | None:
 
 def assumes_nnan(op: Operation) -> bool:
     flags = op.properties.get("fastmath")
-    return isinstance(flags, arith.FastMathFlagsAttr) and arith.FastMathFlag.NO_NANS in flags.data
+    return isinstance(flags, arith.FastMathFlagsAttr) and FastMathFlag.NO_NANS in flags.data
 
 
 def check_scalar(op: Operation) -> None:

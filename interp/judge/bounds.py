@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Mask = Array | np.bool_ | bool
 
 _OPEN = 0.01
 """A float whose range is wider than this share of its size, or of 1, counts as undetermined."""
@@ -46,7 +47,7 @@ class Bounds:
         return Bounds(x, x)
 
     @staticmethod
-    def between(low: Array, high: Array, unknown: Array | bool = False) -> Bounds:
+    def between(low: Array, high: Array, unknown: Mask = False) -> Bounds:
         """Computed numbers. An element that may or may not be NaN is unknown."""
         unknown = unknown | (np.isnan(low) != np.isnan(high))
         return Bounds(np.where(unknown, -np.inf, low), np.where(unknown, np.inf, high), False)
@@ -79,15 +80,15 @@ class Bounds:
         low = move(self.low)
         return replace(self, low=low, high=low if self.high is self.low else move(self.high))
 
-    def where(self, condition: Array, other: Bounds) -> Bounds:
+    def where(self, condition: Mask, other: Bounds) -> Bounds:
         """These elements where `condition` holds, and the other's elsewhere."""
         low = np.where(condition, self.low, other.low)
         is_exact = self.high is self.low and other.high is other.low
         high = low if is_exact else np.where(condition, self.high, other.high)
         return Bounds(low, high, self.has_bits and other.has_bits, self.shuffle)
 
-    def unless(self, unknown: Array) -> Bounds:
-        return self.where(~unknown, ANYTHING) if unknown.any() else self
+    def unless(self, unknown: Mask) -> Bounds:
+        return self.where(np.logical_not(unknown), ANYTHING) if np.any(unknown) else self
 
     def settled(self) -> Bounds:
         """What is known of each place, where any element of a shuffled row may stand."""

@@ -18,7 +18,7 @@ def judge_route(
     """The bounds of the weights and of the experts, given the `experts` that the run shows."""
     logits, offsets = x.low.astype(np.float64), bias and bias.low.astype(np.float64)
     has_nan = np.isnan(logits).any(-1, keepdims=True)
-    is_open = ~x.is_exact.all(-1, keepdims=True) | bool(bias and not bias.is_exact.all())
+    is_open = np.array(~x.is_exact.all(-1, keepdims=True) | bool(bias and not bias.is_exact.all()))
     if bias or router.kept_groups < router.groups:
         is_open |= has_nan
     chosen = router.experts(logits, offsets)
@@ -73,7 +73,7 @@ class _NearTies:
         pairs = np.stack([self._logits[row], self._bias], -1)
         twins = np.unique(pairs, axis=0, return_inverse=True)[1].ravel()
         is_seen = np.isin(np.arange(len(merit)), seen)
-        raised = merit + np.where(np.isin(twins, twins[seen]), error, -error)
+        raised: Array = merit + np.where(np.isin(twins, twins[seen]), error, -error)
 
         # A group is favoured if it gave an expert, and held back if it would displace one.
         by_group = (router.groups, -1)
@@ -99,4 +99,4 @@ def _nearly_tie(merit: Array, error: Array, first: int, last: int) -> Array:
     """The rows in which two neighbours, from rank `first` to rank `last`, could swap."""
     order = least(-merit, min(last + 1, merit.shape[-1]))[:, first:]
     ranked, errors = take(merit, order), take(error, order)
-    return (-np.diff(ranked) <= errors[:, 1:] + errors[:, :-1]).any(-1, keepdims=True)
+    return np.any(-np.diff(ranked) <= errors[:, 1:] + errors[:, :-1], -1)[:, None]

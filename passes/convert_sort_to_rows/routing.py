@@ -127,6 +127,10 @@ class ExpertWeightPattern(SortPatternBase[sort.ExpertWeightOp]):
         return [is_chosen.select(x, 0.0).sum()]
 
 
+def _is_number(id: Value, number: Value) -> Value:
+    return id.to(f32).equals(number)
+
+
 class DispatchPattern(SortPatternBase[sort.DispatchOp]):
     matches = sort.DispatchOp
 
@@ -139,5 +143,5 @@ class DispatchPattern(SortPatternBase[sort.DispatchOp]):
         # Each expert has a row, in which it compares every id with its own number.
         numbers = b.constant(range(experts), f32, (experts,)).named("expert")
         with b.assuming_nnan():
-            is_mine = b.map(lambda id, number: id.to(f32).equals(number), ids, numbers)
+            is_mine = b.map(_is_number, ids, numbers)
         return order.reshape(count), inverse.reshape(count), is_mine.to(f32).sum().to(x.element)
