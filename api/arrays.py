@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.builtin import MemRefType, ShapedType, TensorType
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute
 from xdsl.utils.hints import isa
 
 from ..dialects.diagnostics import SortirError, location_of, op_error
@@ -59,10 +58,7 @@ def takes_arrays(function: FuncOp) -> bool:
 def input_signatures(function: FuncOp) -> list[Signature]:
     found: list[Signature] = []
     for type in function.function_type.inputs:
-        if (
-            not isa(type, TensorType[Attribute] | MemRefType[Attribute])
-            or str(type.element_type) not in DTYPES
-        ):
+        if not isa(type, TensorType | MemRefType) or str(type.element_type) not in DTYPES:
             raise op_error(function, f"takes {type}, which is no array of numbers")
         found.append((type.get_shape(), DTYPES[str(type.element_type)]))
     return found

@@ -93,7 +93,7 @@ def source_of(module: ModuleOp) -> dict[str, Any] | None:
 
 def buffer_type(value: SSAValue) -> MemRefType[Attribute]:
     found = value.type
-    if not isa(found, MemRefType[Attribute]):
+    if not isa(found, MemRefType):
         raise VerifyException(f"expects a memref, not {found}")
     return found
 
@@ -233,7 +233,7 @@ class ConstantOp(IRDLOperation):
     def parse(cls, parser: Parser) -> Self:
         values = parse_table(parser)
         parser.parse_punctuation(":")
-        if not isa(type := parser.parse_type(), MemRefType[Attribute]):
+        if not isa(type := parser.parse_type(), MemRefType):
             parser.raise_error(f"expected a memref, not {type}")
         return cls(pack(values, type.element_type), type.element_type, type.get_shape())
 

@@ -13,7 +13,7 @@ from typing import Any
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import TensorType
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from . import rows
@@ -63,7 +63,7 @@ def as_data(function: FuncOp) -> Data:
 
 
 def _value_data(value: SSAValue) -> Data:
-    if isa(value.type, TensorType[Attribute]):
+    if isa(value.type, TensorType):
         shape, element = [*value.type.get_shape()], value.type.element_type
         return {"name": value.name_hint, "shape": shape, "type": str(element)}
     return {"type": str(value.type)}

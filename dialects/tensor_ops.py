@@ -79,7 +79,7 @@ def setting_def(default: Setting) -> Attribute:
 
 def tensor_type(value: SSAValue) -> TensorType[Attribute]:
     found = value.type
-    if not isa(found, TensorType[Attribute]):
+    if not isa(found, TensorType):
         raise VerifyException(f"(C1) takes and gives tensors, not {found}")
     return found
 
@@ -99,8 +99,10 @@ def require(holds: bool, message: str) -> None:
 
 def check_limits(type: TensorType[Attribute]) -> None:
     shape = type.get_shape()
-    require(DYNAMIC_INDEX not in shape, f"(C1) dynamic shapes are not supported: {type}")
-    require(0 not in shape, f"(C1) takes no empty axis: {type}")
+    if DYNAMIC_INDEX in shape:
+        raise VerifyException(f"(C1) dynamic shapes are not supported: {type}")
+    if 0 in shape:
+        raise VerifyException(f"(C1) takes no empty axis: {type}")
     size = math.prod(shape)
     require(size <= MAX_ELEMENTS, f"(C3) takes at most 2^28 elements, not {size}")
 
@@ -154,7 +156,7 @@ class TensorOp(IRDLOperation):
     def named_operands(self) -> dict[str, SSAValue]:
         """The optional operands that are given."""
         listed = self.properties.get("named")
-        names = [name.data for name in listed] if isa(listed, ArrayAttr[StringAttr]) else []
+        names = [x.data for x in listed if isa(x, StringAttr)] if isa(listed, ArrayAttr) else []
         return dict(zip(names, self.operands[len(self.operands) - len(names) :], strict=False))
 
     def required_operands(self) -> Sequence[SSAValue]:
@@ -192,7 +194,8 @@ class TensorOp(IRDLOperation):
         )
         if self.OPTIONAL:
             needed, found = len(definition.operands) - 1, len(self.required_operands())
-            require(found == needed, f"takes {needed} operands without a name, not {found}")
+            count = f"{needed} operand{'s' * (needed > 1)}"
+            require(found == needed, f"takes {count} without a name, not {found}")
 
     def checked_result_types(self) -> Sequence[Attribute]:
         for operand in self.operands:

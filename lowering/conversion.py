@@ -37,7 +37,7 @@ class Conversion:
     def buffer_type(self, value: SSAValue) -> Attribute:
         type = value.type
         if (
-            isa(type, TensorType[Attribute])
+            isa(type, TensorType)
             and min(type.get_shape(), default=1) > 0
             and type.element_type in self.elements
         ):

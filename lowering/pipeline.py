@@ -17,7 +17,6 @@ from xdsl.dialects.builtin import (
     i1,
     i32,
 )
-from xdsl.ir import Attribute
 from xdsl.passes import ModulePass
 from xdsl.utils.hints import isa
 
@@ -182,12 +181,12 @@ def is_high_level(op: ModuleOp | func.FuncOp) -> bool:
     if isinstance(op, ModuleOp):
         return any(is_high_level(each) for each in op.ops if isinstance(each, func.FuncOp))
     signature = op.function_type
-    return any(isa(type, TensorType[Attribute]) for type in (*signature.inputs, *signature.outputs))
+    return any(isa(type, TensorType) for type in (*signature.inputs, *signature.outputs))
 
 
 def _check_results(entry: func.FuncOp) -> None:
     for type in entry.function_type.outputs:
-        if isa(type, TensorType[Attribute]) and type.element_type == i1:
+        if isa(type, TensorType) and type.element_type == i1:
             raise op_error(entry, f"gives {type}, and no device stores a mask; convert it to i32")
 
 

@@ -8,7 +8,7 @@ from xdsl.builder import Builder
 from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import ModuleOp, TensorType, f32, i1
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -96,7 +96,7 @@ class InlineProducers(RewritePattern):
 
 def _store_masks_as_numbers(module: ModuleOp) -> None:
     def is_mask(value: SSAValue) -> bool:
-        return isa(value.type, TensorType[Attribute]) and element_of(value) == i1
+        return isa(value.type, TensorType) and element_of(value) == i1
 
     def widen(value: SSAValue) -> None:
         Rewriter.replace_value_with_new_type(value, TensorType(f32, shape_of(value)))

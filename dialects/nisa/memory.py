@@ -271,7 +271,7 @@ def counts_of(value: SSAValue) -> list[Index]:
     if isinstance(value.owner, ApOp):
         value.owner.verify_()
         return [count for _, count in value.owner.pattern]
-    assert isa(value.type, MemRefType[Attribute])
+    assert isa(value.type, MemRefType)
     return list(value.type.get_shape())
 
 

@@ -126,7 +126,7 @@ class Tensor:
     @staticmethod
     @lru_cache(maxsize=4096)
     def _of_type(found: Attribute) -> "Tensor":
-        if not isa(found, MemRefType[Attribute]):
+        if not isa(found, MemRefType):
             raise VerifyException(f"expected a memref, got {found}")
         shape = found.get_shape() or (1,)
         require(min(shape) >= 1, f"sizes are static and positive, got {found}")
@@ -184,6 +184,6 @@ def check_scalar(operand: SSAValue, data: SSAValue, bitwise: bool = False) -> No
         return
     wanted = "an index or a column of integers" if bitwise else "an f32 or a column of f32"
     rule = f"a scalar operand is {wanted}, got {operand.type}"
-    require(isa(operand.type, MemRefType[Attribute]), rule)
+    require(isa(operand.type, MemRefType), rule)
     _, column = tiles(data, operand)
     require(column.width == 1 and (column.is_integer if bitwise else column.dtype == f32), rule)

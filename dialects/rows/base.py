@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from xdsl.dialects.builtin import i1, i32
 from xdsl.ir import Attribute, SSAValue
+from xdsl.utils.exceptions import VerifyException
 
 from ..elements import FORMATS
 from ..tensor_ops import MAX_WIDTH, TensorOp, check_limits, require, shape_of, tensor_type
@@ -15,15 +16,14 @@ ELEMENTS: tuple[Attribute, ...] = (*FORMATS, i32, i1)
 
 def extent_of(value: SSAValue) -> tuple[int, int]:
     """The rows and columns of a tensor. One of rank 1 is a single column."""
-    return (*shape_of(value), 1)[0], (*shape_of(value), 1)[1]
+    rows, columns, *_ = (*shape_of(value), 1, 1)
+    return rows, columns
 
 
 def check_rows(value: SSAValue) -> None:
     type = tensor_type(value)
-    require(
-        type.get_num_dims() in (1, 2) and type.element_type in ELEMENTS,
-        f"(C1) works on rank 1 or 2 of f32, bf16, f16, i32 or i1, not {type}",
-    )
+    if type.get_num_dims() not in (1, 2) or type.element_type not in ELEMENTS:
+        raise VerifyException(f"(C1) works on rank 1 or 2 of f32, bf16, f16, i32 or i1, not {type}")
     check_limits(type)
     width = extent_of(value)[1]
     require(width <= MAX_WIDTH, f"(C3) takes a width of at most 2^24, not {width}")

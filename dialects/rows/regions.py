@@ -21,6 +21,7 @@ from xdsl.irdl import (
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, Pure
+from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
 from ..diagnostics import op_error
@@ -79,8 +80,6 @@ class RegionOp(RowsOp):
         for op in self.steps:
             if not isinstance(op, RowsOp | SelectionOp) or isinstance(op, ConstantOp | FusedOp):
                 raise op_error(op, f"(C29) cannot be in a {self.name}")
-            if isinstance(op, SelectionOp) and len(op.shape) != 2:
-                raise op_error(op, f"(C29) needs a matrix in a {self.name}")
             if op.rows != self.rows:
                 raise op_error(op, f"(C29) has {op.rows} rows in a {self.name} of {self.rows}")
 
@@ -91,9 +90,10 @@ class RegionOp(RowsOp):
             ("take", self.operands, self.arguments),
             ("yield", self.results, self.yielded),
         ):
-            wanted = [str(self.inside(value.type)) for value in outer]
-            found = [str(value.type) for value in inner]
-            require(wanted == found, f"(C26) its region must {what} {wanted}, not {found}")
+            wanted, found = [self.inside(x.type) for x in outer], [x.type for x in inner]
+            if wanted != found:
+                must, does = (", ".join(map(str, each)) for each in (wanted, found))
+                raise VerifyException(f"(C26) its region must {what} ({must}), not ({does})")
         return types
 
     @classmethod
@@ -171,16 +171,16 @@ class MapOp(RegionOp):
 
     @staticmethod
     def inside(type: Attribute) -> Attribute:
-        return type.element_type if isa(type, TensorType[Attribute]) else type
+        return type.element_type if isa(type, TensorType) else type
 
     def infer(self) -> Sequence[Attribute]:
         rows, width = extent_of(self.result)
         for operand in self.operands:
             height, columns = extent_of(operand)
-            require(
-                height in (1, rows) and width % columns == 0,
-                f"(C28) cannot broadcast {operand.type} to {self.result.type}",
-            )
+            if height not in (1, rows) or width % columns:
+                raise VerifyException(
+                    f"(C28) cannot broadcast {operand.type} to {self.result.type}"
+                )
         for op in self.steps:
             check_scalar(op)
         return self.result_types

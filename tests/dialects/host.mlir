@@ -11,5 +11,10 @@ func.func @main() {
   host.assume_nnan %x : memref<2x32xbf16>
   // CHECK: host.phase "merge runs"
   host.phase "merge runs"
+  // CHECK: host.constant [0.5, -inf, -0.0] : memref<1x3xf32>
+  %table = host.constant [0.5, -inf, -0.0] : memref<1x3xf32>
   func.return
 }
+
+// CHECK: host.source "{'arguments':[],'ops':[],'results':[],'values':[]}"
+host.source "{'arguments':[],'ops':[],'results':[],'values':[]}"

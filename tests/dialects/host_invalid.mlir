@@ -61,3 +61,29 @@ func.func @f() {
   %a = arith.addi %a, %a : index
   func.return
 }
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'host.constant' (C5) memref<3xf32> needs 3 values, not 2
+func.func @f() {
+  %t = host.constant [1.0, 2.0] : memref<3xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'host.constant' (C5) holds f32 or i32, not i16
+func.func @f() {
+  %t = host.constant [1] : memref<1xi16>
+  func.return
+}
+
+// -----
+
+// CHECK: error: cannot parse this: a value of this table does not fit i32
+%t = host.constant [0.5] : memref<1xi32>
+
+// -----
+
+// CHECK: error: 'host.source' (C6) holds no program
+host.source "[]"

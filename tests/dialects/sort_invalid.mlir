@@ -8,9 +8,9 @@ func.func @f(%x: f32) {
 
 // -----
 
-// CHECK: {{[0-9]+}}:3: error: 'sort.argmax' (C1) takes f32, bf16 or f16, not i32; integer keys are not supported
-func.func @f(%x: tensor<9xi32>) {
-  %i = sort.argmax %x : tensor<9xi32> -> tensor<i32>
+// CHECK: {{[0-9]+}}:3: error: 'sort.argmax' (C1) takes f32, bf16, f16 or i32, not i64
+func.func @f(%x: tensor<9xi64>) {
+  %i = sort.argmax %x : tensor<9xi64> -> tensor<i32>
   func.return
 }
 
@@ -168,9 +168,9 @@ func.func @f(%x: tensor<9xf32>, %u: tensor<f32>) {
 
 // -----
 
-// CHECK: {{[0-9]+}}:3: error: 'sort.sample' (C10) temperature must be positive and finite, not 0.0
+// CHECK: {{[0-9]+}}:3: error: 'sort.sample' (C10) temperature must be finite and not negative, not -1.0
 func.func @f(%x: tensor<9xf32>, %u: tensor<f32>) {
-  %t = sort.sample %x, %u {k = 2, temperature = 0.0} : tensor<9xf32>, tensor<f32> -> tensor<i32>
+  %t = sort.sample %x, %u {k = 2, temperature = -1.0} : tensor<9xf32>, tensor<f32> -> tensor<i32>
   func.return
 }
 
@@ -195,5 +195,149 @@ func.func @f(%x: tensor<9xf32>) {
 // CHECK: {{[0-9]+}}:3: error: 'sort.transpose' (C13) takes rank 3
 func.func @f(%x: tensor<9xf32>) {
   %r = sort.transpose %x : tensor<9xf32> -> tensor<9xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'sort.route' (C1) takes f32, bf16 or f16, not i32
+func.func @f(%x: tensor<2x8xi32>) {
+  %w, %e = sort.route %x {k = 2} : tensor<2x8xi32> -> tensor<2x2xf32>, tensor<2x2xi32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'sort.topk' (C14) 'lengths' must be tensor<2xi32>, not tensor<2xf32>
+func.func @f(%x: tensor<2x8xf32>, %u: tensor<2xf32>) {
+  %v, %i = sort.topk %x, lengths = %u {k = 2} : tensor<2x8xf32>, tensor<2xf32> -> tensor<2x2xf32>, tensor<2x2xi32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'sort.topk' (C14) 'lengths' needs the last axis
+func.func @f(%x: tensor<2x8xf32>, %n: tensor<2xi32>) {
+  %v, %i = sort.topk %x, lengths = %n {k = 2, dim = 0} : tensor<2x8xf32>, tensor<2xi32> -> tensor<2x2xf32>, tensor<2x2xi32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'sort.topk' takes the named operands ['lengths', 'ids'], in that order, not ['length']
+func.func @f(%x: tensor<2x8xf32>, %u: tensor<2xf32>) {
+  %v, %i = sort.topk %x, length = %u {k = 2} : tensor<2x8xf32>, tensor<2xf32> -> tensor<2x2xf32>, tensor<2x2xi32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'sort.topk' takes 1 operand without a name, not 2
+func.func @f(%x: tensor<2x8xf32>, %u: tensor<2xf32>) {
+  %v, %i = sort.topk %x, %u {k = 2} : tensor<2x8xf32>, tensor<2xf32> -> tensor<2x2xf32>, tensor<2x2xi32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'sort.argmax' (C15) key_bits goes with i32 keys, not f32
+func.func @f(%x: tensor<2x8xf32>) {
+  %i = sort.argmax %x {key_bits = 8} : tensor<2x8xf32> -> tensor<2xi32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'sort.argmax' (C15) key_bits must be in [1, 31], not 32
+func.func @f(%x: tensor<8xi32>) {
+  %i = sort.argmax %x {key_bits = 32} : tensor<8xi32> -> tensor<i32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'sort.route' (C16) groups must divide the 8 experts, and 3 does not
+func.func @f(%x: tensor<2x8xf32>) {
+  %w, %e = sort.route %x {k = 2, groups = 3} : tensor<2x8xf32> -> tensor<2x2xf32>, tensor<2x2xi32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'sort.route' (C16) kept_groups must be in [1, 2], not 3
+func.func @f(%x: tensor<2x8xf32>) {
+  %w, %e = sort.route %x {k = 2, groups = 2, kept_groups = 3} : tensor<2x8xf32> -> tensor<2x2xf32>, tensor<2x2xi32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'sort.route' (C16) the kept groups hold 1 experts, fewer than k = 2
+func.func @f(%x: tensor<2x8xf32>) {
+  %w, %e = sort.route %x {k = 2, groups = 8, kept_groups = 1} : tensor<2x8xf32> -> tensor<2x2xf32>, tensor<2x2xi32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'sort.route' (C17) scale must be finite
+func.func @f(%x: tensor<2x8xf32>) {
+  %w, %e = sort.route %x {k = 2, scale = 1.0e39} : tensor<2x8xf32> -> tensor<2x2xf32>, tensor<2x2xi32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'sort.sample' (C5) row_k needs the attribute 'k'
+func.func @f(%x: tensor<2x8xf32>, %u: tensor<2xf32>, %k: tensor<2xi32>) {
+  %t = sort.sample %x, %u, row_k = %k : tensor<2x8xf32>, tensor<2xf32>, tensor<2xi32> -> tensor<2xi32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'sort.sample' (C9) min_p must be in [0, 1], not 2.0
+func.func @f(%x: tensor<2x8xf32>, %u: tensor<2xf32>) {
+  %t = sort.sample %x, %u {min_p = 2.0} : tensor<2x8xf32>, tensor<2xf32> -> tensor<2xi32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'sort.dispatch' (C18) takes i32 expert ids, not f32
+func.func @f(%x: tensor<2x8xf32>) {
+  %o, %i, %c = sort.dispatch %x {experts = 4} : tensor<2x8xf32> -> tensor<16xi32>, tensor<16xi32>, tensor<4xi32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'sort.dispatch' (C18) takes at most 2^24 ids
+func.func @f(%x: tensor<2x16777216xi32>) {
+  %o, %i, %c = sort.dispatch %x {experts = 1} : tensor<2x16777216xi32> -> tensor<8xi32>, tensor<8xi32>, tensor<1xi32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'sort.dispatch' (C18) experts must be in [1, 2^16], not 0
+func.func @f(%x: tensor<8xi32>) {
+  %o, %i, %c = sort.dispatch %x {experts = 0} : tensor<8xi32> -> tensor<8xi32>, tensor<8xi32>, tensor<1xi32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'sort.dispatch' (C18) ids times experts must be at most 2^28
+func.func @f(%x: tensor<8192xi32>) {
+  %o, %i, %c = sort.dispatch %x {experts = 65536} : tensor<8192xi32> -> tensor<8192xi32>, tensor<8192xi32>, tensor<65536xi32>
+  func.return
+}
+
+// -----
+
+// CHECK: error: an operand without a name cannot follow one with a name
+func.func @f(%x: tensor<2x8xf32>, %u: tensor<2xf32>) {
+  %t = sort.sample %x, row_p = %u, %u : tensor<2x8xf32>, tensor<2xf32>, tensor<2xf32> -> tensor<2xi32>
   func.return
 }

@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from xdsl.dialects import arith
 from random_programs import random_program
+from xdsl.dialects import arith
 
 from sortir.api.frontends import read_module
 from sortir.api.judging import program_of
 from sortir.api.registry import new_context
 from sortir.dialects import source
-from sortir.interp import drawing
+from sortir.interp.judge import drawing
 from sortir.interp.judge import contract, scalars
 from sortir.passes import NORMALIZE, to_fused_rows
 
