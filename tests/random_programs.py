@@ -9,7 +9,12 @@ from xdsl.dialects.builtin import ModuleOp, TensorType, UnknownLoc, bf16, f16, f
 from xdsl.ir import Block, Region
 from xdsl.rewriter import InsertPoint
 
+from sortir.api.frontends import read_module
+from sortir.api.judging import judge_run, program_of
+from sortir.api.kernel import compile_module
 from sortir.dialects import sort, source
+from sortir.interp.judge import drawing
+from sortir.interp.memory import DTYPES
 from sortir.passes.builder import INF, RowsBuilder
 
 ELEMENTS = {"f32": f32, "bf16": bf16, "f16": f16, "i32": i32}
@@ -18,6 +23,26 @@ ELEMENTS = {"f32": f32, "bf16": bf16, "f16": f16, "i32": i32}
 def random_program(seed, types=tuple(ELEMENTS), most_elements=2000):
     """The text of a program of one to four ops, whose input has at most about `most_elements`."""
     return _Program(random.Random(seed), [ELEMENTS[each] for each in types], most_elements).text()
+
+
+def types_of(target):
+    return [each for each in ELEMENTS if each != "f16" or target not in ("wormhole", "blackhole")]
+
+
+def check_random_program(text, target, seed, count):
+    """Lowers and audits `text`, and judges it on `count` drawn inputs. Gives the verdicts."""
+    module = read_module(text, f"<seed {seed}>")
+    kernel, program, verdicts = compile_module(module, target), program_of(module), []
+    errors = [finding for finding in kernel.audit() if finding.is_error]
+    assert not errors, f"{errors[0].message} ({kernel.plans})"
+    types = [DTYPES[program["values"][each]["type"]] for each in program["arguments"]]
+    for number in range(seed, seed + count):
+        kind = drawing.KINDS[number % len(drawing.KINDS)]
+        drawn = drawing.draw(program, number, kind)
+        inputs = [x.astype(type) for x, type in zip(drawn, types, strict=True)]
+        verdicts.append(judge_run(module, target, inputs, kernel(*inputs, seed=number)))
+        assert not verdicts[-1].mismatch, f"{kind}: {verdicts[-1].mismatch} ({kernel.plans})"
+    return verdicts
 
 
 class _Program:

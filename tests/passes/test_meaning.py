@@ -9,8 +9,7 @@ from sortir.api.frontends import read_module
 from sortir.api.judging import program_of
 from sortir.api.registry import new_context
 from sortir.dialects import source
-from sortir.interp.judge import drawing
-from sortir.interp.judge import contract, scalars
+from sortir.interp.judge import contract, drawing, scalars
 from sortir.passes import NORMALIZE, to_fused_rows
 
 
