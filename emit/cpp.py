@@ -40,7 +40,7 @@ _EXTREMES: dict[type[Operation], str] = {
     arith.MinUIOp: "min",
     arith.MaxUIOp: "max",
 }
-_FLOAT_MAX = float.fromhex("0x1.fffffep127")
+_FLOAT_LIMITS = {float.fromhex("0x1.fffffep127"): "__FLT_MAX__", 2.0**-126: "__FLT_MIN__"}
 _NATIVE_CMPF = ("oeq", "olt", "ole", "ogt", "oge", "une")
 
 
@@ -181,6 +181,6 @@ def float_literal(real: float) -> Expression:
         return number("-" * (math.copysign(1, real) < 0) + '__builtin_nanf("")')
     if math.isinf(real):
         return number(f"{'-' * (real < 0)}__builtin_inff()")
-    if abs(real) == _FLOAT_MAX:
-        return number(f"{'-' * (real < 0)}__FLT_MAX__")
+    if limit := _FLOAT_LIMITS.get(abs(real)):
+        return number("-" * (real < 0) + limit)
     return number(f"{shortest(real, f32)}f")

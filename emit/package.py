@@ -16,6 +16,7 @@ from xdsl.utils.hints import isa
 
 from ..dialects import host
 from ..dialects.diagnostics import SortirError, op_error
+from ..dialects.parts import Part
 
 CPP_KEYWORDS = """alignas alignof and and_eq asm auto bitand bitor bool break case catch char
 char8_t char16_t char32_t class co_await co_return co_yield compl concept const const_cast consteval
@@ -88,6 +89,13 @@ class Package:
         if not isinstance(end, func.ReturnOp):
             raise op_error(self.entry, "does not end in func.return")
         return end.operands
+
+    @property
+    def part(self) -> str:
+        """The target, and the flag that describes a smaller part: `wormhole --grid 8x7`."""
+        part = Part.of(self.module, host.target_of(self.module) or "")
+        grid = f" --grid {part.grid[0]}x{part.grid[1]}" if part.grid else ""
+        return part.target + grid + (f" --cores {part.cores}" if part.cores else "")
 
     @property
     def program(self) -> object:

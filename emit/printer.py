@@ -148,16 +148,15 @@ class SourcePrinter(ABC):
         """A titled comment in aligned columns, unless there are no rows."""
         if not rows:
             return
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         self.comment("")
         self.comment(title)
-        for row in rows:
-            self.comment("  " + "  ".join(map(str.ljust, row, widths)))
+        for row in aligned(rows):
+            self.comment(f"  {row}")
 
     def header(self, package: Package, vendor: str) -> None:
         """The comment that starts every file: the target, each op with its plan, and the method."""
         self.comment(package.mark)
-        self.comment(f"Target: {host.target_of(package.module)}, with {vendor}")
+        self.comment(f"Target: {package.part}, with {vendor}")
         for plan in host.plans_of(package.entry):
             self.comment(f"Op and plan: {plan}")
         for strategy, text in package.algorithms.items():
@@ -259,7 +258,7 @@ class SourcePrinter(ABC):
                 case _ if not self._is_needed(op):
                     pass
                 case host.PhaseOp():
-                    self._phase(op.label.data)
+                    self.phase(op)
                 case scf.ForOp():
                     self._loop(op)
                 case scf.IfOp():
@@ -278,15 +277,15 @@ class SourcePrinter(ABC):
         callee = self.symbol(op.callee.string_value())
         self.call(callee, *self.each(op.operands), result=next(iter(op.results), None))
 
-    def _phase(self, label: str) -> None:
+    def phase(self, op: host.PhaseOp) -> None:
         if not re.fullmatch(r"|#if.*|.*[{:]", self._lines[-1]):
             self.line()
-        self.comment(f"{_capitalized(label).rstrip('.')}.")
+        self.comment(f"{_capitalized(_label(op)).rstrip('.')}.")
 
     def steps(self, functions: Iterable[func.FuncOp]) -> None:
         """A comment that lists the phases of a kernel."""
         ops = (op for function in functions for op in function.walk())
-        labels = dict.fromkeys(op.label.data for op in ops if isinstance(op, host.PhaseOp))
+        labels = dict.fromkeys(_label(op) for op in ops if isinstance(op, host.PhaseOp))
         if len(labels) > 1:
             self.paragraph(f"Steps: {'; '.join(labels)}.")
 
@@ -370,6 +369,26 @@ class SourcePrinter(ABC):
 
     @abstractmethod
     def branch_header(self, condition: str) -> str: ...
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def needed(definitions: Mapping[str, str], text: str) -> list[str]:
+    """The definitions whose names `text` uses. Each may use only those before it."""
+    found: list[str] = []
+    for name, definition in reversed([*definitions.items()]):
+        if re.search(rf"\b{name}\b", "\n".join([text, *found])):
+            found.insert(0, definition)
+    return found
+
+
+def _label(phase: host.PhaseOp) -> str:
+    """A label that is an identifier, such as `merge_runs`, is spelt as words."""
+    label = phase.label.data
+    return label.replace("_", " ") if label.isidentifier() else label
 
 
 def _capitalized(text: str) -> str:

@@ -18,6 +18,10 @@ _DEVICE_FLAGS = """-xcce -O2 -std=c++17 --cce-aicore-arch={} --cce-pto-enable
 -mllvm -cce-aicore-addr-transform -mllvm -cce-aicore-dcci-insert-for-scalar=false
 -fPIC -shared --cce-fatobj-link"""
 _SIMULATOR_FLAGS = "-std=c++23 -pthread -D__CPU_SIM -DPTO_CPU_SIM_ENABLE_BF16"
+_WORKSPACE_ADVICE = "Launches that may overlap need a workspace each."
+_MEETING = """ They wait for one another, so each needs
+a physical core: on a smaller part, emit again with `--cores`. They count their arrivals among the
+constants, so write those again after a launch was aborted."""
 
 
 def emit(package: Package) -> dict[str, str]:
@@ -54,10 +58,33 @@ def emit(package: Package) -> dict[str, str]:
             package,
             __package__,
             **names,
-            pointers="".join(f"{name}, " for name in header.buffers.values()),
+            example=_call(header),
+            advice=_WORKSPACE_ADVICE if header.workspace_bytes else "It needs no workspace.",
+            meeting=_MEETING if header.meeting_cores else "",
             cores=max((op.blocks.value.data for op in launches), default=0),
             device_flags=flags.replace("\n", " \\\n    "),
             simulator_flags=_SIMULATOR_FLAGS,
             vendor=VENDOR,
         ),
     }
+
+
+def _call(header: Header) -> str:
+    """The README's example, with only the set-up that this program needs."""
+    launch, lines = f"sortir::{header.name}", list[str]()
+    if header.workspace_bytes:
+        lines += [
+            "// Once.",
+            "uint8_t* workspace = nullptr;",
+            f"const size_t bytes = {launch}_workspace_bytes;",
+            "aclrtMalloc((void**)&workspace, bytes, ACL_MEM_MALLOC_HUGE_FIRST);",
+        ]
+    if header.constant_bytes:
+        lines += [
+            f"std::vector<uint8_t> host({launch}_constant_bytes);",
+            f"{launch}_constants(host.data());",
+            "aclrtMemcpy(workspace, host.size(), host.data(), host.size(), "
+            "ACL_MEMCPY_HOST_TO_DEVICE);",
+        ]
+    pointers = [*header.buffers.values(), "workspace" if header.workspace_bytes else "nullptr"]
+    return "\n".join([*lines, *[""] * bool(lines), f"{launch}({', '.join(pointers)}, stream);"])

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from xdsl.dialects.builtin import MemRefType, f32
 from xdsl.ir import Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from ...dialects import host
 from ...dialects.diagnostics import op_error
+from ...dialects.pto.cores import SyncAllOp
+from ...dialects.pto.kernel import LaunchOp
 from ..cpp import float_literal
 from ..package import Package, spell, storage
+from ..printer import callees
 from .names import VENDOR, PTOPrinter, element_name
 
 _ALIGNMENT = 512
@@ -41,9 +46,12 @@ class Header(PTOPrinter):
         listed = "".join(f"uint8_t* {name}, " for name in self.buffers.values())
         signature = f"void {self.name}({listed}uint8_t* workspace, void* stream)"
         self.offsets: dict[SSAValue, int] = {}
-        constant = self._place([op.result for op in package.constants], 0)
+        self.constant_bytes = constant = self._place([op.result for op in package.constants], 0)
         scratch = [op.result for op in entry.walk() if isinstance(op, host.AllocOp)]
-        total = self._place([each for each in scratch if each not in self.buffers], constant)
+        scratch = [each for each in scratch if each not in self.buffers]
+        self.workspace_bytes = total = self._place(scratch, constant)
+        self.meeting_cores = max(_meeting_cores(package, op) for op in entry.walk())
+        """The most cores that must run at once, or 0."""
 
         self.header(package, VENDOR)
         self.lines("\n#pragma once\n\n#include <cstddef>\n#include <cstdint>\n#include <cstring>")
@@ -52,9 +60,18 @@ class Header(PTOPrinter):
         self.statement(f"constexpr size_t {self.name}_workspace_bytes = {total}")
         self.statement(f"constexpr size_t {self.name}_constant_bytes = {constant}")
         self.line()
+        if self.meeting_cores:
+            self.comment("The cores wait for one another, so on a device with fewer it would hang.")
+        else:
+            self.comment("No core waits for another, so any device will do.")
+        self.statement(
+            f"constexpr int64_t {self.name}_least_vector_cores = {self.meeting_cores or 1}"
+        )
+        self.line()
         self.comment("Write the constant ramps and tables into host memory. Copy them to the")
         self.comment("start of the workspace once, before the first launch.")
         with self.compound(f"inline void {self.name}_constants([[maybe_unused]] uint8_t* host)"):
+            self._scopes[-1] |= {"host", "i"}
             for op in package.constants:
                 if isinstance(op, host.RampOp):
                     self._fill(op)
@@ -67,7 +84,7 @@ class Header(PTOPrinter):
         self.statement(signature)
         self.lines("\n}  // namespace sortir")
 
-    def _place(self, buffers: list[SSAValue], offset: int) -> int:
+    def _place(self, buffers: Sequence[SSAValue], offset: int) -> int:
         for buffer in buffers:
             self.offsets[buffer] = offset
             offset += -(-host.size_in_bytes(host.buffer_type(buffer)) // _ALIGNMENT) * _ALIGNMENT
@@ -83,11 +100,13 @@ class Header(PTOPrinter):
             position = ("i" if stride == 1 else f"i / {stride}") + (
                 "" if stride * extent == count else f" % {extent}"
             )
-            terms.append(position if step == 1 else f"{position} * {step}")
+            if step and extent > 1:
+                terms.append(position if step == 1 else f"{position} * {step}")
             stride *= extent
+        name, element = self.fresh(ramp.result.name_hint or "ramp"), element_name(type.element_type)
+        self.statement(f"auto* {name} = ({element}*)(host + {self.offsets[ramp.result]})")
         with self.compound(f"for (int64_t i = 0; i < {count}; ++i)"):
-            array = f"({element_name(type.element_type)}*)(host + {self.offsets[ramp.result]})"
-            self.statement(f"({array})[i] = {' + '.join(terms) or 0}")
+            self.statement(f"{name}[i] = {' + '.join(terms) or 0}")
 
     def _copy(self, table: host.ConstantOp) -> None:
         element = table.result.type.element_type
@@ -99,3 +118,11 @@ class Header(PTOPrinter):
 
     def device_op(self, op: Operation) -> None:
         raise op_error(op, "cannot be emitted in a header")
+
+
+def _meeting_cores(package: Package, launch: Operation) -> int:
+    if not isinstance(launch, LaunchOp):
+        return 0
+    functions = launch.function, *callees(package.module, launch.function)
+    meets = any(isinstance(op, SyncAllOp) for function in functions for op in function.walk())
+    return launch.blocks.value.data if meets else 0

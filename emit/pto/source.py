@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
 
 from xdsl.dialects import func
@@ -16,97 +16,14 @@ from ...dialects.pto import cores, kernel, movement, sorts, sync
 from ...dialects.pto.arithmetic import CompareOp
 from ...dialects.pto.base import DestinationOp
 from ...dialects.pto.types import DYNAMIC, PtrType, TileType, constant_of
-from ..package import Package
-from ..printer import Expression, callees, infix
+from ..package import Package, spell
+from ..printer import Expression, aligned, callees, infix
 from .header import Header
+from .layout import Place, places_of, twin_of
 from .names import VENDOR, PTOPrinter, element_name
-from .regions import regions_of
+from .prelude import prelude
 
 _PADS = ("Null", "Zero", "Max", "Min")
-_PRELUDE = """
-#include <cstddef>
-#include <cstdint>
-
-#include <pto/pto-inst.hpp>
-
-// The compiler reads this file twice, and pto-isa declares its tiles only in the device's pass.
-#if defined(__CCE_AICORE__) || defined(__CPU_SIM)
-#define SORTIR_DEVICE_PASS
-#endif
-
-namespace sortir {
-namespace $kernels {
-
-#ifdef SORTIR_DEVICE_PASS
-using namespace pto;
-
-template <typename T, int Rows, int Cols, int ValidRows = Rows, int ValidCols = Cols,
-          PadValue Pad = PadValue::Null>
-using Vec = Tile<TileType::Vec, T, Rows, Cols, BLayout::RowMajor, ValidRows, ValidCols,
-                 SLayout::NoneBox, 512, Pad>;
-template <typename T, int Rows, int ValidRows = Rows>
-using Column = Tile<TileType::Vec, T, Rows, 1, BLayout::ColMajor, ValidRows, 1>;
-using Extent = pto::Shape<1, 1, 1, DYNAMIC, DYNAMIC>;
-using Pitch = pto::Stride<1, 1, 1, DYNAMIC, 1>;
-template <typename T>
-using Window = GlobalTensor<T, Extent, Pitch>;
-
-// The standard library's are host functions.
-template <typename T>
-AICORE inline T lesser(T a, T b) { return b < a ? b : a; }
-template <typename T>
-AICORE inline T greater(T a, T b) { return a < b ? b : a; }
-#endif
-"""
-_LAUNCH = """
-#ifdef __CPU_SIM
-// The CPU simulator runs the cores in turn, which is one of the legal schedules.
-#define SORTIR_LAUNCH(kernel, blocks, ...)                   \\
-    for (uint32_t block_ = 0; block_ < (blocks); ++block_) { \\
-        cpu_sim::ScopedExecutionContext context_(block_, 0); \\
-        kernel(__VA_ARGS__);                                 \\
-    }
-#else
-#define SORTIR_LAUNCH(kernel, blocks, ...) kernel<<<(blocks), nullptr, stream>>>(__VA_ARGS__)
-#endif
-"""
-_THREADS = """
-#ifdef __CPU_SIM
-#include <barrier>
-#include <thread>
-#include <vector>
-#endif
-"""
-_LAUNCH_TOGETHER = """
-#ifdef __CPU_SIM
-// SYNCALL does nothing on the CPU simulator, so there the cores are threads that meet at a barrier.
-inline thread_local std::barrier<>* meeting;
-#define SORTIR_LAUNCH(kernel, blocks, ...)                           \\
-    {                                                                \\
-        std::barrier<> meeting_(blocks);                             \\
-        std::vector<std::jthread> cores_;                            \\
-        for (uint32_t block_ = 0; block_ < (blocks); ++block_)       \\
-            cores_.emplace_back([&, block_] {                        \\
-                cpu_sim::ScopedExecutionContext context_(block_, 0); \\
-                meeting = &meeting_;                                 \\
-                kernel(__VA_ARGS__);                                 \\
-            });                                                      \\
-    }
-#else
-#define SORTIR_LAUNCH(kernel, blocks, ...) kernel<<<(blocks), nullptr, stream>>>(__VA_ARGS__)
-#endif
-
-#ifdef SORTIR_DEVICE_PASS
-// Every block must have a core of its own, and two launches must not share a workspace at once.
-AICORE inline void sync_all(__gm__ int32_t* arrivals) {
-    GlobalTensor<int32_t, pto::Shape<>, pto::Stride<>> counter(arrivals);
-    SYNCALL<SyncAllMode::Soft, SyncCoreType::AIVOnly>(counter);
-#ifdef __CPU_SIM
-    meeting->arrive_and_wait();
-#endif
-}
-#endif
-"""
 
 
 class Source(PTOPrinter):
@@ -116,16 +33,18 @@ class Source(PTOPrinter):
     def __init__(self, package: Package, interface: Header) -> None:
         super().__init__()
         self._offsets = interface.offsets
+        self._places: Mapping[Operation, Sequence[Place]] = {}
+        self._declared: set[Operation] = set()
+        """The tiles that the layout of their phase has declared."""
         self._addresses: dict[Operation, str] = {}
-        """The named address of each tile that has a fixed one."""
+        """The name of the constant in a tile's address, by the tile or by the op that adds it."""
         # Each program's kernels have a namespace of their own, so that programs link together.
         self._namespace = interface.name.replace("launch", "kernels", 1)
         self.header(package, VENDOR)
         self.lines(f'\n#include "{interface.stem}.h"')
-        meets = any(isinstance(op, cores.SyncAllOp) for op in package.module.walk())
-        prelude = _THREADS + _PRELUDE + _LAUNCH_TOGETHER if meets else _PRELUDE + _LAUNCH
-        self.lines(prelude.replace("$kernels", self._namespace))
+        start = len(self._lines)
         self._kernels(package.module, interface.entry)
+        self._lines.insert(start, prelude(self._namespace, "\n".join(self._lines[start:])))
         self.lines(f"}}  // namespace {self._namespace}\n")
         self._launcher(interface)
 
@@ -144,6 +63,8 @@ class Source(PTOPrinter):
         return f"Vec<{', '.join(map(str, parts))}>"
 
     def scalar(self, op: Operation, operands: Sequence[Expression]) -> Expression | None:
+        if op in self._addresses:
+            return infix(Expression(self._addresses[op]), "+", operands[0])
         if (found := super().scalar(op, operands)) is None:
             return None
         text = found.text.replace("std::min<", "lesser<").replace("std::max<", "greater<")
@@ -163,11 +84,13 @@ class Source(PTOPrinter):
     def _kernel(self, function: func.FuncOp, reached: Sequence[func.FuncOp]) -> None:
         """The host's pass sees the kernel with an empty body, which is all that a launch needs."""
         self.steps(reached)
+        self.comment("Each step first lays out its tiles in UB, where it may reuse what is dead.")
         name = self.symbol(function.sym_name.data)
         with self.scope():
             listed = ", ".join(f"{self.type_name(x.type)} {self.declare(x)}" for x in function.args)
             with self.compound(f"__global__ AICORE void {name}({listed})"), self._device_only():
-                self._memory_map(function)
+                self._places = places_of(function)
+                self._layout(function)
                 self.block(function.body.block)
 
     @contextmanager
@@ -176,18 +99,32 @@ class Source(PTOPrinter):
         yield
         self._lines.append("#endif")
 
-    def _memory_map(self, function: func.FuncOp) -> None:
-        regions = {op: x for op, x in regions_of(function).items() if self.is_used(op.result)}
-        names = {x: self.fresh(f"{x.name}_at") for x in dict.fromkeys(regions.values())}
-        if names:
-            self.comment("The layout of UB. Tiles that are not in use together may overlap.")
-            for region in sorted(names, key=lambda region: region.start):
-                definition = f"constexpr int64_t {names[region]} = {region.start};"
-                self.line(f"{definition:<55} // {region.size} bytes")
-            self.line()
-        for op, region in regions.items():
-            offset = (constant_of(op.addr) or 0) - region.start
-            self._addresses[op] = names[region] + (f" + {offset}" if offset else "")
+    def phase(self, op: host.PhaseOp) -> None:
+        super().phase(op)
+        self._layout(op)
+
+    def _layout(self, phase: Operation) -> None:
+        """Declares the phase's fixed tiles, and names the addresses of its others."""
+        rows: dict[Place, tuple[str, str, str]] = {}
+        for place in (x for x in self._places.get(phase, ()) if self.is_used(x.tile.result)):
+            tile = place.tile.result
+            size = f"// {tile.type.tile.bytes} bytes"
+            if not place.is_fixed:
+                name = self.fresh(f"{tile.name_hint or 'tile'}_at")
+                self._addresses[place.step or place.tile] = name
+                size += ", the first of several" if place.step else ""
+                rows[place] = f"constexpr int64_t {name} = {place.address};", "", size
+                continue
+            self._declared.add(place.tile)
+            if twin := twin_of(place, [*rows]):
+                self.bind(tile, self.of(twin.tile.result))
+            else:
+                name = self.declare(tile, "tile")
+                declaration = f"{self.type_name(tile.type)} {name};"
+                rows[place] = declaration, f"TASSIGN({name}, {place.address});", size
+        if rows:
+            by_address = [rows[place] for place in sorted(rows, key=lambda x: x.address)]
+            self.lines("\n".join(aligned(by_address)) + "\n")
 
     def _launcher(self, interface: Header) -> None:
         with self.scope():
@@ -205,6 +142,7 @@ class Source(PTOPrinter):
             case host.AllocOp() | host.RampOp() | host.ConstantOp():
                 if op.result in self._offsets:
                     self.define(op.result, f"workspace + {self._offsets[op.result]}")
+                    self._lines[-1] += f"  // {spell(op.result)}"
             case host.ViewOp():
                 self.bind(op.result, self.expression(op.source))
             case host.AssumeNNaNOp():
@@ -216,9 +154,8 @@ class Source(PTOPrinter):
             case kernel.GetBlockIdxOp():
                 self.call("get_block_idx", result=op.result)
             case kernel.AllocTileOp():
-                name, sizes = self.declare(op.result, "tile"), ", ".join(self.each(op.operands[1:]))
-                self.statement(f"{self.type_name(op.result.type)} {name}{sizes and f'({sizes})'}")
-                self.call("TASSIGN", name, self._addresses.get(op) or self.of(op.addr))
+                if op not in self._declared:
+                    self._tile(op)
             case kernel.MakeTensorViewOp():
                 pass
             case kernel.PartitionViewOp():
@@ -233,7 +170,8 @@ class Source(PTOPrinter):
             case cores.TGetValOp():
                 self.call(f"{self.of(op.tile)}.GetValue", self.of(op.offset), result=op.result)
             case sorts.TMrgSortOp() if op.block_len is None:
-                self._merge_lists(op)
+                *runs, tmp = op.ins
+                self.call("merge_runs", *self.each([op.dst, tmp, *runs]))
             case DestinationOp():
                 self._tile_op(op)
             case _:
@@ -243,6 +181,11 @@ class Source(PTOPrinter):
         if isa(value.type, MemRefType):
             return f"({element_name(value.type.element_type)}*){self.of(value)}"
         return self.of(value)
+
+    def _tile(self, op: kernel.AllocTileOp) -> None:
+        name, sizes = self.declare(op.result, "tile"), ", ".join(self.each(op.operands[1:]))
+        declaration = f"{self.type_name(op.result.type)} {name}{sizes and f'({sizes})'};"
+        self.call(f"{declaration} TASSIGN", name, self._addresses.get(op) or self.of(op.addr))
 
     def _window(self, op: kernel.PartitionViewOp) -> None:
         view = op.matrix
@@ -264,13 +207,6 @@ class Source(PTOPrinter):
         elif isinstance(op, movement.TGatherOp) and op.mode:
             name += f"<{self._types(op.dst, *op.ins)}, MaskPattern::{op.mode}>"
         self.call(name, *arguments)
-
-    def _merge_lists(self, op: sorts.TMrgSortOp) -> None:
-        *lists, tmp = op.ins
-        taken = self.fresh("taken")
-        self.statement(f"MrgSortExecutedNumList {taken}")
-        name = f"TMRGSORT<{self._types(op.dst, tmp, *lists)}, false>"
-        self.call(name, self.of(op.dst), taken, *self.each([tmp, *lists]))
 
     def _types(self, *tiles: SSAValue) -> str:
         return ", ".join(f"decltype({name})" for name in self.each(tiles))

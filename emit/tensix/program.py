@@ -1,6 +1,5 @@
 """The Python module that allocates the results and launches the kernels through `ttnn`."""
 
-import re
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import contextmanager
 
@@ -11,7 +10,7 @@ from ...dialects import host
 from ...dialects import ttkernel as tt
 from ...dialects.diagnostics import op_error
 from ..package import Package, storage, template
-from ..printer import callees
+from ..printer import callees, needed
 from ..python import PythonPrinter
 from .kernel import VENDOR, KernelPrinter, is_resource, is_tensor
 
@@ -32,7 +31,11 @@ _FORMATS = {
 }
 
 _ARCHS = {"wormhole": "WORMHOLE_B0", "blackhole": "BLACKHOLE"}
-_SUPPORT = template(__package__, "support.py")
+_SUPPORT = {
+    text[4 : text.index("(")]: text
+    for text in template(__package__, "support.py").rstrip().split("\n\n\n")
+}
+"""The source of each function that a program may call."""
 
 _DOCSTRING = """\
 Takes and returns tensors in tile layout, in DRAM or L1.
@@ -50,7 +53,7 @@ class ProgramPrinter(PythonPrinter):
         (
             *("ttnn", "numpy", "Path", "device", "cores", "out", "origin", "memory_config"),
             *("GRID", "_GRID_X", "_BUFFERS", "_ARCH", "_SOURCES", "_CONSTANTS"),
-            *re.findall(r"^def (\w+)", _SUPPORT, re.MULTILINE),
+            *_SUPPORT,
         )
     )
 
@@ -97,7 +100,8 @@ class ProgramPrinter(PythonPrinter):
         self.function(entry)
         self.lines("\n")
         self._setup()
-        self.lines(f"\n\n{_SUPPORT}")
+        for definition in needed(_SUPPORT, self.text):
+            self.lines(f"\n\n{definition}")
 
     def function(self, op: func.FuncOp) -> None:
         listed = [self.declare(argument, "x") for argument in op.args]

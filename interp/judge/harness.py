@@ -71,6 +71,7 @@ def main(package: Data, kind: type[Device], arguments: Sequence[str] | None = No
     report: dict[str, Any] = {
         "name": package["name"],
         "target": package["target"],
+        "part": package["part"],
         "verdict": "unjudged",
         "message": None,
         "cases": 0,

@@ -190,14 +190,19 @@ def test_ascend_is_judged_and_timed_beside_cann(ascend):
     assert "aclnnTopk 16 -> 1 k=1 dim=1 largest=1 sorted=1" in log
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "cause"),
-    [
-        ("SORTIR_LAUNCH(row_max, 2,", "SORTIR_LAUNCH(row_max, 1,", "row 8"),
-        ("to(y + first * 1,", "to(y + first + 1,", "wrote past the end of buffer 1"),
-    ],
-)
-def test_an_ascend_kernel_with_a_planted_fault_fails(tmp_path, ascend, old, new, cause):
-    plant(tmp_path / "kernel.cpp", old, new)
+def test_an_ascend_kernel_with_a_planted_fault_fails(tmp_path, ascend):
+    plant(tmp_path / "kernel.cpp", "SORTIR_LAUNCH(row_max, 2,", "SORTIR_LAUNCH(row_max, 1,")
     status, report, log = ascend("--simulator")
-    assert status == 1 and cause in report["message"], log
+    assert (status, report["verdict"]) == (1, "mismatch") and "row 8" in report["message"], log
+
+
+def test_a_write_past_a_buffer_is_a_fault(tmp_path, ascend):
+    plant(tmp_path / "kernel.cpp", "SORTIR_LAUNCH(row_max, 2,", "SORTIR_LAUNCH(row_max, 3,")
+    status, report, log = ascend("--simulator")
+    assert status == 1 and "wrote past the end of buffer 1" in report["message"], log
+
+
+def test_an_ascend_that_is_too_small_is_told_what_to_do(tmp_path, ascend):
+    plant(tmp_path / "kernel.h", "least_vector_cores = 1", "least_vector_cores = 2")
+    status, report, log = ascend("--device", "1")
+    assert (status, report["verdict"]) == (2, "not run") and "--cores 1" in report["message"], log

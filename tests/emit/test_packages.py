@@ -84,3 +84,17 @@ def test_the_readme_has_the_call_the_layouts_the_flags_and_the_gaps(kernel, tmp_
     flag = {"wormhole": "ORIGIN_X", "trn2": "--logical-nc-config=2", "a5": "dav-c310-vec"}
     for part in ("main(x", "| result 1 | indices | 2 x 4 i32 |", flag[kernel.target], "silicon"):
         assert part in readme
+
+
+@pytest.mark.parametrize(
+    ("target", "part", "needs"),
+    [
+        ("wormhole", {"grid": "3x2"}, r"GRID = \(3, 2\)[\s\S]*_GRID_X, _BUFFERS = 3,"),
+        ("a2a3", {"cores": 5}, r"SORTIR_LAUNCH\(\s*\w+, [1-5],"),
+    ],
+)
+def test_a_smaller_part_reaches_the_package(tmp_path, target, part, needs):
+    files = texts(api.compile(program("argmax", (192, 64)), target, **part).emit(tmp_path))
+    ((flag, value),) = part.items()
+    assert all(f"{target} --{flag} {value}" in text for text in files.values())
+    assert re.search(needs, "".join(files.values()))

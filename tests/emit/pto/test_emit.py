@@ -9,11 +9,10 @@ import pytest
 
 from sortir import api
 from sortir.api.frontends import read_module
+from sortir.api.kernel import pipeline_for
 from sortir.api.registry import new_context
 from sortir.emit.package import Package
 from sortir.emit.pto import emit
-from sortir.lowering.pto.pipeline import ConvertSortToPTOPass
-from sortir.passes import NORMALIZE
 from support import program
 
 DOUBLE = Path(__file__).parents[2] / "interp/pto/inputs/double.mlir"
@@ -35,29 +34,29 @@ def sources(text, folder, *options):
 )
 def test_each_op_is_one_call(op, shape, settings):
     module = read_module(program(op, shape, "bf16", **settings), "<test>")
-    for stage in (*NORMALIZE, ConvertSortToPTOPass("a2a3")):
-        stage.apply(new_context(), module)
-    names = {"pto.barrier": "pipe_barrier", "pto.alloc_tile": "TASSIGN"}
+    pipeline_for("a2a3").run(new_context(), module, without="pto-expand-sorts")
     expected = [
-        names.get(op.name, op.name[4:] if "flag" in op.name else op.name[4:].upper())
+        op.name[4:]
         for op in module.walk()
-        if re.fullmatch(r"pto\.(t\w+|\w+_flag|barrier|alloc_tile)", op.name)
+        if re.fullmatch(r"pto\.(t(?!getval)\w+|\w+_flag|barrier)", op.name)
     ]
-    text = emit(Package(module))["kernel.cpp"]
-    assert re.findall(r"^ +(T[A-Z0-9_]+|\w+_flag|pipe_barrier)[(<]", text, re.MULTILINE) == expected
+    _, kernels = emit(Package(module))["kernel.cpp"].split("__global__", 1)
+    kernels = kernels.replace("merge_runs(", "TMRGSORT(").replace("pipe_barrier", "barrier")
+    calls = re.findall(r"^ +(T[A-Z0-9_]+|\w+_flag|barrier)[(<]", kernels, re.MULTILINE)
+    assert [call.lower() for call in calls] == expected
 
 
 def test_the_spelling_of_calls(tmp_path):
     text = sources(program("topk", (3, 600), "bf16", k=9), tmp_path, "a2a3", "vendor")["kernel.cpp"]
     for pattern in (
         r"// Target: a2a3, with pto-isa \w+\n// Op and plan: topk 3x600xbf16 k=9: isa_topk ",
-        r"Vec<bfloat16_t, 1, 608, 1, 600> x_in;\n +TASSIGN\(x_in, x_in_at\);",
+        r"Vec<bfloat16_t, 1, 608, 1, 600> x_in; +TASSIGN\(x_in, \d+\); +// 1216 bytes",
         r"Window<bfloat16_t> x_part\(x \+ core \* 600, Extent\(1, 600\), Pitch\(600\)\);",
         r"Vec<bfloat16_t, 1, 608, 1, 608, PadValue::Min> ",
         r"TCVT\(scores, x_in\w*, RoundMode::CAST_RINT, SaturationMode::OFF\);",
-        r"TCMPS\(numbers, scores, -__builtin_inff\(\), CmpMode::GE\);",
+        r"TCMPS\(numbers\w*, scores\w*, -__builtin_inff\(\), CmpMode::GE\);",
         r"TMRGSORT\(merged, runs, 64\);",
-        r"TMRGSORT<.*, false>\(\s*merged\w*, taken, tmp\w*, run\w*, run\w*\);",
+        r"merge_runs\(merged\w*, tmp\w*, run\w*, run\w*\);",
         r"TGATHER<decltype\(indices_out\), decltype\(sorted\w*\), MaskPattern::P1010>",
         r"SORTIR_LAUNCH\(select, 3, \(int32_t\*\)ramp, \(bfloat16_t\*\)x, ",
     ):
@@ -72,6 +71,11 @@ def test_hand_written_tiles_keep_their_loop(tmp_path):
     )
     assert "for (int64_t n = 0; n < 4; ++n) {" in files["kernel.cpp"]
     assert "wait_flag(PIPE_V, PIPE_MTE2, event_t(slot));" in files["kernel.cpp"]
+    assert re.search(
+        r"constexpr int64_t (out_at) += 512;[\s\S]*= \1 \+ in_at;", files["kernel.cpp"]
+    )
+    assert not re.search("lesser|Column|merge_runs|sync_all", files["kernel.cpp"])
+    assert "launch_main(x, y, nullptr, stream);" in files["README.md"]
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")

@@ -1,5 +1,6 @@
 // A stand-in for CANN's runtime and its top-k, with their published signatures. Device memory is
-// the host's, two events lie 1 ms apart, and the top-k only prints what it was asked.
+// the host's, two events lie 1 ms apart, and the top-k only prints what it was asked. Device 1
+// has a single core.
 #pragma once
 
 #include <cstdint>
@@ -12,13 +13,17 @@ using aclrtEvent = void*;
 enum aclrtMemMallocPolicy { ACL_MEM_MALLOC_HUGE_FIRST };
 enum aclrtMemcpyKind { ACL_MEMCPY_HOST_TO_DEVICE, ACL_MEMCPY_DEVICE_TO_HOST };
 enum aclDataType { ACL_FLOAT, ACL_FLOAT16, ACL_BF16, ACL_INT32, ACL_INT64 };
+enum aclrtDevAttr { ACL_DEV_ATTR_VECTOR_CORE_NUM };
 enum aclFormat { ACL_FORMAT_ND };
 struct aclTensor { int64_t width; };
 struct aclOpExecutor;
 
 inline int aclInit(const char*) { return 0; }
 inline int aclFinalize() { return 0; }
-inline int aclrtSetDevice(int32_t device) { return device == 0 ? 0 : 107001; }
+inline int aclrtSetDevice(int32_t) { return 0; }
+inline int aclrtGetDeviceInfo(uint32_t device, aclrtDevAttr, int64_t* cores) {
+    return *cores = device == 0 ? 48 : 1, 0;
+}
 inline int aclrtResetDevice(int32_t) { return 0; }
 inline int aclrtCreateStream(aclrtStream*) { return 0; }
 inline int aclrtDestroyStream(aclrtStream) { return 0; }
