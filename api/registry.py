@@ -32,6 +32,7 @@ DIALECTS = {
     "sort": "dialects.sort:Sort",
     "rows": "dialects.rows:Rows",
     "host": "dialects.host:Host",
+    "network": "dialects.network:NETWORK",
     **{name: place for family in FAMILIES for name, place in family.dialects.items()},
 }
 PASSES = {
@@ -46,6 +47,8 @@ PASSES = {
     "rows-fuse-maps": "passes.rows_fuse_maps:RowsFuseMapsPass",
     "rows-expand-scalars": "passes.rows_expand_scalars:RowsExpandScalarsPass",
     "rows-fuse": "passes.rows_fuse:RowsFusePass",
+    "network-fold-padding": "passes.network_simplify:NetworkFoldPaddingPass",
+    "network-prune": "passes.network_simplify:NetworkPrunePass",
     **{name: place for family in FAMILIES for name, place in family.passes.items()},
     "audit-sync": "api.audit_pass:AuditSyncPass",
 }

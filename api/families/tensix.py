@@ -12,6 +12,9 @@ TENSIX = Family(
         "convert-rows-to-ttkernel": "lowering.tensix.pipeline:ConvertRowsToTTKernelPass",
         "convert-sort-to-ttkernel": "lowering.tensix.pipeline:ConvertSortToTTKernelPass",
         "lower-to-tensix": "lowering.tensix.pipeline:LowerToTensixPass",
+        "convert-network-to-sfpu": (
+            "lowering.tensix.sfpu.convert_network_to_sfpu:ConvertNetworkToSfpuPass"
+        ),
         "convert-ttkernel-to-llk": "lowering.llk.convert_ttkernel_to_llk:ConvertTTKernelToLLKPass",
     },
     pipeline="lower-to-tensix",

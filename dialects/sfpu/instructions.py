@@ -104,7 +104,8 @@ class SwapOp(InstructionOp):
     """Exchanges two vectors or, with `vec_min_max`, leaves the greater of each lane in the first.
 
     Words compare by sign and magnitude, so −NaN < −∞ < −0 < +0 < +∞ < +NaN. Equal words change
-    places if they are negative. It takes two cycles.
+    places if they are negative. The `subvec` modes do the opposite in rows 2 and 3, or 1 and 3, of
+    the four rows of 8 lanes. It takes two cycles.
 
     1. The first register may be a constant, which stays as it is; the second then gets the minimum.
     2. The second may be `L9` to `L11`, and the first then gets the maximum.
@@ -119,6 +120,8 @@ class SwapOp(InstructionOp):
     MODES: ClassVar = {
         "swap": Mode(0, "vc vd", updates=True),
         "vec_min_max": Mode(1, "vc vd", updates=True),
+        "subvec_min01_max23": Mode(2, "vc vd", updates=True),
+        "subvec_min02_max13": Mode(3, "vc vd", updates=True),
     }
     WRITES: ClassVar = ("vc", "vd")
     CYCLES: ClassVar = 2

@@ -210,6 +210,43 @@ class TransposeTileOp(UnpackMathOp):
 
 
 @irdl_op_definition
+class TransposeDestInitOp(CallOp):
+    """Prepares for `transpose_dest`. It undoes the last `copy_init` or `transpose_init`.
+
+    1. `is_32bit` is true.
+
+    ```mlir
+    ttkernel.transpose_dest_init() {is_32bit = true}
+    ```
+    """
+
+    name = "ttkernel.transpose_dest_init"
+    is_32bit = flag_def()
+    THREADS: ClassVar = Thread.MATH
+    HEADER: ClassVar = "api/compute/transpose_dest.h"
+    LIMITS: ClassVar = {"is_32bit": (True,)}
+
+
+@irdl_op_definition
+class TransposeDestOp(CallOp):
+    """Transposes tile `idst` of a 32-bit DST in place, and keeps every bit.
+
+    1. `is_32bit` is true.
+
+    ```mlir
+    ttkernel.transpose_dest(%idst) {is_32bit = true}
+    ```
+    """
+
+    name = "ttkernel.transpose_dest"
+    idst = operand_def(INDEX)
+    is_32bit = flag_def()
+    THREADS: ClassVar = Thread.UNPACK | Thread.MATH
+    HEADER: ClassVar = TransposeDestInitOp.HEADER
+    LIMITS: ClassVar = TransposeDestInitOp.LIMITS
+
+
+@irdl_op_definition
 class ReduceInitOp(CallOp):
     """Prepares for `reduce_tile`, and makes the packer zero all but the reduced row or column.
 

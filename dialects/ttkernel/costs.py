@@ -79,6 +79,8 @@ _WORMHOLE_CALLS = {
     "transpose_init direct": (2, 24, 0),
     "transpose_tile": (18, 14, 0),
     "transpose_tile direct": (28, 101, 0),
+    "transpose_dest_init": (0, 30, 0),
+    "transpose_dest": (3, 104, 0),
     "reduce_init": (4, 10, 10),
     "reduce_tile": (14, 28, 0),
     "reduce_uninit": (0, 1, 10),

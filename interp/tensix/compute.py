@@ -18,6 +18,11 @@ SFPU = "sfpu"
 """The setting that the last SFPU init made."""
 TRANSPOSING = "transposing"
 """Its value once a 32-bit `transpose_init` has taken the replay buffer."""
+FOR_ROUTINES = ("routines",)
+"""Its value after `sfpu.init`. Routines do not use the replay buffer."""
+REPLAY_OWNER = "replay owner"
+"""The setting that says whether a transpose or an SFPU call last took that buffer."""
+_IN_PLACE = "in place"
 _STARTED, _SOURCE_A, _SOURCE_B, _MODE, _TARGET, _MASK = "started", "a", "b", "mode", "out", "mask"
 _KEEPS_ZEROS = "zeros"
 """Whether −0 and subnormals pass SrcA as they are: `Zero_Flag_disabled_src` in cmath_common.h."""
@@ -114,7 +119,7 @@ def load_init(thread: ComputeThread, op: tt.CallOp, port: Port) -> Events:
     if not transposes:
         thread.configure(_KEEPS_ZEROS, True)
     elif direct:
-        thread.configure(SFPU, TRANSPOSING)
+        _take_replay_buffer(thread)
     yield thread.call(op, direct=direct)
 
 
@@ -129,10 +134,22 @@ def _unprepared(thread: ComputeThread, port: Port, transposes: bool) -> Violatio
     if thread.setting(_MODE).value != (mode := (transposes, _route(port))):
         init = "transpose_init" if transposes else "copy_init"
         return thread.lacks(_MODE, mode, f"{init} for {port.layout.format}")
-    if transposes and port.layout.direct and (last := thread.setting(SFPU)).value != TRANSPOSING:
-        message = f"replays code that may have been overwritten since {last.site}"
-        return Violation(rules.REPLAY_OVERWRITTEN, message, DST, last.site)
+    if transposes and port.layout.direct and (broken := _replay_overwritten(thread)):
+        return broken
     return _lacks_source(thread, _SOURCE_A, port)
+
+
+def _take_replay_buffer(thread: ComputeThread) -> None:
+    thread.configure(REPLAY_OWNER, TRANSPOSING)
+    if thread.setting(SFPU).value != FOR_ROUTINES:
+        thread.configure(SFPU, TRANSPOSING)
+
+
+def _replay_overwritten(thread: ComputeThread) -> Violation | None:
+    if (last := thread.setting(REPLAY_OWNER)).value == TRANSPOSING:
+        return None
+    message = f"replays code that may have been overwritten since {last.site}"
+    return Violation(rules.REPLAY_OVERWRITTEN, message, DST, last.site)
 
 
 def load_tile(
@@ -175,6 +192,36 @@ def copy_tile(thread: ComputeThread, op: tt.CallOp, port: Port, index: int, tile
     moved = layout.format.tile_bytes if thread.role == UNPACK else 0
     cost = thread.call(op, moved, direct=layout.direct)
     yield from load_tile(thread, cost, port, index, tile, transposes)
+
+
+@COMPUTE.of(tt.TransposeDestInitOp, on=(MATH,))
+def transpose_dest_init(thread: ComputeThread, op: tt.CallOp) -> Events:
+    thread.configure(_MODE, _IN_PLACE)
+    _take_replay_buffer(thread)
+    yield thread.call(op)
+
+
+@COMPUTE.of(tt.TransposeDestOp, on=(UNPACK, MATH))
+def transpose_dest(thread: ComputeThread, op: tt.CallOp, tile: int) -> Events:
+    cost, section = thread.call(op), thread.section
+    if thread.role == UNPACK:
+        yield from thread.unpack(cost, (), lambda: None)
+        return
+    thread.engine.needs_wide("words of 32 bits")
+    if broken := (
+        unready(thread)
+        or thread.lacks(_MODE, _IN_PLACE, "transpose_dest_init")
+        or _replay_overwritten(thread)
+        or section.unwritten(tile)
+    ):
+        yield broken
+    section.write(tile)
+    yield from thread.take()
+
+    def transpose() -> None:
+        section.tiles[tile] = section.tiles[tile].T.copy()
+
+    yield Work(apply=transpose, cycles=cost.cycles, instructions=cost.instructions)
 
 
 @COMPUTE.of(tt.ReduceInitOp, on=COMPUTERS)

@@ -12,7 +12,7 @@ from ..events import Events, Violation, Work
 from ..executor import Semantics
 from ..memory import Fault
 from . import elementwise, formats, networks, rules, stale_code
-from .compute import SFPU, TRANSPOSING, unready
+from .compute import REPLAY_OWNER, SFPU, TRANSPOSING, unready
 from .core import MATH
 from .engine import DST, ComputeThread
 from .formats import HIGH_HALF, SIGN, Words
@@ -56,6 +56,7 @@ def _within_limits(op: tt.CallOp, **operands: int) -> None:
 def init(thread: ComputeThread, op: tt.SfpuInitOp) -> Events:
     name = op.name.removeprefix("ttkernel.")
     thread.configure(SFPU, (name, *op.settings.values()) if op.properties else (name,))
+    thread.configure(REPLAY_OWNER, SFPU)
     yield _work(thread, _INIT_COSTS[name])
 
 
@@ -110,6 +111,7 @@ def elementwise_call(thread: ComputeThread, op: tt.SfpuOp, *operands: int) -> Ev
 @SFPU_CALLS.of(tt.TopkTileInitOp, on=(MATH,))
 def topk_tile_init(thread: ComputeThread, op: tt.TopkTileInitOp) -> Events:
     thread.configure(SFPU, ("topk", bool(op.fused)))
+    thread.configure(REPLAY_OWNER, SFPU)
     thread.configure(_REPLAY, None)
     yield thread.call(op)
 

@@ -14,15 +14,13 @@ from ...events import Events, Violation, Work
 from ...executor import Semantics
 from ...memory import Fault
 from .. import rules
-from ..compute import SFPU, unready
+from ..compute import FOR_ROUTINES, SFPU, unready
 from ..core import MATH
 from ..engine import DST, ComputeThread, Section
 from ..sfpu import TTSIM_TIES, uninitialised
 from .tracing import GARBAGE, Trace
 
 ROUTINES = Semantics()
-
-_READY = ("routines",)
 
 # The axes are: tile, face row, group of 4 rows, row; face column, pair of columns, parity.
 _WORDS = np.arange(DST_TILES * TILE_ELEMENTS).reshape(
@@ -102,7 +100,7 @@ def _compiled(call: sfpu.CallOp) -> _Compiled:
 
 @ROUTINES.of(sfpu.InitOp, on=(MATH,))
 def init(thread: ComputeThread, op: sfpu.InitOp) -> Events:
-    thread.configure(SFPU, _READY)
+    thread.configure(SFPU, FOR_ROUTINES)
     cost = costs.ROUTINE_INIT
     yield Work((), thread.engine.sfpu_registers, None, cost.cycles, instructions=cost.instructions)
 
@@ -115,7 +113,7 @@ def call(thread: ComputeThread, op: sfpu.CallOp, first: int, *arguments: int) ->
     code = compiled.specialized(arguments, grid.chip.name, TTSIM_TIES not in grid.options)
     section.check(first)
     section.check(first + code.last_tile)
-    if broken := unready(thread) or uninitialised(thread, _READY, "sfpu.init"):
+    if broken := unready(thread) or uninitialised(thread, FOR_ROUTINES, "sfpu.init"):
         yield broken
     for tile, mask in code.reads.items():
         if missing := section.missing(first + tile) & mask:

@@ -1,6 +1,7 @@
 """What the vector instructions compute, as functions of matrices of words."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,24 +25,31 @@ def rank(words: Words) -> Words:
     return formats.rank(words).view(np.uint32)
 
 
-def order(a: Words, b: Words) -> tuple[Words, Words]:
-    """The greater and the lesser of two ranks."""
+def _order(a: Words, b: Words) -> tuple[Words, Words]:
     a, b = signed(a), signed(b)
     return np.maximum(a, b), np.minimum(a, b)
 
 
-def _ordering_pairs(negative_ties_swap: bool) -> Function:
-    def order_pairs(a: Words, b: Words, with_a: Words, with_b: Words) -> tuple[Words, ...]:
-        a, b = signed(a), signed(b)
-        swaps = (a < b) | (a == b) & (a < 0) if negative_ties_swap else a < b
-        change = (with_a ^ with_b) * swaps
-        return np.maximum(a, b), np.minimum(a, b), with_a ^ change, with_b ^ change
-
-    return order_pairs
+_REVERSED_ROWS = {"vec_min_max": (), "subvec_min01_max23": (2, 3), "subvec_min02_max13": (1, 3)}
 
 
-ORDER_PAIRS = {swap: _ordering_pairs(swap) for swap in (False, True)}
-"""As `order`, with a payload for each, by whether equal negative keys change places."""
+@cache
+def comparator(mode: str, negative_ties_swap: bool) -> Function:
+    """A mode of `sfpswap`, on two ranks and then their payloads, if they have any."""
+    reverses = np.isin(np.arange(LANES) // 8, _REVERSED_ROWS[mode])
+
+    def compare(*operands: Words) -> Sequence[Words]:
+        if len(operands) == 2 and mode == "vec_min_max":
+            return _order(*operands)
+        a, b = signed(operands[0]), signed(operands[1])
+        is_less = (a < b) | (a == b) & (a < 0) if negative_ties_swap else a < b
+        swaps, results = is_less ^ reverses, list[Words]()
+        for first, second in zip(operands[::2], operands[1::2], strict=True):
+            change = (first ^ second) * swaps
+            results += (first ^ change, second ^ change)
+        return results
+
+    return compare
 
 
 def transpose(*four: Words) -> Words:

@@ -40,7 +40,7 @@ class Trace:
     ) -> None:
         self._graph = graph = Graph()
         self._multiply_add = lanes.MULTIPLY_ADD[chip]
-        self._order_pairs = lanes.ORDER_PAIRS[negative_ties_swap]
+        self._negative_ties_swap = negative_ties_swap
         self._arguments = arguments
         self._registers = [graph.constant(GARBAGE)] * 16
         for register, words in (
@@ -155,7 +155,7 @@ class Trace:
         else:
             # Ranks compare as plain integers. Between two swaps the conversions cancel.
             values[:2] = (graph.involution(lanes.rank, key) for key in values[:2])
-            order = self._order_pairs if self._paired else lanes.order
+            order = lanes.comparator(each.mode, self._paired and self._negative_ties_swap)
             values = list(graph.several(len(values), order, *values))
             values[:2] = (graph.involution(lanes.rank, key) for key in values[:2])
         for place, value in zip(places, values, strict=True):

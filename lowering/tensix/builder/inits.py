@@ -14,6 +14,7 @@ class State(Enum):
     SOURCE = auto()
     UNPACKING = auto()
     SFPU = auto()
+    REPLAY = auto()
     TARGET = auto()
 
 

@@ -139,6 +139,8 @@ class KernelBuilder(Builder):
         self.push_back(buffer, pages)
 
 
+_STOCK_SFPU = (State.SFPU, State.REPLAY)
+"""The vendor's SFPU calls may use the replay buffer. Our routines do not."""
 _TYPES: dict[type, Attribute] = {Buffer: tt.CB, Semaphore: tt.SEMAPHORE, Parameter: INDEX}
 
 
@@ -264,8 +266,12 @@ class Compute(KernelBuilder, TileOps):
     def transpose(self, source: Buffer, page: Scalar, tile: Scalar) -> None:
         op = self.emit(tt.TransposeTileOp, source, page, tile)
         # Words are transposed in DST, by code that shares the SFPU calls' replay buffer.
-        shared = (State.SFPU,) if source.format in self._DIRECT else ()
+        shared = (State.REPLAY,) if source.format in self._DIRECT else ()
         self._unpacks(op, source, tt.TransposeInitOp, (State.UNPACKING, *shared))
+
+    def transpose_dest(self, tile: Scalar) -> None:
+        op, init = self.emit(tt.TransposeDestOp, tile, is_32bit=True), tt.TransposeDestInitOp
+        self._needs[op] = [Init((State.UNPACKING, State.REPLAY), init, lambda: init(is_32bit=True))]
 
     def pack(self, tile: Scalar, target: Buffer, page: Scalar = 0) -> None:
         if not self._packing:
@@ -286,7 +292,7 @@ class Compute(KernelBuilder, TileOps):
         ]
         init, shared = tt.SFPU_INITS[row.init], settings if row.pools else {}
         self._needs[self.emit(call, *values, **settings)] = [
-            Init((State.SFPU,), (init, *shared.values()), lambda: init(**shared))
+            Init(_STOCK_SFPU, (init, *shared.values()), lambda: init(**shared))
         ]
 
     def run(self, routine: sfpu.Routine, *arguments: Scalar, tile: Scalar = 0) -> None:
@@ -306,7 +312,7 @@ class Compute(KernelBuilder, TileOps):
 
     def _after_topk_init(self, op: Operation, fused: bool) -> None:
         key = tt.TopkTileInitOp, fused
-        self._needs[op] = [Init((State.SFPU,), key, lambda: tt.TopkTileInitOp(fused=fused))]
+        self._needs[op] = [Init(_STOCK_SFPU, key, lambda: tt.TopkTileInitOp(fused=fused))]
 
     def _unpacks(
         self, op: Operation, source: Buffer, init: type[tt.CallOp], states: tuple[State, ...]

@@ -49,7 +49,18 @@ class Transposition(NamedTuple):
     units: Sequence[int]
 
 
-Step = Instruction | Transposition | str
+class Removal(NamedTuple):
+    """A unit's change of home."""
+
+    unit: int
+    home: Sequence[Place]
+
+    @property
+    def units(self) -> Sequence[int]:
+        return (self.unit,)
+
+
+Step = Instruction | Transposition | Removal | str
 
 
 def unit_of(register: int) -> int:
@@ -104,6 +115,9 @@ class _Allocator:
                 self.output.append(step)
             elif isinstance(step, Transposition):
                 self._transpose(step.units)
+            elif isinstance(step, Removal):
+                self._fetch(step.unit, step.units)
+                self.units[step.unit].home, self.units[step.unit].at_home = step.home, False
             else:
                 self._place(step)
             for unit in dict.fromkeys(_units(step)):

@@ -30,6 +30,7 @@ from ....dialects.sfpu.base import (
 from .allocation import (
     VIRTUAL,
     Place,
+    Removal,
     Step,
     Transposition,
     Unit,
@@ -145,6 +146,10 @@ class RoutineBuilder:
         places = [_place(each) for each in home] or unit.home
         assert not unit.at_home or places == unit.home, "a resident value cannot move"
         unit.home, unit.ends_at_home = places, keep
+
+    def move_home(self, value: Vector, *home: Number) -> None:
+        """From here on the value waits at another address, and its old one is free."""
+        self._steps.append(Removal(unit_of(value.register), [_place(each) for each in home]))
 
     def load(self, address: Number, into: Vector | None = None) -> Vector:
         self.emit(ops.LoadOp, "int32", into := into or self.fresh(), imm=address)
@@ -263,9 +268,9 @@ class RoutineBuilder:
 
     # Order, and moves between lanes
 
-    def order(self, greater: Vector, lesser: Vector) -> None:
+    def order(self, greater: Vector, lesser: Vector, mode: str = "vec_min_max") -> None:
         """A comparator, by sign and magnitude. One of the two may be a constant register."""
-        self.emit(ops.SwapOp, "vec_min_max", lesser, greater)
+        self.emit(ops.SwapOp, mode, lesser, greater)
 
     def exchange(self, a: Vector, b: Vector) -> None:
         self.emit(ops.SwapOp, "swap", a, b)

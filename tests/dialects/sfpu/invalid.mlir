@@ -1,6 +1,6 @@
 // RUN: DIAGNOSTICS
 
-// CHECK: error: {{.*}}the mode must be one of swap, vec_min_max, not none
+// CHECK: error: {{.*}}the mode must be one of swap, vec_min_max, {{.*}}, not none
 sfpu.routine @bad(%at) "" {
   sfpu.sfpswap(L9, L10)
 }

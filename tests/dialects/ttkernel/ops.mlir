@@ -107,6 +107,10 @@ builtin.module attributes {sortir.target = "wormhole"} {
     ttkernel.transpose_init(%cb)
     // CHECK-NEXT: ttkernel.transpose_tile(%cb, %i, %i)
     ttkernel.transpose_tile(%cb, %i, %i)
+    // CHECK-NEXT: ttkernel.transpose_dest_init() {is_32bit = true}
+    ttkernel.transpose_dest_init() {is_32bit = true}
+    // CHECK-NEXT: ttkernel.transpose_dest(%i) {is_32bit = true}
+    ttkernel.transpose_dest(%i) {is_32bit = true}
     // CHECK-NEXT: ttkernel.reduce_tile(%cb, %cb, %i, %i, %i) {reduce_type = "MAX", reduce_dim = "REDUCE_ROW"}
     ttkernel.reduce_tile(%cb, %cb, %i, %i, %i) {reduce_type = "MAX", reduce_dim = "REDUCE_ROW"}
     // CHECK-NEXT: ttkernel.compute_kernel_hw_startup(%cb, %cb)
