@@ -7,15 +7,16 @@ from typing import ClassVar
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
+from ...dialects import rows
 from ...dialects import ttkernel as tt
 from ...dialects.elements import BF16, F32
 from ...dialects.parts import Part
 from ...dialects.ttkernel.chips import why_no_such
 from ..host import HostBuilder
 from ..pipeline import ConvertPass, ConvertRowsPass, PipelinePass, PlanPass
-from ..planning import Backend, Problem, Unsupported
+from ..planning import Backend, Choice, Problem, Unsupported
 from . import layout, vendor
-from .rowwise.expert_weight import Mask
+from .rowwise import launches
 from .select.exchange import Exchange
 from .select.staged import Staged
 from .select.stream import Reduce, Stream
@@ -24,7 +25,7 @@ from .select.stream import Reduce, Stream
 class TensixBackend(Backend):
     targets: ClassVar = tuple(tt.CHIPS)
     formats: ClassVar = (F32, BF16)
-    strategies: ClassVar = (Stream(), Reduce(), Exchange(), Staged(), Mask(), *vendor.STRATEGIES)
+    strategies: ClassVar = (Stream(), Reduce(), Exchange(), Staged(), *vendor.STRATEGIES)
 
     def check_part(self, part: Part) -> None:
         if cause := why_no_such(part):
@@ -32,6 +33,15 @@ class TensixBackend(Backend):
 
     def vendor_strategies(self, problem: Problem) -> Sequence[str]:
         return vendor.vendor_strategies(problem)
+
+    def build_fused(
+        self,
+        host: HostBuilder,
+        fused: rows.FusedOp,
+        choice: Choice | None,
+        operands: Sequence[SSAValue],
+    ) -> Sequence[SSAValue]:
+        return launches.build(host, fused, operands, tt.chip_for(host.part))
 
     def reshape(self, host: HostBuilder, source: SSAValue, shape: Sequence[int]) -> SSAValue:
         return layout.reshape(host, source, shape)

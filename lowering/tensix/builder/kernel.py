@@ -182,6 +182,13 @@ class Mover(KernelBuilder):
     def write(self, address: Scalar, destination: SSAValue, size: Scalar) -> None:
         self.emit(tt.NocAsyncWriteOp, address, destination, size)
 
+    def load(self, address: Scalar, offset: Scalar, *, bits: int) -> Int:
+        """An element of the array of `bits`-bit words at an address of L1, as an i32."""
+        return self.wrap(self.emit(tt.LoadFromL1Op, address, offset, bits=bits).results[0])
+
+    def store(self, word: Scalar, address: Scalar, offset: Scalar, *, bits: int) -> None:
+        self.emit(tt.StoreToL1Op, self.value(word, i32), address, offset, bits=bits)
+
     def signal(self, core: Scalar, semaphore: Semaphore) -> None:
         address = self.ask(tt.GetSemaphoreOp, semaphore)
         self.emit(tt.NocSemaphoreIncOp, self.on_core(core, address), 1)
@@ -254,10 +261,24 @@ class Compute(KernelBuilder, TileOps):
     @contextmanager
     def visit(self) -> Generator[None]:
         """One use of DST. The body loads and computes, and ends with its packs."""
-        self.emit(tt.TileRegsAcquireOp)
-        self._packing = False
+        self.acquire()
         yield
         self.emit(tt.TileRegsReleaseOp)
+
+    def acquire(self) -> None:
+        self.emit(tt.TileRegsAcquireOp)
+        self._packing = False
+
+    def release(self) -> None:
+        """Ends a use of DST that `acquire` began, whether it packs or not."""
+        self._start_packing()
+        self.emit(tt.TileRegsReleaseOp)
+
+    def _start_packing(self) -> None:
+        if not self._packing:
+            self.emit(tt.TileRegsCommitOp)
+            self.emit(tt.TileRegsWaitOp)
+            self._packing = True
 
     def copy(self, source: Buffer, page: Scalar, tile: Scalar) -> None:
         op = self.emit(tt.CopyTileOp, source, page, tile)
@@ -274,10 +295,7 @@ class Compute(KernelBuilder, TileOps):
         self._needs[op] = [Init((State.UNPACKING, State.REPLAY), init, lambda: init(is_32bit=True))]
 
     def pack(self, tile: Scalar, target: Buffer, page: Scalar = 0) -> None:
-        if not self._packing:
-            self.emit(tt.TileRegsCommitOp)
-            self.emit(tt.TileRegsWaitOp)
-            self._packing = True
+        self._start_packing()
         op = self.emit(tt.PackTileOp, tile, target, page, out_of_order_output=True)
         self._needs[op] = [self._init(tt.PackReconfigDataFormatOp, target, State.TARGET)]
 

@@ -17,7 +17,6 @@ from ...host import HostBuilder
 from ...planning import Plan, Problem, Strategy, Unsupported
 from ..builder.kernel import Compute, KernelBuilder, Mover
 from ..builder.tiles import build_program
-from ..rowwise.serving import Router, Sampler
 from .estimates import Steps
 from .ports import Output
 from .ranked import RankedRecords
@@ -133,10 +132,7 @@ class SelectionStrategy(Strategy):
         results = output.allocate(host, x)
         self.select(Job(host, x, output, results), plan)
         values, indices = results.get(KEY), results.get(INDEX)
-        if not selection.serves:
-            return [indices] if selection.reduces else [values, indices]
-        epilogue = Router if problem.op == "route" else Sampler
-        return epilogue(problem, records.words, results[KEY], results[INDEX]).build(host, operands)
+        return [indices] if selection.reduces else [values, indices]
 
 
 @lru_cache(maxsize=16)

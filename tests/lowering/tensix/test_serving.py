@@ -47,7 +47,7 @@ def test_extreme_draws_stay_in_the_nucleus(target):
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("expert", [0, 17])
-def test_indices_become_a_numeric_mask(target, expert):
+def test_expert_weight(target, expert):
     """With expert 0, this is `ttnn.moe`. The padding of a tile holds index 0 as well."""
     routes = "tensor<40x6xf32>, tensor<40x6xi32>"
     text = f"""func.func @main(%x: tensor<40x20xbf16>) -> tensor<40xf32> {{
@@ -57,5 +57,4 @@ def test_indices_become_a_numeric_mask(target, expert):
     }}"""
     x = data((40, 20), "bf16")
     kernel = check_text(text, target, x)
-    assert "eqz_tile" in kernel.ir
     assert 0 < np.count_nonzero(kernel(x)[0]) < 40

@@ -1,0 +1,323 @@
+"""A fused region as a graph of scalar nodes, each of which has a value in every column of a row.
+
+A node of width 1 has one value a row, and serves every column of the nodes that use it. The other
+operands of an elementwise node have its own width. Equal nodes are built once.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeVar
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import bf16, f32, i1, i32
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from ....dialects import rows
+from ....dialects.rows.scalars import assumes_nnan, constant_of
+from ....dialects.scalars import predicate
+from ....dialects.tensor_ops import element_of
+from ..keys import LOW_HALF, SIGN
+from ..sfpu.builder import bits
+from . import arithmetic as vector
+
+Function = Callable[..., vector.Value]
+
+
+@dataclass(eq=False)
+class Node:
+    width: int
+    element: Attribute
+    """i1 for a mask. Otherwise the node is a word, whose low half is 0 if this is bf16."""
+    operands: Sequence[Node] = ()
+    name: str | None = field(default=None, kw_only=True)
+
+    @cached_property
+    def body(self) -> object:
+        """What identifies the loop whose carried values it depends on, if there is one."""
+        return next((each.body for each in self.operands if each.body), None)
+
+
+class Input(Node):
+    """A tensor from outside the graph."""
+
+
+class Column(Node):
+    """Each element's column, as an f32."""
+
+
+@dataclass(eq=False)
+class Constant(Node):
+    word: int = 0
+    """A mask is negative if it is true."""
+
+
+@dataclass(eq=False)
+class Compute(Node):
+    """An elementwise function, from `arithmetic`."""
+
+    function: Function = field(kw_only=True)
+
+
+class Spread(Node):
+    """Its narrower operand, with each element repeated."""
+
+
+class Scan(Node):
+    """The running sum of its operand."""
+
+
+@dataclass(eq=False)
+class Reduce(Node):
+    """Joins each of `width` equal segments of its operand."""
+
+    kind: str = "sum"
+    """`sum`, `max`, `min`, or `or`, which joins bits."""
+    columns: int | None = None
+    """If given, only this many columns of the operand can change the result."""
+
+
+class Gather(Node):
+    """The elements of its first operand, at the columns that its second names."""
+
+
+@dataclass(eq=False)
+class Slice(Node):
+    start: int = 0
+
+
+class Carried(Node):
+    """A value that a loop carries, as an iteration finds it."""
+
+
+@dataclass(eq=False)
+class Loop(Node):
+    """Its operands are the first values of `carried`, and then what an iteration makes of them."""
+
+    count: int = 1
+    carried: Sequence[Carried] = ()
+
+    def __post_init__(self) -> None:
+        self.body = None
+
+    @property
+    def initial(self) -> Sequence[Node]:
+        return self.operands[: len(self.carried)]
+
+    @property
+    def yielded(self) -> Sequence[Node]:
+        return self.operands[len(self.carried) :]
+
+
+@dataclass(eq=False)
+class Final(Node):
+    """The last value of what its operand, a loop, carries."""
+
+    carried: Carried = field(kw_only=True)
+
+
+class Output(Node):
+    """Writes its operand to a tensor."""
+
+
+def closure(
+    roots: Iterable[Node],
+    known: Container[Node] = (),
+    operands: Callable[[Node], Sequence[Node]] = lambda node: node.operands,
+) -> list[Node]:
+    """The roots and all that they need, each after its operands. `known` nodes are leaves."""
+    order: dict[Node, None] = {}
+    stack = [(root, False) for root in reversed(list(roots))]
+    while stack:
+        node, is_expanded = stack.pop()
+        if is_expanded or node in known:
+            order.setdefault(node)
+        elif node not in order:
+            stack += [(node, True), *((each, False) for each in reversed(operands(node)))]
+    return list(order)
+
+
+NodeT = TypeVar("NodeT", bound=Node)
+
+_FUNCTIONS: dict[str, Function] = {
+    "arith.subf": vector.subtract,
+    "arith.mulf": vector.multiply,
+    "arith.maximumf": vector.maximum,
+    "arith.minimumf": vector.minimum,
+    "arith.andi": vector.and_,
+    "arith.ori": vector.or_,
+    "arith.xori": vector.xor,
+    "arith.shli": vector.shift_left,
+    "arith.shrui": vector.shift_right,
+    "arith.sitofp": vector.to_float,
+    "arith.fptosi": vector.to_integer,
+    "math.absf": vector.absolute,
+    "math.exp": vector.exp,
+    "math.log": vector.log,
+}
+_ON_MASKS: dict[str, Function] = {
+    "arith.andi": vector.both,
+    "arith.ori": vector.either,
+    "arith.xori": vector.differ,
+}
+
+
+class GraphBuilder:
+    """Translates ops of `rows`. With `unrolls`, a `rows.repeat` becomes copies of its region."""
+
+    def __init__(self, unrolls: bool = False) -> None:
+        self.unrolls = unrolls
+        self.nodes: dict[SSAValue, Node] = {}
+        """The node of each value. It may be narrower than the tensor, if that repeats it."""
+        self._built: dict[object, Node] = {}
+
+    def _once(self, node: NodeT, *settings: object) -> Node:
+        key = type(node), node.width, node.element == i1, *node.operands, *settings
+        return self._built.setdefault(key, node)
+
+    def input(self, value: SSAValue) -> Node:
+        node = Input(rows.extent_of(value)[1], element_of(value), name=value.name_hint)
+        self.nodes[value] = node
+        return node
+
+    def whole(self, value: SSAValue) -> Node:
+        """A tensor's node, at the tensor's width."""
+        return self.spread(self.nodes[value], rows.extent_of(value)[1])
+
+    def spread(self, node: Node, width: int) -> Node:
+        if node.width == width:
+            return node
+        source = node.operands[0] if isinstance(node, Spread) else node
+        return self._once(Spread(width, node.element, [source]))
+
+    def constant(self, word: int) -> Node:
+        word %= 1 << 32
+        return self._once(Constant(1, i32 if word & LOW_HALF else bf16, word=word), word)
+
+    def column(self, width: int) -> Node:
+        return self._once(Column(width, f32)) if width > 1 else self.constant(0)
+
+    def compute(self, function: Function, element: Attribute, *operands: Node) -> Node:
+        width = math.lcm(*(each.width for each in operands))
+        wide = [each if each.width == 1 else self.spread(each, width) for each in operands]
+        return self._once(Compute(width, element, wide, function=function), function)
+
+    def pick(self, x: Node, column: Node, columns: int | None = None) -> Node:
+        """The element of each row that lies at a column, which is given as an f32."""
+        is_there = self.compute(vector.equal, i1, self.column(x.width), column)
+        alone = self.compute(vector.select, x.element, is_there, x, self.constant(0))
+        return self._once(Reduce(1, x.element, [alone], "or", columns), "or")
+
+    def add_ops(self, ops: Iterable[Operation]) -> None:
+        for op in ops:
+            results = self._repeat(op) if isinstance(op, rows.RepeatOp) else [self._tensor(op)]
+            for value, node in zip(op.results, results, strict=True):
+                self.nodes[value] = node
+                node.name = node.name or value.name_hint
+
+    def _tensor(self, op: Operation) -> Node:
+        width = rows.extent_of(op.results[0])[1]
+        if isinstance(op, rows.IotaOp):
+            return self.column(width)
+        if isinstance(op, rows.MapOp):
+            self.nodes |= zip(op.arguments, (self.nodes[x] for x in op.inputs), strict=True)
+            for step in op.steps:
+                self.nodes[step.results[0]] = self._scalar(step)
+            return self.nodes[op.yielded[0]]
+        x = self.whole(op.operands[0])
+        match op:
+            case rows.ReduceOp() if x.width > width:
+                kind = str(op.setting("kind"))
+                return self._once(Reduce(width, f32, [x], kind), kind)
+            case rows.ScanOp() if width > 1:
+                return self._once(Scan(width, f32, [x]))
+            case rows.GatherOp() if x.width > 1:
+                return self._gather(x, self.nodes[op.indices])
+            case rows.SliceOp() if x.width > width:
+                start = int(op.setting("start"))
+                if width == 1:
+                    return self.pick(x, self.constant(bits(start)), start + 1)
+                return self._once(Slice(width, x.element, [x], start), start)
+            case _:
+                return x
+
+    def _gather(self, x: Node, indices: Node) -> Node:
+        return self._once(Gather(indices.width, x.element, [x, indices]))
+
+    def _repeat(self, op: rows.RepeatOp) -> Sequence[Node]:
+        def iteration(values: Sequence[Node]) -> list[Node]:
+            self.nodes |= zip(op.arguments, values, strict=True)
+            self.add_ops(op.steps)
+            return [self.nodes[each] for each in op.yielded]
+
+        count, values = int(op.setting("count")), [self.nodes[each] for each in op.inputs]
+        if self.unrolls or count == 1:
+            for _ in range(count):
+                values = iteration(values)
+            return values
+        carried = [Carried(1, element_of(x), name=x.name_hint) for x in op.arguments]
+        for each in carried:
+            each.body = op
+        loop = Loop(1, i32, [*values, *iteration(carried)], count, carried)
+        return [Final(1, each.element, [loop], carried=each) for each in carried]
+
+    def _scalar(self, op: Operation) -> Node:
+        operands, type = [self.nodes[each] for each in op.operands], op.results[0].type
+        match op, operands:
+            case arith.ConstantOp(), _:
+                number = constant_of(op.result) or 0
+                if type == i1:
+                    return self._once(Constant(1, i1, word=SIGN * int(number)), number)
+                return self.constant(bits(number) if type == f32 else int(number))
+            case arith.ExtFOp() | arith.BitcastOp(), [x]:
+                return x
+            case arith.TruncFOp(), [x]:
+                return x if x.element == bf16 else self.compute(vector.to_bf16, bf16, x)
+            case arith.SelectOp(), [_, a, b]:
+                element = bf16 if a.element == b.element == bf16 else type
+                return self.compute(vector.select, element, *operands)
+            case arith.CmpfOp(), [a, b]:
+                return self._compare(predicate(op), a, b, assumes_nnan(op))
+            case arith.AddfOp(), [a, b]:
+                return self._add(op, a, b)
+            case arith.DivfOp(), [a, b]:
+                return self._divide(a, b)
+            case arith.XOrIOp(), [a, Constant(word=word)] if type == i1:
+                return self.compute(vector.negation, i1, a) if word else a
+            case _:
+                table = _ON_MASKS if type == i1 else _FUNCTIONS
+                return self.compute(table[op.name], type, *operands)
+
+    def _add(self, op: arith.AddfOp, a: Node, b: Node) -> Node:
+        for value, addend in ((op.lhs, b), (op.rhs, a)):
+            if isinstance(product := value.owner, arith.MulfOp) and value.has_one_use():
+                factors = (self.nodes[each] for each in product.operands)
+                return self.compute(vector.multiply_add, f32, *factors, addend)
+        return self.compute(vector.add, f32, a, b)
+
+    def _divide(self, a: Node, b: Node) -> Node:
+        if isinstance(b, Constant) and 2.0**-126 <= abs(number := vector.real(b.word)) <= 2.0**126:
+            return self.compute(vector.multiply, f32, a, self.constant(bits(1 / number)))
+        if isinstance(a, Constant) and a.word == bits(1):
+            return self.compute(vector.reciprocal, f32, b)
+        return self.compute(vector.divide, f32, a, b)
+
+    def _compare(self, name: str, a: Node, b: Node, nnan: bool) -> Node:
+        if name == "une":
+            return self.compute(vector.negation, i1, self._compare("oeq", a, b, nnan))
+        if name == "oeq" and a is b:
+            return self.compute(vector.is_number, i1, a)
+        if name == "oeq":
+            result = self.compute(vector.equal, i1, a, b)
+        else:
+            result = self.compute(vector.less, i1, *((a, b) if name in ("olt", "oge") else (b, a)))
+            if name in ("ole", "oge"):
+                result = self.compute(vector.negation, i1, result)
+        for x in () if nnan else (a, b):
+            if not isinstance(x, Constant) or math.isnan(vector.real(x.word)):
+                is_number = self.compute(vector.is_number, i1, x)
+                result = self.compute(vector.both, i1, result, is_number)
+        return result

@@ -1,0 +1,374 @@
+"""One launch of a schedule: its reader, its compute kernel and its writer."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from ....dialects import sfpu
+from ....dialects.sfpu import address
+from ....dialects.sfpu.base import TILE_VECTORS
+from ....dialects.ttkernel import costs
+from ....dialects.ttkernel.chips import ROUTINE_BYTES, TILE
+from ...builder import Scalar, named
+from ...chunks import ceil_div
+from ...host import HostBuilder
+from ...planning import Unsupported
+from ..builder.kernel import Buffer, Compute, KernelBuilder, Mover
+from ..builder.tiles import build_program
+from ..builder.words import SPARE
+from . import columns
+from .columns import SCRATCH, Form
+from .exchange import Pool, Round, number_pieces
+from .geometry import CHUNK, Geometry
+from .graph import Node, Output
+from .ports import Inlet, Outlet, Settings, Share, Tensor
+from .schedule import Keeping, Repetition, Schedule, Stash, Sweep
+from .sweeps import FIRST, SEGMENT, SweepCode, loop_routines
+
+_Packed = tuple[int, Form, Buffer]
+"""A tile of DST, its form, and the buffer that it goes to."""
+
+
+class Kernel:
+    """Computes `outputs` from the nodes that `tensors` holds. Building it adds nothing to a host.
+
+    The compute kernel holds DST from the first step to the last. Packing needs DST to be handed
+    over, which loses what it holds, so the state then goes through L1.
+    """
+
+    def __init__(
+        self,
+        outputs: Mapping[Output, Tensor],
+        tensors: Mapping[Node, Tensor],
+        shape: Geometry,
+        keeping: Keeping,
+    ) -> None:
+        self.shape, self.form = shape, Form.of_words(shape.chip)
+        self.schedule = schedule = Schedule(list(outputs), tensors, shape, keeping)
+        self.outlets: dict[Node, Outlet] = {x: Outlet(each, shape) for x, each in outputs.items()}
+        self.inlets = self._inlets(tensors, keeping)
+        self.stashes = {
+            sink: self.form.buffer(f"kept_{sink.operands[0].name or 'values'}", tiles)
+            for sweep in schedule.sweeps
+            for sink in sweep.sinks
+            if isinstance(sink, Stash) and (tiles := shape.tiles(sink.width))
+        }
+        if len(schedule.settings) > TILE_VECTORS:
+            raise Unsupported("it has too many operands with one value a row")
+        given = [tensors[node] for node in schedule.settings]
+        self.settings = Settings(given, shape) if given else None
+        self.saved = self.form.buffer("state", max(schedule.state_tiles, 1))
+        self.rounds = [Round(shape, number) for number in range(len(shape.radices))]
+        self.code = {x: SweepCode(schedule, x, self._tiles_of(x)) for x in schedule.sweeps}
+        self.pools = {sweep: list(self._pools(sweep)) for sweep in schedule.sweeps}
+        repetitions = (step for step in schedule.steps if isinstance(step, Repetition))
+        self.loops = {step: loop_routines(schedule, step) for step in repetitions}
+        self.numbering = number_pieces(schedule) if shape.pieces > 1 else None
+        self.name = schedule.sweeps[-1].name
+
+    def _inlets(self, tensors: Mapping[Node, Tensor], keeping: Keeping) -> dict[Node, Inlet]:
+        reads = Counter[Node]()
+        for sweep in self.schedule.sweeps:
+            for node in set(sweep.leaves.values()):
+                reads[node] += sweep.repeats
+        inlets: dict[Node, Inlet] = {}
+        for node in (x for sweep in self.schedule.sweeps for x in sweep.leaves.values()):
+            if node in tensors and node.width > 1 and node not in inlets:
+                # Unzipping needs all of DST, so it is best done before there is any state.
+                pays = reads[node] > 1 or tensors[node].form(self.shape.chip) is Form.PLANES
+                is_held = pays and keeping is not Keeping.NOWHERE
+                inlets[node] = Inlet(tensors[node], self.shape, is_held)
+        return inlets
+
+    def _written(self, sweep: Sweep) -> list[Node]:
+        return [sink for sink in sweep.sinks if isinstance(sink, Output | Stash)]
+
+    def _loaded(self, sweep: Sweep) -> list[Node]:
+        holders = dict.fromkeys(sweep.leaves.values())
+        return [node for node in holders if node in self.inlets or node in self.stashes]
+
+    def _tiles_of(self, sweep: Sweep) -> dict[Node, int]:
+        """DST holds the state, then the tiles that are packed, and then those that are unpacked."""
+        first, written = self.schedule.state_tiles, self._written(sweep)
+        tiles = {node: n for n, node in enumerate([*written, *self._loaded(sweep)], first)}
+        packed = first + max(len(written), bool(self.rounds))
+        if first + len(tiles) > SCRATCH or packed > (SPARE if self.form.pages > 1 else SCRATCH):
+            raise Unsupported("one step needs more values than DST holds")
+        return tiles
+
+    def _pools(self, sweep: Sweep) -> Iterator[Pool]:
+        reductions = sweep.reductions if self.shape.pieces > 1 else []
+        for first in range(0, len(reductions), CHUNK):
+            chunk = reductions[first : first + CHUNK]
+            yield Pool(self.schedule, sweep, chunk, self.schedule.state_tiles)
+
+    def launch(self, host: HostBuilder) -> None:
+        for outlet in self.outlets.values():
+            outlet.tensor.allocate(host)
+
+        def read(b: Mover) -> None:
+            with self._each_share(b) as share:
+                self.read(b, share)
+
+        def compute(b: Compute) -> None:
+            with self._each_share(b) as share:
+                self.compute(b, share)
+
+        def write(b: Mover) -> None:
+            first_pages = [each.first_page(b) for each in self.rounds]
+            with self._each_share(b) as share:
+                self.write(b, share, first_pages)
+
+        program = build_program(host, self.name, read, compute, write, dst_full_sync_en=True)
+        program.launch(self.shape.groups * self.shape.split)
+
+    @contextmanager
+    def _each_share(self, b: KernelBuilder) -> Generator[Share]:
+        shape = self.shape
+        group = b.core() // shape.split if shape.groups > 1 else 0
+        node = named("node", b.core() % shape.split)
+        with b.strided(group, shape.tile_rows, shape.groups, name="tile_row") as tile_row:
+            yield Share(tile_row, node)
+
+    def _each_sweep(self, b: KernelBuilder) -> Iterator[Sweep]:
+        """The sweeps in order, within their loops."""
+        for step in self.schedule.steps:
+            if isinstance(step, Repetition):
+                with b.loop(0, step.loop.count, name="iteration"):
+                    yield from step.body
+            else:
+                yield step
+
+    def _each_tile(self, b: KernelBuilder, sweep: Sweep) -> Iterator[Scalar]:
+        with b.loop(0, ceil_div(self.code[sweep].columns, TILE), name="tile") as tile:
+            yield tile
+
+    def _held(self) -> list[Inlet]:
+        return [inlet for inlet in self.inlets.values() if inlet.is_held]
+
+    def _streamed(self, sweep: Sweep) -> list[Inlet]:
+        inlets = (self.inlets[node] for node in self._loaded(sweep) if node in self.inlets)
+        return [inlet for inlet in inlets if not inlet.is_held]
+
+    def _each_held_tile(self, b: KernelBuilder) -> Iterator[tuple[Inlet, Scalar]]:
+        for tiles in dict.fromkeys(inlet.tiles for inlet in self._held()):
+            with b.loop(0, tiles, name="tile") as tile:
+                yield from ((inlet, tile) for inlet in self._held() if inlet.tiles == tiles)
+
+    def read(self, b: Mover, share: Share) -> None:
+        b.phase("read the operands")
+        for inlet, tile in self._each_held_tile(b):
+            inlet.read(b, share, tile)
+        for sweep in self._each_sweep(b):
+            for tile in self._each_tile(b, sweep):
+                for inlet in self._streamed(sweep):
+                    inlet.read(b, share, tile)
+
+    def write(self, b: Mover, share: Share, first_pages: Sequence[Scalar] = ()) -> None:
+        if self.settings:
+            b.phase("read each row's settings")
+            self.settings.fill(b, share)
+        for sweep in self._each_sweep(b):
+            b.phase(f"write {sweep.name}")
+            for tile in self._each_tile(b, sweep):
+                for sink in sweep.sinks:
+                    if sink in self.outlets:
+                        self.outlets[sink].write(b, share, tile)
+            b.phase(f"pool {sweep.name}")
+            for _ in self.pools[sweep]:
+                for each, first_page in zip(self.rounds, first_pages, strict=True):
+                    each.meet(b, share.node, first_page)
+
+    def compute(self, b: Compute, share: Share) -> None:
+        b.phase("unzip the operands")
+        for inlet, _ in self._each_held_tile(b):
+            if inlet.unzips:
+                inlet.unzip(b)
+        b.phase("load the settings")
+        b.acquire()
+        if self.settings:
+            self._restore(b, self.settings.buffer, range(len(self.schedule.settings)))
+        if self.numbering:
+            b.run(self.numbering, share.node * self.shape.fold)
+        for step in self.schedule.steps:
+            if isinstance(step, Repetition):
+                self._repeat(b, step, share)
+            else:
+                self._sweep(b, step, share)
+        b.release()
+        for inlet in self._held():
+            inlet.drop(b)
+        self._drop_stashes(b, [each for each in self.schedule.steps if isinstance(each, Sweep)])
+
+    def _repeat(self, b: Compute, step: Repetition, share: Share) -> None:
+        start, advance = self.loops[step]
+        b.run(start)
+        with b.loop(0, step.loop.count, name="iteration"):
+            for sweep in step.body:
+                self._sweep(b, sweep, share)
+            b.run(advance)
+            self._drop_stashes(b, step.body)
+
+    def _drop_stashes(self, b: Compute, sweeps: Sequence[Sweep]) -> None:
+        for sink in (each for sweep in sweeps for each in sweep.sinks if each in self.stashes):
+            with b.consuming(self.stashes[sink], self.stashes[sink].pages):
+                pass
+
+    def _sweep(self, b: Compute, sweep: Sweep, share: Share) -> None:
+        code = self.code[sweep]
+        b.phase(f"sweep for {sweep.name}")
+        if code.start.instructions:
+            b.run(code.start)
+        whole, rest = divmod(code.columns, TILE)
+        if whole:
+            with b.loop(0, whole, name="tile") as tile:
+                self._tile(b, code, tile, TILE)
+        if rest:
+            self._tile(b, code, whole, rest)
+        for pool in self.pools[sweep]:
+            b.phase(f"pool {sweep.name}")
+            self._pool(b, pool, share)
+
+    def _tile(self, b: Compute, code: SweepCode, tile: Scalar, count: int) -> None:
+        sweep, schedule = code.sweep, self.schedule
+        if zipped := [inlet for inlet in self._streamed(sweep) if inlet.unzips]:
+            with self._handed_over(b, schedule.live(sweep), []):
+                for inlet in zipped:
+                    inlet.unzip(b)
+        for node in self._loaded(sweep):
+            if node in self.inlets:
+                self.inlets[node].load(b, tile, count, code.tiles[node])
+            else:
+                b.wait_front(self.stashes[node], (tile + 1) * self.form.pages)
+                self.form.unpack(b, self.stashes[node], tile, code.tiles[node])
+                self._repack(b, self.form, Form.WHOLE, columns.vectors_of(count), code.tiles[node])
+        whole = count - count % code.stride
+        if whole:
+            with b.loop(0, whole, code.stride, name="column") as column:
+                _call(b, code.body(code.stride), tile, column)
+        if count > whole:
+            _call(b, code.body(count - whole), tile, whole)
+        if written := self._written(sweep):
+            packed = [self._ready(b, sink, count, code.tiles[sink]) for sink in written]
+            is_last = isinstance(tile, int) and not self.pools[sweep]
+            is_last = is_last and code.columns == tile * TILE + count
+            with self._handed_over(b, schedule.live(sweep, afterwards=is_last), packed):
+                for sink in written:
+                    if sink in self.outlets:
+                        self.outlets[sink].turn(b, count)
+
+    def _ready(self, b: Compute, sink: Node, count: int, tile: int) -> _Packed:
+        if outlet := self.outlets.get(sink):
+            outlet.regroup(b, count, tile)
+            return tile, outlet.form, outlet.buffer
+        self._repack(b, Form.WHOLE, self.form, columns.vectors_of(count), tile)
+        return tile, self.form, self.stashes[sink]
+
+    def _pool(self, b: Compute, pool: Pool, share: Share) -> None:
+        if self.shape.fold > 1:
+            b.run(pool.across_lanes)
+        for each in self.rounds:
+            b.run(pool.offer)
+            packed = pool.tile, self.form, each.offered
+            with self._handed_over(b, self.schedule.live(pool.sweep), [packed]):
+                pass
+            with b.consuming(each.collected, self.form.pages):
+                self.form.unpack(b, each.collected, 0, pool.tile)
+            collect = pool.collect(each.radix)
+            b.run(collect, *(each.digit(share.node) for _ in collect.parameters))
+
+    @contextmanager
+    def _handed_over(
+        self, b: Compute, slots: Sequence[int], packed: Sequence[_Packed]
+    ) -> Generator[None]:
+        """Packs some tiles and lets the body have DST. The slots outlast that."""
+        state = _by_tile(slots)
+        for tile, vectors in state.items():
+            self._repack(b, Form.WHOLE, self.form, vectors, tile)
+        for tile, form, buffer in (*packed, *((tile, self.form, self.saved) for tile in state)):
+            with b.producing(buffer, form.pages):
+                form.pack(b, tile, buffer)
+        b.release()
+        yield
+        b.acquire()
+        self._restore(b, self.saved, slots)
+
+    def _restore(self, b: Compute, source: Buffer, slots: Sequence[int]) -> None:
+        for tile, vectors in _by_tile(slots).items():
+            with b.consuming(source, self.form.pages):
+                self.form.unpack(b, source, 0, tile)
+            self._repack(b, self.form, Form.WHOLE, vectors, tile)
+
+    @staticmethod
+    def _repack(
+        b: Compute, source: Form, target: Form, vectors: tuple[int, ...], tile: int
+    ) -> None:
+        if source is not target:
+            b.run(columns.repack(source, target, vectors), tile=tile)
+
+    def check_room(self, host: HostBuilder) -> None:
+        """Raises `Unsupported` unless a core has room for the kernel's code and buffers."""
+        trial = Trial(host)
+        self.compute(trial, Share(0, 0))
+        trial.check(len(self.schedule.settings))
+
+    def cycles(self, shape: Geometry) -> float:
+        """An estimate for the same routines under another geometry."""
+        chip, fabric, total = shape.chip, costs.fabric(shape.chip), 0.0
+        issue = costs.NOC_ISSUE_CYCLES + 12 * costs.SCALAR_OP_CYCLES
+        move = self.form.pages * columns.from_tile(Form.HIGH, TILE).cost(chip).cycles
+        meetings = sum(
+            2 * (fabric.core_latency + move) + radix * (1 + self.form.pages) * issue
+            for radix in shape.radices
+        )
+        for sweep, code in self.code.items():
+            body = code.body(code.stride).cost(chip).cycles * min(code.columns, TILE) / code.stride
+            tile = body + move * (len(self._loaded(sweep)) + 3 * len(self._written(sweep)))
+            ports = sum(node in self.inlets or node in self.outlets for node in code.tiles)
+            tile = max(tile, ports * (fabric.dram_latency + 2 * shape.fold * issue))
+            pools = ceil_div(len(sweep.reductions), CHUNK)
+            total += sweep.repeats * (tile * shape.tiles(sweep.width) + pools * meetings)
+        return total * shape.rounds
+
+
+class Trial(Compute):
+    """A compute kernel that is built only to see what it takes."""
+
+    def __init__(self, host: HostBuilder) -> None:
+        super().__init__("trial", host)
+        self.routines = set[sfpu.Routine]()
+
+    def run(self, routine: sfpu.Routine, *arguments: Scalar, tile: Scalar = 0) -> None:
+        self.routines.add(routine)
+
+    def check(self, staged_tiles: int) -> None:
+        """The movers' own buffer holds `staged_tiles`."""
+        buffers = [each for each in self.captured if isinstance(each, Buffer)]
+        size = sum(each.pages * each.page_bytes for each in buffers) + staged_tiles * 4 * TILE**2
+        for what, taken, room in (
+            ("code", sum(each.code_bytes for each in self.routines), ROUTINE_BYTES),
+            ("circular buffers", len(buffers) + 1, self.chip.circular_buffers),
+            ("L1", size, self.chip.buffer_bytes),
+        ):
+            if taken > room:
+                raise Unsupported(f"one step needs more {what} than a core has")
+
+
+def _by_tile(slots: Sequence[int]) -> dict[int, tuple[int, ...]]:
+    """The addresses of some slots within each of their tiles."""
+    tiles = dict.fromkeys(slot // TILE_VECTORS for slot in slots)
+    return {
+        tile: tuple(address(0, x % TILE_VECTORS) for x in slots if x // TILE_VECTORS == tile)
+        for tile in tiles
+    }
+
+
+def _call(b: Compute, routine: sfpu.Routine, tile: Scalar, column: Scalar) -> None:
+    def argument(name: str) -> Scalar:
+        if name == FIRST:
+            return named("at", columns.column_address(column))
+        return (tile * TILE + column) // int(name.removeprefix(SEGMENT)) * address(0, 1)
+
+    b.run(routine, *map(argument, routine.parameters))

@@ -1,0 +1,230 @@
+"""Cuts a graph into launches: one if it can, and more where a node or a core's room demands it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from xdsl.dialects.builtin import bf16, f32, i32
+from xdsl.ir import SSAValue
+
+from ....dialects import rows
+from ....dialects import ttkernel as tt
+from ....dialects.tensor_ops import element_of, shape_of
+from ....dialects.ttkernel.chips import TILE
+from ...host import HostBuilder
+from ...planning import Unsupported
+from .. import layout
+from .geometry import Geometry
+from .graph import (
+    Column,
+    Constant,
+    Gather,
+    GraphBuilder,
+    Input,
+    Loop,
+    Node,
+    Output,
+    Reduce,
+    Slice,
+    Spread,
+    closure,
+)
+from .kernel import Kernel
+from .moves import Move, Stretch
+from .ports import Tensor
+from .schedule import MOST_SLOTS_OF_A_VALUE, Keeping
+
+_WIDEST_IN_ONE_PIECE = 4096
+"""Segments and gathers need a row to lie in one lane. For wider rows, more launches are faster."""
+_WIDEST_TO_GATHER_FROM = 1024
+"""The vector unit passes over the whole row for each index. The movers fetch just the element."""
+_MOST_UNROLLED_OPS = 4096
+
+
+class Launch(Protocol):
+    def launch(self, host: HostBuilder) -> None: ...
+
+
+@dataclass(frozen=True)
+class _Reshape:
+    source: Tensor
+    result: Tensor
+
+    def launch(self, host: HostBuilder) -> None:
+        self.result.held = layout.reshape(host, self.source.buffer, self.result.shape)
+
+
+def tensor_of(value: SSAValue, buffer: SSAValue | None = None, name: str = "result") -> Tensor:
+    return Tensor(value.name_hint or name, element_of(value), tuple(shape_of(value)), buffer)
+
+
+def build(
+    host: HostBuilder, fused: rows.FusedOp, operands: Sequence[SSAValue], chip: tt.Chip
+) -> list[SSAValue]:
+    """Adds the launches of a region that holds no selection, and gives its results."""
+    try:
+        launches, results = _plan(host, fused, operands, chip, unrolls=False)
+    except Unsupported as cause:
+        loops = [op for op in fused.steps if isinstance(op, rows.RepeatOp)]
+        size = sum(int(op.setting("count")) * len(list(op.walk())) for op in loops)
+        if not loops or size > _MOST_UNROLLED_OPS:
+            remark = ", and its rows.repeat is too long to unroll" if loops else ""
+            raise Unsupported(f"{cause}{remark}") from None
+        launches, results = _plan(host, fused, operands, chip, unrolls=True)
+    for launch in launches:
+        launch.launch(host)
+    return [result.buffer for result in results]
+
+
+def _plan(
+    host: HostBuilder,
+    fused: rows.FusedOp,
+    operands: Sequence[SSAValue],
+    chip: tt.Chip,
+    unrolls: bool,
+) -> tuple[list[Launch], list[Tensor]]:
+    graph = GraphBuilder(unrolls)
+    tensors = {
+        graph.input(argument): tensor_of(argument, buffer, "operand")
+        for argument, buffer in zip(fused.arguments, operands, strict=True)
+    }
+    graph.add_ops(fused.steps)
+    cutter = _Cutter(host, Geometry(chip, fused.rows), tensors)
+    wanted = [(graph.whole(value), tensor_of(value)) for value in fused.yielded]
+    return cutter.launches, cutter.produce(wanted)
+
+
+def needs_one_piece(node: Node) -> bool:
+    narrow = node.operands[0] if isinstance(node, Spread) else node
+    return isinstance(node, Gather) or (isinstance(node, Spread | Reduce) and narrow.width > 1)
+
+
+def needs_own_launch(node: Node) -> bool:
+    if isinstance(node, Gather):
+        return node.width > TILE or node.operands[0].width > _WIDEST_TO_GATHER_FROM
+    if needs_one_piece(node):
+        narrow, wide = sorted((node.width, node.operands[0].width))
+        return narrow > MOST_SLOTS_OF_A_VALUE or wide > _WIDEST_IN_ONE_PIECE
+    return isinstance(node, Slice)
+
+
+def output_of(node: Node, tensor: Tensor) -> Output:
+    return Output(node.width, tensor.element, [node], name=tensor.name)
+
+
+class _Cutter:
+    def __init__(self, host: HostBuilder, shape: Geometry, tensors: Mapping[Node, Tensor]) -> None:
+        self.host, self.shape, self.tensors = host, shape, dict(tensors)
+        self.launches: list[Launch] = []
+
+    def produce(self, wanted: Sequence[tuple[Node, Tensor]]) -> list[Tensor]:
+        """Plans the launches that put nodes into tensors. One that is like its tensor is reused."""
+        for node in closure((node for node, _ in wanted), self.tensors):
+            if node not in self.tensors and needs_own_launch(node):
+                self._launch_apart(node, next((t for x, t in wanted if x is node), None))
+
+        def existing(node: Node, tensor: Tensor) -> Tensor | None:
+            found = self.tensors.get(node)
+            is_like = found and (found.element, found.shape) == (tensor.element, tensor.shape)
+            return found if is_like else None
+
+        results = [existing(node, tensor) or tensor for node, tensor in wanted]
+        if missing := [(node, tensor) for node, tensor in wanted if not existing(node, tensor)]:
+            self._compute(missing)
+        return results
+
+    def _compute(self, wanted: Sequence[tuple[Node, Tensor]]) -> None:
+        """If one kernel has no room for it all, the first half of the nodes goes ahead."""
+        try:
+            self.launches.append(self._kernel(wanted))
+        except Unsupported:
+            order = closure((node for node, _ in wanted), self.tensors)
+            own = [x for x in order if x not in self.tensors and self._can_store(x)]
+            if len(wanted) > 1:
+                self._compute(wanted[: len(wanted) // 2])
+                self._compute(wanted[len(wanted) // 2 :])
+            elif len(own) > 1:
+                early = dict.fromkeys(own[: len(own) // 2])
+                later = (x for x in order if x not in early and x not in self.tensors)
+                crossing = dict.fromkeys(y for x in later for y in x.operands if y in early)
+                self._compute([(node, self._tensor(node)) for node in crossing])
+                self._compute(wanted)
+            else:
+                raise
+        for node, tensor in wanted:
+            if not isinstance(node, Column | Constant):
+                self.tensors.setdefault(node, tensor)
+
+    @staticmethod
+    def _can_store(node: Node) -> bool:
+        is_free = isinstance(node, Column | Constant | Loop) or (
+            isinstance(node, Spread) and node.operands[0].width == 1
+        )
+        return node.body is None and not is_free
+
+    def _tensor(self, node: Node, is_matrix: bool = False) -> Tensor:
+        shape = (self.shape.rows, node.width)[: 1 + (is_matrix or node.width > 1)]
+        element = node.element if node.element in (bf16, f32) else i32
+        return Tensor(node.name or "partial", element, shape)
+
+    def _kernel(self, wanted: Sequence[tuple[Node, Tensor]]) -> Kernel:
+        outputs = {output_of(node, tensor): tensor for node, tensor in wanted}
+        nodes = closure(outputs, self.tensors)
+        whole = self._fitting(outputs, self.shape)
+        if any(needs_one_piece(node) for node in nodes if node not in self.tensors):
+            return whole
+        tensors = (self.tensors[x] for x in nodes if x in self.tensors and x.width > 1)
+        folds = not any(tensor.is_shared(self.shape.rows) for tensor in tensors)
+        best = min(self.shape.variants(max(x.width for x in nodes), folds), key=whole.cycles)
+        try:
+            return whole if best == self.shape else self._fitting(outputs, best)
+        except Unsupported:
+            return whole
+
+    def _fitting(self, outputs: Mapping[Output, Tensor], shape: Geometry) -> Kernel:
+        """The kernel that keeps the most, of those for which a core has room."""
+        *generous, frugal = Keeping
+        for keeping in generous:
+            try:
+                return self._checked(Kernel(outputs, self.tensors, shape, keeping))
+            except Unsupported:
+                continue
+        return self._checked(Kernel(outputs, self.tensors, shape, frugal))
+
+    def _checked(self, kernel: Kernel) -> Kernel:
+        kernel.check_room(self.host)
+        return kernel
+
+    def _launch_apart(self, node: Node, wanted: Tensor | None) -> None:
+        if node.body is not None:
+            raise Unsupported("its loop holds a slice, a gather or segments of wide rows")
+        x, rows = node.operands[0], self.shape.rows
+        source = self.tensors.get(x) or self.produce([(x, self._tensor(x))])[0]
+        result = self._tensor(node)
+        if isinstance(node, Reduce):
+            self._reduce_segments(node, source, result)
+        else:
+            shape = wanted.shape if wanted else result.shape
+            result = Tensor(result.name, source.element, shape)
+            if isinstance(node, Gather):
+                places = node.operands[1]
+                (indices,) = self.produce([(places, Tensor("indices", i32, shape))])
+            else:
+                is_slice = isinstance(node, Slice)
+                indices = Stretch(node.start) if is_slice else Stretch(0, node.width // x.width)
+            self.launches.append(Move(source, indices, result))
+        assert result.shape[0] == rows
+        self.tensors[node] = result
+
+    def _reduce_segments(self, node: Reduce, source: Tensor, result: Tensor) -> None:
+        """Each segment becomes a row."""
+        x, count = node.operands[0], self.shape.rows * node.width
+        if source.is_shared(self.shape.rows):
+            (source,) = self.produce([(x, self._tensor(x))])
+        segments = Tensor("segments", source.element, (count, x.width // node.width))
+        segment, totals = Input(segments.shape[1], x.element), Tensor("totals", f32, (count,))
+        inner = _Cutter(self.host, Geometry(self.shape.chip, count), {segment: segments})
+        inner.produce([(Reduce(1, f32, [segment], node.kind), totals)])
+        self.launches += [_Reshape(source, segments), *inner.launches, _Reshape(totals, result)]

@@ -1,0 +1,255 @@
+"""The two ends of a row-wise kernel: tensors become columns, and columns become tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import bf16
+from xdsl.ir import Attribute, SSAValue
+
+from ....dialects import ttkernel as tt
+from ....dialects.sfpu import address
+from ....dialects.ttkernel import DataFormat
+from ....dialects.ttkernel.chips import FACE, TILE
+from ...builder import Scalar, equal, minimum, named
+from ...chunks import ceil_div
+from ...host import HostBuilder
+from ..builder.kernel import Buffer, Compute, Mover
+from ..builder.tiles import offset_in_tile
+from . import columns
+from .columns import Form
+from .geometry import Geometry
+
+LINE = 64
+"""Reads of this many aligned bytes of DRAM are legal on both chips."""
+
+
+@dataclass(eq=False)
+class Tensor:
+    """A tensor in DRAM. Planning comes before the host has a buffer for it."""
+
+    name: str
+    element: Attribute
+    shape: tuple[int, ...]
+    held: SSAValue | None = None
+
+    @property
+    def buffer(self) -> SSAValue:
+        assert self.held, f"{self.name} has not been made yet"
+        return self.held
+
+    def allocate(self, host: HostBuilder) -> SSAValue:
+        self.held = host.alloc(self.name, self.element, self.shape)
+        return self.held
+
+    @property
+    def size(self) -> int:
+        """The bytes of an element."""
+        return 2 if self.element == bf16 else 4
+
+    @property
+    def across(self) -> int:
+        """How many tiles hold 32 rows. A tensor of rank 1 lies in the top row of its tiles."""
+        return ceil_div(self.shape[1], TILE) if len(self.shape) == 2 else 1
+
+    def form(self, chip: tt.Chip) -> Form:
+        return Form.HIGH if self.element == bf16 else Form.of_words(chip)
+
+    def is_shared(self, rows: int) -> bool:
+        """Whether its one row serves several."""
+        return self.shape[0] < rows
+
+
+@dataclass(frozen=True)
+class Share:
+    """The part of the tensors that a core is working on."""
+
+    tile_row: Scalar
+    node: Scalar
+
+
+def _local_read(b: Mover, source: Scalar, target: Scalar, size: int) -> None:
+    b.read(b.on_core(b.core(), source), target, size)
+
+
+class Inlet:
+    """Brings a matrix to DST. If it is *held*, a core's share stays in L1 from sweep to sweep."""
+
+    def __init__(self, tensor: Tensor, shape: Geometry, is_held: bool) -> None:
+        self.tensor, self.shape, self.is_held = tensor, shape, is_held
+        self.form, self.tiles = tensor.form(shape.chip), shape.tiles(tensor.shape[1])
+        self.unzips = self.form is Form.PLANES
+        # With room for two shares, the reader can be a row of tiles ahead.
+        ahead = 2 if shape.rounds > 1 and self.tiles <= 16 else 1
+        self.buffer = self.form.buffer(tensor.name, ahead * self.tiles if is_held else 2)
+        self.arriving = self.form.buffer(f"{tensor.name}_bytes", 4) if self.unzips else self.buffer
+
+    def read(self, b: Mover, share: Share, tile: Scalar) -> None:
+        tensor, shape = self.tensor, self.shape
+
+        def page(lane: Scalar) -> Scalar:
+            """A piece that lies past the end of the row reads the last tile again."""
+            column = (share.node * shape.fold + lane) * self.tiles + tile
+            if shape.pieces * self.tiles > tensor.across:
+                column = minimum(column, tensor.across - 1)
+            first = 0 if tensor.is_shared(shape.rows) else share.tile_row * tensor.across
+            return named("page", first + column)
+
+        with b.filling(self.arriving, self.form.pages) as to:
+            if tensor.is_shared(shape.rows):
+                self._repeat_top_row(b, page(0), to)
+            elif shape.fold == 1:
+                b.read_tile(tensor.buffer, page(0), to)
+            else:
+                with b.loop(0, shape.fold, name="lane") as lane:
+                    top = to + offset_in_tile(lane * shape.lane_rows, 0) * tensor.size
+                    for face in (0, FACE * FACE * tensor.size):
+                        source = b.in_tile(tensor.buffer, page(lane), face)
+                        b.read(source, top + face, shape.lane_rows * FACE * tensor.size)
+
+    def _repeat_top_row(self, b: Mover, page: Scalar, to: Scalar) -> None:
+        """Makes 4 rows of one, then a face of those, and then the lower faces."""
+        row, face = FACE * self.tensor.size, FACE * FACE * self.tensor.size
+        for side in (0, face):
+            b.read(b.in_tile(self.tensor.buffer, page, side), to + side, LINE)
+        for block in (row, 4 * row):
+            b.emit(tt.NocAsyncReadBarrierOp)
+            with b.loop(block, 4 * block, block, name="copy") as copy:
+                for side in (0, face):
+                    _local_read(b, to + side, to + side + copy, block)
+        b.emit(tt.NocAsyncReadBarrierOp)
+        _local_read(b, to, to + 2 * face, 2 * face)
+
+    def unzip(self, b: Compute) -> None:
+        """Parts the next tile into planes. It needs DST for itself."""
+        with b.consuming(self.arriving, 2), b.producing(self.buffer, 2), b.visit():
+            self.form.unpack(b, self.arriving, 0, 0)
+            b.run(columns.unzip(min(ceil_div(self.tensor.shape[1], FACE) * FACE, TILE)))
+            for plane in (0, 1):
+                b.pack(2 + plane, self.buffer, plane)
+
+    def load(self, b: Compute, tile: Scalar, count: int, target: int) -> None:
+        """Brings the first `count` columns of a tile. The next tile of DST may be lost."""
+        pages = self.form.pages
+        b.wait_front(self.buffer, (tile + 1) * pages if self.is_held else pages)
+        self.form.unpack(b, self.buffer, tile if self.is_held else 0, target, transposed=True)
+        if not self.is_held:
+            b.pop_front(self.buffer, pages)
+        b.run(columns.from_tile(self.form, count, self.unzips), tile=target)
+
+    def drop(self, b: Compute) -> None:
+        """Ends the use of a held share."""
+        with b.consuming(self.buffer, self.tiles * self.form.pages):
+            pass
+
+
+class Settings:
+    """The inputs that have one value a row. The writer sets them into the first slots of a tile."""
+
+    def __init__(self, tensors: Sequence[Tensor], shape: Geometry) -> None:
+        self.tensors, self.shape, self.form = tensors, shape, Form.of_words(shape.chip)
+        self.buffer = self.form.buffer("settings", 1)
+        self._staging = Buffer("settings_bytes", DataFormat.UINT32, len(tensors))
+
+    def fill(self, b: Mover, share: Share) -> None:
+        shape, staging = self.shape, named("staging", b.ask(tt.GetWritePtrOp, self._staging))
+        with b.filling(self.buffer, self.form.pages) as to:
+            for number, tensor in enumerate(self.tensors):
+                self._fetch(b, tensor, share, staging + number * self._staging.page_bytes)
+            # The rest of the tile has to hold something.
+            first = self.tensors[0]
+            for start in range(0, DataFormat.UINT32.tile_bytes, TILE * TILE * first.size):
+                b.read_tile(first.buffer, 0, to + start)
+            b.emit(tt.NocAsyncReadBarrierOp)
+            with b.loop(0, min(shape.rows, TILE), name="row") as row:
+                for number, tensor in enumerate(self.tensors):
+                    word = self._load(b, tensor, row, staging + number * self._staging.page_bytes)
+                    with b.loop(0, TILE, shape.lane_rows, name="top") as top:
+                        self._store(b, word, number, top + row, to)
+
+    def _fetch(self, b: Mover, tensor: Tensor, share: Share, to: Scalar) -> None:
+        if tensor.is_shared(self.shape.rows):
+            b.read(b.in_tile(tensor.buffer, 0, 0), to, LINE)
+        elif len(tensor.shape) == 2:
+            b.read_tile(tensor.buffer, share.tile_row, to)
+        else:
+            for face in (0, FACE * FACE * tensor.size):
+                b.read(b.in_tile(tensor.buffer, share.tile_row, face), to + face, LINE)
+
+    def _load(self, b: Mover, tensor: Tensor, row: Scalar, staging: Scalar) -> Scalar:
+        if tensor.is_shared(self.shape.rows):
+            element = 0
+        else:
+            element = offset_in_tile(row, 0) if len(tensor.shape) == 2 else offset_in_tile(0, row)
+        word = b.load(staging, element, bits=8 * tensor.size)
+        return named(tensor.name, word << 16 if tensor.size == 2 else word)
+
+    def _store(self, b: Mover, word: Scalar, slot: int, row: Scalar, to: Scalar) -> None:
+        """Puts a word into the lane of a slot that holds a row of the tile."""
+        lane = named("lane", (row & FACE) * 2 + (row & 1) * FACE + (row & (FACE - 2)))
+        element = lane + (address(0, slot - slot % 2) * FACE + slot % 2)
+        if self.form is Form.WHOLE:
+            b.store(word, to, element, bits=32)
+        else:
+            b.store(word >> 16, to, element, bits=16)
+            b.store(word, to + self.buffer.page_bytes, element, bits=16)
+
+
+class Outlet:
+    """Takes columns to a tensor. A matrix goes through L1 on the way, to be transposed back."""
+
+    def __init__(self, tensor: Tensor, shape: Geometry) -> None:
+        self.tensor, self.shape, self.is_matrix = tensor, shape, len(tensor.shape) == 2
+        self._final = Form.HIGH if tensor.element == bf16 else Form.WHOLE
+        self.finished = self._final.buffer(f"out_{tensor.name}", 2)
+        self.form = tensor.form(shape.chip) if self.is_matrix else self._final
+        turned = self.form.buffer(f"turned_{tensor.name}", 1)
+        self.buffer = turned if self.is_matrix else self.finished
+
+    def regroup(self, b: Compute, count: int, tile: int) -> None:
+        """Makes a tile of DST ready to be packed into `buffer`."""
+        b.run(columns.to_tile(self.form, count), tile=tile)
+
+    def turn(self, b: Compute, count: int) -> None:
+        """It needs DST for itself."""
+        if not self.is_matrix:
+            return
+        with b.consuming(self.buffer, self.form.pages), b.producing(self.finished), b.visit():
+            self.form.unpack(b, self.buffer, 0, 0, transposed=True)
+            if self.form is not Form.WHOLE:
+                rows = TILE if self.shape.fold > 1 else self.shape.rows
+                b.run(columns.repack(self.form, self._final, columns.covering(rows, count)))
+            b.pack(0, self.finished)
+
+    def write(self, b: Mover, share: Share, tile: Scalar) -> None:
+        """Writes whole tiles. Below a folded piece's rows, the other pieces serve as padding."""
+        tensor, shape = self.tensor, self.shape
+        tiles = ceil_div(tensor.across, shape.pieces)
+        with b.draining(self.finished) as source:
+            if tensor.across == 1:
+                with b.when(equal(share.node, 0)):
+                    b.write_tile(source, tensor.buffer, share.tile_row)
+                return
+            with self._pieces(b, share, tiles, tile) as (lane, page):
+                if shape.fold == 1:
+                    b.write_tile(source, tensor.buffer, page)
+                    return
+                own, face = shape.lane_rows * FACE * tensor.size, FACE * FACE * tensor.size
+                top = source + offset_in_tile(lane * shape.lane_rows, 0) * tensor.size
+                for start, end in ((0, face), (face, 4 * face)):
+                    b.write(top + start, b.in_tile(tensor.buffer, page, start), own)
+                    if rest := end - start - own:
+                        b.write(source, b.in_tile(tensor.buffer, page, start + own), rest)
+
+    @contextmanager
+    def _pieces(
+        self, b: Mover, share: Share, tiles: int, tile: Scalar
+    ) -> Generator[tuple[Scalar, Scalar]]:
+        """Gives each folded piece that lies within the row, and its page."""
+        shape, across = self.shape, self.tensor.across
+        with b.loop(0, shape.fold, name="lane") as lane:
+            column = (share.node * shape.fold + lane) * tiles + tile
+            with b.when(column < across if shape.pieces * tiles > across else True):
+                yield lane, named("page", share.tile_row * across + column)

@@ -1,0 +1,330 @@
+"""The routines of a schedule's steps."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+from xdsl.dialects.builtin import i1
+
+from ....dialects.sfpu import Routine, address
+from ....dialects.sfpu import instructions as ops
+from ....dialects.sfpu.base import ONE
+from ....dialects.ttkernel.chips import TILE
+from ..sfpu.allocation import Place
+from ..sfpu.builder import RoutineBuilder, Vector, bits
+from . import arithmetic
+from .arithmetic import Mask, Value, Words
+from .columns import SPILLS, column_address
+from .graph import Column, Compute, Constant, Gather, Node, Output, Reduce, Scan, Spread
+from .schedule import Extra, Keep, Keeping, Offset, Repetition, Schedule, Stash, Step, Sweep
+
+FIRST, SEGMENT = "first_column", "segment_of_"
+"""The parameters of a sweep's routine: the address of the first column within its tile, and for
+each length of a segment, the address of that column's segment from the first."""
+
+_IDENTITY = {"sum": 0, "or": 0, "max": bits(-math.inf), "min": bits(math.inf)}
+_IN_STEP = 2
+"""How many columns go through the arithmetic together. More would not fit the registers."""
+_GATHERED, _MASKED = 4, 3
+"""How many columns are gathered from, and how many sums masked, under one condition."""
+_ROUTINE_INSTRUCTIONS = 480
+"""A routine takes as many columns as fit in about this many instructions."""
+
+
+def join(r: RoutineBuilder, kind: str, total: Vector, term: Vector) -> None:
+    """Joins a term into a total, in place."""
+    if kind == "sum":
+        r.emit(ops.AddOp, "", total, term, total, Vector(ONE))
+    elif kind == "or":
+        r.emit(ops.OrOp, "", total, term)
+    elif kind == "max":
+        r.order(total, r.copy(term))
+    else:
+        r.order(r.copy(term), total)
+
+
+def total_slot(schedule: Schedule, sweep: Sweep, node: Reduce) -> int:
+    """Where a sweep joins the terms of a reduction."""
+    return schedule.slot((sweep, node, Extra.RUNNING) if isinstance(node, Offset) else node)
+
+
+def _typed(node: Node, words: Words) -> Value:
+    return Mask(words, "lt0") if node.element == i1 else words
+
+
+def _vector(value: Value) -> Vector:
+    return _vectors(value, 1)[0]
+
+
+def _vectors(value: Value, count: int) -> list[Vector]:
+    vectors = (value.stored() if isinstance(value, Mask) else value).vectors()
+    return [vectors[n % len(vectors)] for n in range(count)]
+
+
+class _Scalars:
+    """A routine that first computes the scalars of a step."""
+
+    def __init__(self, schedule: Schedule, step: Step, name: str, about: str) -> None:
+        self.schedule, self.r = schedule, RoutineBuilder(name, about, spare=SPILLS)
+        self._values: dict[Node, Value] = {}
+        for node in step.scalar_order:
+            if isinstance(node, Compute) and schedule.is_computed(node, step):
+                if node.name:
+                    self.r.comment(node.name)
+                self._values[node] = node.function(*map(self.value, node.operands))
+            if node in step.scalars:
+                self.store(self.value(node), schedule.slot(node))
+
+    def value(self, node: Node) -> Value:
+        if node in self._values:
+            return self._values[node]
+        if isinstance(node, Constant):
+            return _typed(node, Words(self.r, node.word))
+        return _typed(node, self.load(self.schedule.slot(node)))
+
+    def load(self, at: int) -> Words:
+        return Words(self.r, [self.r.load(at)])
+
+    def store(self, value: Value, at: int) -> None:
+        self.r.store(_vector(value), at)
+
+    def fill(self, word: int, at: int, slots: int = 1) -> None:
+        vector = self.r.constant(word)
+        for slot in range(slots):
+            self.r.store(vector, at + address(0, slot))
+
+
+def loop_routines(schedule: Schedule, step: Repetition) -> tuple[Routine, Routine]:
+    """The routines that give a loop's carried values their first values, and their next ones."""
+    loop, routines = step.loop, list[Routine]()
+    name = "_and_".join(each.name for each in loop.carried if each.name) or "carried"
+    for part, sources, verb in ((step, loop.initial, "start"), (step.end, loop.yielded, "advance")):
+        code = _Scalars(schedule, part, f"{verb}_{name}", f"{verb.title()}s what a loop carries.")
+        vectors = [_vector(code.value(node)) for node in sources]
+        for node, vector in zip(loop.carried, vectors, strict=True):
+            code.r.store(vector, schedule.slot(node))
+        routines.append(code.r.finish())
+    return routines[0], routines[1]
+
+
+class SweepCode:
+    """The routines of one sweep. `tiles` gives the tile of DST of each value that passes L1."""
+
+    def __init__(self, schedule: Schedule, sweep: Sweep, tiles: Mapping[Node, int]) -> None:
+        self.schedule, self.sweep, self.tiles = schedule, sweep, tiles
+        self.columns = schedule.columns(sweep)
+        self._bodies: dict[int, Routine] = {}
+        self.stride = 1
+        """How many columns one call takes. Each call lies in one segment, or takes whole ones."""
+        most = _ROUTINE_INSTRUCTIONS // len(_Body(self, 1).finish().instructions)
+        lengths = [self.segment(x) for x in (*sweep.leaves, *sweep.reductions) if x.width > 1]
+        self.stride = max(
+            stride
+            for stride in (1, 2, 4, 8, 16, TILE)
+            if stride <= max(most, 2) and all(n % stride == 0 or stride % n == 0 for n in lengths)
+        )
+        if self.columns <= min(most, TILE):
+            self.stride = self.columns
+
+    def segment(self, node: Node) -> int:
+        """How many columns share a slot of a reduction or of a leaf."""
+        narrow = self.sweep.leaves[node] if isinstance(node, Spread) else node
+        is_segmented = narrow.width > 1 or (self.schedule.shape.pieces == 1 and node.width == 1)
+        return self.sweep.width // narrow.width if is_segmented else 1 << 24
+
+    def body(self, count: int) -> Routine:
+        if count not in self._bodies:
+            self._bodies[count] = _Body(self, count).finish()
+        return self._bodies[count]
+
+    @cached_property
+    def start(self) -> Routine:
+        """Computes the scalars that the sweep needs, and clears its sums."""
+        schedule, sweep = self.schedule, self.sweep
+        code = _Scalars(schedule, sweep, f"start_{sweep.name}", "Prepares a sweep along the rows.")
+        # If DST is handed over in mid-sweep, every slot must hold something.
+        is_cut = self.columns > TILE or schedule.keeping is Keeping.NOWHERE
+        for sink in sweep.sinks:
+            if isinstance(sink, Reduce) and (is_cut or self.segment(sink) > self.stride):
+                code.fill(_IDENTITY[sink.kind], total_slot(schedule, sweep, sink), sink.width)
+            if isinstance(sink, Gather | Offset) or (isinstance(sink, Keep) and is_cut):
+                code.fill(0, schedule.slot(sink), sink.width)
+        for node in dict.fromkeys((*sweep.order, *sweep.reductions)):
+            if isinstance(node, Scan) and schedule.has_slot(key := (sweep, node, Extra.RUNNING)):
+                offset = schedule.offsets.get(node)
+                code.store(code.value(offset) if offset else Words(code.r, 0), schedule.slot(key))
+            if schedule.has_slot(key := (sweep, node, Extra.ERROR)):
+                code.fill(0, schedule.slot(key))
+        self._start_counters(code)
+        return code.r.finish()
+
+    def _start_counters(self, code: _Scalars) -> None:
+        schedule, sweep, zero = self.schedule, self.sweep, Words(code.r, 0)
+        column, remaining = (sweep, Extra.COLUMN), (sweep, Extra.REMAINING)
+        first, left = zero, zero.constant(sweep.width)
+        if schedule.shape.pieces > 1 and any(map(schedule.has_slot, (column, remaining))):
+            tile = code.load(schedule.slot(Extra.PIECE)) * schedule.shape.tiles(sweep.width)
+            if schedule.has_slot(column):
+                first = tile * TILE
+            if schedule.has_slot(remaining):
+                before = arithmetic.to_integer(tile).shifted(TILE.bit_length() - 1)
+                left = left.each(code.r.isub, before)
+        for key, value in ((column, first), (remaining, left)):
+            if schedule.has_slot(key):
+                code.store(value, schedule.slot(key))
+
+
+class _Body:
+    """The routine that takes a sweep `count` columns further."""
+
+    def __init__(self, code: SweepCode, count: int) -> None:
+        self.code, self.schedule, self.sweep, self.count = code, code.schedule, code.sweep, count
+        about = f"Takes the sweep for {self.sweep.name} through {count} columns."
+        self.r = RoutineBuilder(f"sweep_{self.sweep.name}", about, spare=SPILLS)
+        self._residents: dict[Place, Vector] = {}
+        self._totals: dict[Node, Vector] = {}
+        self._gathered: dict[Node, list[Vector]] = {}
+
+    def finish(self) -> Routine:
+        for first in range(0, self.count, _IN_STEP):
+            self._take(range(first, min(first + _IN_STEP, self.count)))
+        for node, total in self._totals.items():
+            self._add_to_slot(node, total, self._running(node))
+        if self.schedule.has_slot(key := (self.sweep, Extra.COLUMN)):
+            self.r.store(_vector(self._read(key) + self.count), self.schedule.slot(key))
+        if self.schedule.has_slot(key := (self.sweep, Extra.REMAINING)):
+            self.r.store(_vector(self._read(key).plus(-self.count)), self.schedule.slot(key))
+        return self.r.finish()
+
+    def _take(self, columns: range) -> None:
+        values: dict[Node, Value] = {}
+        for node in self.sweep.order:
+            values[node] = self._value(node, columns, values)
+        terms: dict[Reduce, list[Vector]] = {}
+        for sink in self.sweep.sinks:
+            vectors = _vectors(values[sink.operands[0]], len(columns))
+            if isinstance(sink, Reduce):
+                terms[sink] = vectors
+            elif isinstance(sink, Gather):
+                self._gather(sink, vectors, columns)
+            else:
+                for column, vector in zip(columns, vectors, strict=True):
+                    self.r.store(vector, self._place(sink, sink, column))
+        sinks = list(terms)
+        for number, column in enumerate(columns):
+            for first in range(0, len(sinks), _MASKED):
+                self._reduce({x: terms[x][number] for x in sinks[first : first + _MASKED]}, column)
+
+    def _value(self, node: Node, columns: range, values: Mapping[Node, Value]) -> Value:
+        r = self.r
+        if isinstance(holder := self.sweep.leaves.get(node), Constant):
+            return _typed(node, Words(r, holder.word))
+        if holder:
+            places = dict.fromkeys(self._place(node, holder, column) for column in columns)
+            return _typed(node, Words(r, [self._resident(place) for place in places]))
+        if isinstance(node, Column):
+            first = self._read((self.sweep, Extra.COLUMN))
+            return Words(r, [_vector(first + column if column else first) for column in columns])
+        if isinstance(node, Compute):
+            return node.function(*(values[each] for each in node.operands))
+        return self._scan(node, _vectors(values[node.operands[0]], len(columns)))
+
+    def _place(self, node: Node, holder: Node, column: int) -> Place:
+        """Where a column of `node` lies, in the tile or the slots of `holder`."""
+        if holder in self.code.tiles:
+            at = column_address(column)
+            assert isinstance(at, int)
+            return self.r.parameter(FIRST).shifted(address(self.code.tiles[holder]) + at)
+        assert not isinstance(holder, Output | Stash)
+        slot = self.schedule.slot(holder)
+        if holder.width == 1:
+            return Place(slot)
+        length = self.sweep.width // holder.width
+        return self.r.parameter(f"{SEGMENT}{length}").shifted(slot + address(0, column // length))
+
+    def _resident(self, place: Place) -> Vector:
+        if place not in self._residents:
+            self._residents[place] = self.r.resident(place)
+        return self._residents[place]
+
+    def _read(self, key: object) -> Words:
+        return Words(self.r, [self._resident(Place(self.schedule.slot(key)))])
+
+    def _running(self, node: Node) -> Place:
+        return Place(self.schedule.slot((self.sweep, node, Extra.RUNNING)))
+
+    def _scan(self, node: Node, terms: Iterable[Vector]) -> Words:
+        """A long scan adds up each call's terms by themselves, and then adds the earlier sum."""
+        r, earlier = self.r, self._resident(self._running(node))
+        is_long, sums = self.schedule.is_long(node, self.sweep), list[Vector]()
+        for term in terms:
+            before = self._totals.get(node, r.constant(0) if is_long else earlier)
+            total = self._totals[node] = r.add(before, term)
+            sums.append(r.add(earlier, total) if is_long else total)
+        return Words(r, sums)
+
+    def _reduce(self, terms: Mapping[Reduce, Vector], column: int) -> None:
+        r, joined = self.r, list[Reduce]()
+        for node, term in terms.items():
+            if node in self._totals:
+                joined.append(node)
+            elif self.code.segment(node) <= self.code.stride:
+                self._totals[node] = r.copy(term)
+            else:
+                is_long = self.schedule.is_long(node, self.sweep)
+                start = r.copy(r.constant(0)) if is_long else r.load(self._total(node, column))
+                self._totals[node] = start
+                joined.append(node)
+        if self.schedule.is_masked(self.sweep):
+            with r.narrowing():
+                remaining = _vector(self._read((self.sweep, Extra.REMAINING)))
+                r.emit(ops.IntegerAddOp, "imm_gte0", r.fresh(), remaining, imm=-column - 1)
+                self._join(joined, terms)
+        else:
+            self._join(joined, terms)
+        for node in terms:
+            if column + 1 == self.count or (column + 1) % self.code.segment(node) == 0:
+                self._add_to_slot(node, self._totals.pop(node), self._total(node, column))
+
+    def _join(self, nodes: Sequence[Reduce], terms: Mapping[Reduce, Vector]) -> None:
+        for node in nodes:
+            join(self.r, node.kind, self._totals[node], terms[node])
+
+    def _total(self, node: Reduce, column: int) -> Place:
+        return self._running(node) if isinstance(node, Offset) else self._place(node, node, column)
+
+    def _add_to_slot(self, node: Node, total: Vector, place: Place) -> None:
+        """A long sum's total covers this call alone, and is added as in Kahan's summation."""
+        r, key = self.r, (self.sweep, node, Extra.ERROR)
+        if self.schedule.is_long(node, self.sweep):
+            earlier, term = Words(r, [r.load(place)]), Words(r, [total])
+            if self.schedule.has_slot(key):
+                term = term + self._read(key)
+            total = _vector(earlier + term)
+            if self.schedule.has_slot(key):
+                lost = term - (Words(r, [total]) - earlier)
+                is_finite = Mask(lost.unary(ops.ExponentOp, "nodebias").plus(-255), "lt0")
+                kept = arithmetic.select(is_finite, lost, Words(r, 0))
+                r.store(_vector(kept), self.schedule.slot(key))
+        r.store(total, place)
+
+    def _gather(self, node: Node, vectors: Sequence[Vector], columns: range) -> None:
+        """Each column overwrites the results whose index it has not passed yet."""
+        r, waiting = self.r, self._gathered.setdefault(node, [])
+        waiting += vectors
+        if len(waiting) < _GATHERED and columns.stop < self.count:
+            return
+        first, indices = columns.stop - len(waiting), self.schedule.indices(node)
+        back = _vector(self._read((self.sweep, Extra.REMAINING)).plus(-self.sweep.width - first))
+        for number in range(node.width):
+            ahead = r.load(self.schedule.slot(indices) + address(0, number))
+            with r.narrowing():
+                for place, vector in enumerate(waiting):
+                    if place:
+                        r.emit(ops.IntegerAddOp, "imm_gte0", ahead, ahead, imm=-1)
+                    else:
+                        r.emit(ops.IntegerAddOp, "add_gte0", ahead, back)
+                    r.store(vector, self.schedule.slot(node) + address(0, number))
+        waiting.clear()
