@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 from xdsl.dialects.builtin import f32
 
@@ -11,6 +12,9 @@ from ...dialects import sort
 from ..builder import F32_MAX, INF, RowsBuilder, Value
 from .base import SortPatternBase
 from .softmax import anchor, odds_against
+
+_MOST_COMPARATORS = 48
+"""Up to this size, a selection network over a row's groups costs less than passes over them."""
 
 
 class RoutePattern(SortPatternBase[sort.RouteOp]):
@@ -75,7 +79,8 @@ def _choose_by_biased_score(op: sort.RouteOp, logits: Value, bias: Value) -> Val
         merit = (merit > -F32_MAX).select(merit, -F32_MAX).named("merit")
     groups, kept = op.grouping
     if kept < groups:
-        merit = _best_columns(_sum_of_two_best(merit, groups), kept).select(merit, -INF)
+        is_open = _best_columns(_sum_of_two_best(merit, groups), kept)
+        merit = merit.minimum(is_open.select(INF, -INF).named("ceiling"))
     return merit.ranked(k=op.kept, stable=True, nnan=True)[1].named("experts")
 
 
@@ -104,6 +109,32 @@ def _sum_of_two_best(merit: Value, groups: int) -> Value:
 
 def _best_columns(scores: Value, count: int) -> Value:
     """A mask of each row's `count` greatest scores, with ties going to the lower column."""
+    if count * (scores.shape[1] - count + 1) > _MOST_COMPARATORS:
+        return _best_columns_in_turn(scores, count)
+    threshold = _nth_greatest(scores, count).named("threshold")
+    is_above, is_reached = scores > threshold, scores >= threshold
+    room = (float(count) - is_above.to(f32).sum()).named("room")
+    ties = (is_reached & ~is_above).to(f32).cumsum().named("tied_so_far")
+    return (is_above | (is_reached & (ties <= room))).named("is_open")
+
+
+def _nth_greatest(scores: Value, n: int) -> Value:
+    """An insertion network, on one value a row for each column."""
+    columns = [scores.slice(column) for column in range(scores.shape[1])]
+
+    @cache
+    def among_first(width: int, rank: int) -> Value:
+        """The last column takes this rank if it lies between the two that were nearest before."""
+        value = columns[width - 1]
+        if rank > 1:
+            value = value.minimum(among_first(width - 1, rank - 1))
+        return value.maximum(among_first(width - 1, rank)) if rank < width else value
+
+    return among_first(len(columns), n)
+
+
+def _best_columns_in_turn(scores: Value, count: int) -> Value:
+    """The same mask, for many columns: each pass finds the best that ranks after the last one."""
     b, column = scores.builder, scores.columns()
 
     def ranks_after(score: Value, place: Value) -> Value:
