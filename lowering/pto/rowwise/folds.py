@@ -1,19 +1,22 @@
 """Reductions and running sums along the rows of one tile of f32."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ....dialects.pto import arithmetic as ops
 from ....dialects.pto.base import VectorOp
 from ....dialects.pto.chips import MAX_TILE_ROWS
-from ....dialects.pto.movement import TRANSPOSE_BLOCK, TTransOp
+from ....dialects.pto.movement import TRANSPOSE_BLOCK, TColExpandOp, TTransOp
 from ...builder import Scalar
 from ...chunks import round_up
+from ..builder.estimator import Estimator
 from ..builder.storage import View
 from ..builder.tiles import INF, DoesNotFit, TileBuilder
-from .tiling import LANES, LONG_ROW
+from .memory import first_free
+from .tiling import BLOCK, LANES, LONG_ROW
 
-_RUN = 8
-"""A long row is scanned in runs of this length, which is the narrowest that a tile can be."""
+_RUN = TRANSPOSE_BLOCK
+"""A long row is scanned in runs of this length."""
 
 
 class Reduction(NamedTuple):
@@ -40,29 +43,72 @@ def reduce_rows(b: TileBuilder, how: Reduction, dst: View, tile: View, width: Sc
 
     This may overwrite the tile's padding.
     """
+    dst = dst.shaped(1, tile.rows)
+
+    def directly(b: TileBuilder) -> None:
+        b.reduce(dst.name, how.along_rows, tile.valid(width), dst.column)
+
     with b.scope():
-        if tile.rows > 1 or (isinstance(width, int) and tile.cols <= LONG_ROW):
-            tile = tile.valid(width)
-        else:
-            # An elementwise op is several times cheaper than a reduction, so the row is halved.
+        if tile.rows == 1 and (tile.cols > LONG_ROW or not isinstance(width, int)):
             b.pad(tile, width, how.identity)
-            half = None
-            while tile.cols > LONG_ROW and tile.cols % (2 * LANES) == 0:
-                size = tile.cols // 2
-                half = (half or b.alloc("half", tile.element, 1, size)).shaped(1, size)
-                b.vector(how.elementwise, half, tile.shaped(1, size), tile.shaped(1, size, size))
-                tile = half
-        b.reduce(dst.name, how.along_rows, tile, dst.shaped(1, tile.rows).column)
+            b.reduce(dst.name, how.along_rows, _halved(b, how, tile), dst.column)
+        elif tile.rows > 1 and isinstance(width, int) and width > 1:
+            _cheapest(b, directly, lambda b: _reduce_transposed(b, how, dst, tile, width))
+        else:
+            directly(b)
+
+
+def _cheapest(b: TileBuilder, *ways: Callable[[TileBuilder], None]) -> None:
+    """Write the way that takes the fewest cycles, of those that fit the rest of UB."""
+
+    def cycles(way: Callable[[TileBuilder], None]) -> float:
+        trial = Estimator(b.chip, 1)
+        try:
+            trial.reserve(first_free(b))
+            way(trial)
+        except DoesNotFit:
+            return INF
+        return trial.cycles
+
+    min(ways, key=cycles)(b)
+
+
+def _halved(b: TileBuilder, how: Reduction, row: View) -> View:
+    """Fold a long row onto itself, since an elementwise op costs much less than a reduction."""
+    half = None
+    while row.cols > LONG_ROW and row.cols % (2 * LANES) == 0:
+        size = row.cols // 2
+        half = (half or b.alloc("half", row.element, 1, size)).shaped(1, size)
+        b.vector(how.elementwise, half, row.shaped(1, size), row.shaped(1, size, size))
+        row = half
+    return row
+
+
+def _reduce_transposed(b: TileBuilder, how: Reduction, dst: View, tile: View, width: int) -> None:
+    """Many short rows become a few long lines, which are folded onto each other."""
+    pitch = round_up(tile.rows, TRANSPOSE_BLOCK)
+    lines = b.alloc("lines", tile.element, width, pitch).valid(tile.rows)
+    _transpose(b, lines, tile.valid(width))
+    while width > 1:
+        half = width // 2
+        first, last = (
+            lines.shaped(half, pitch, n * pitch).valid(tile.rows) for n in (0, width - half)
+        )
+        width -= half
+        result = first if width > 1 else dst
+        if tile.rows == pitch:
+            result, first, last = result.flat, first.flat, last.flat
+        b.vector(how.elementwise, result, first, last)
 
 
 def running_sums(b: TileBuilder, dst: View, tile: View, exclusive: bool = False) -> None:
     """The running sums of each row, with or without each element itself. `dst` may be `tile`.
 
     An operand must start on a block of 32 bytes, so a row cannot be added to itself one place on.
-    The tile is therefore transposed, and its rows are added to each other. A long row is first cut
+    The tile is therefore transposed, and its lines are added to each other. A long row is first cut
     into runs, and each run starts from the sum of those before it, which is found in the same way.
     """
-    in_runs = tile.cols > LANES and (tile.rows == 1 or tile.cols % LANES == 0)
+    in_runs = tile.cols > LANES and tile.cols % (_RUN if tile.rows == 1 else _RUN * BLOCK) == 0
     runs, length = (tile.rows * tile.cols // _RUN, _RUN) if in_runs else (tile.rows, tile.cols)
     pitch = round_up(runs, TRANSPOSE_BLOCK)
     with b.scope():
@@ -70,7 +116,7 @@ def running_sums(b: TileBuilder, dst: View, tile: View, exclusive: bool = False)
         lines = b.alloc("lines", tile.element, 1, (length + exclusive) * pitch)
         if exclusive or runs < pitch:
             b.fill(lines, 0.0)
-        sums = lines.shaped(length, pitch, exclusive * pitch)
+        sums = as_rows(lines.shaped(1, pitch, exclusive * pitch), length, pitch)
         _transpose(b, sums.valid(runs), as_rows(tile, runs, length))
         _sum_downwards(b, sums)
         if in_runs:
@@ -81,9 +127,16 @@ def running_sums(b: TileBuilder, dst: View, tile: View, exclusive: bool = False)
                     b.fill(starts, 0.0)
                 totals = sums.shaped(*shape, (length - 1) * pitch)
                 running_sums(b, starts.shaped(*shape), totals, exclusive=True)
-                for line in range(length):
-                    b.update(ops.TAddOp, lines.shaped(1, pitch, line * pitch), starts)
-        _transpose(b, dst.shaped(runs, length), lines.shaped(length, pitch).valid(runs))
+                spread = b.alloc("starts", tile.element, length, pitch)
+                b.vector(TColExpandOp, spread, starts)
+                b.update(ops.TAddOp, lines.shaped(length, pitch), spread)
+        result, sums = dst.shaped(runs, length), lines.shaped(length, pitch).valid(runs)
+        if length % TRANSPOSE_BLOCK == 0:
+            _transpose(b, result, sums)
+        else:  # A2/A3 would transpose into such rows on its scalar pipe.
+            wider = b.alloc("wider", tile.element, runs, length + BLOCK).valid(length)
+            _transpose(b, wider, sums)
+            b.vector(ops.TAddsOp, result, wider, 0.0)
 
 
 def _transpose(b: TileBuilder, dst: View, src: View) -> None:
@@ -93,17 +146,18 @@ def _transpose(b: TileBuilder, dst: View, src: View) -> None:
 
 
 def _sum_downwards(b: TileBuilder, tile: View) -> None:
-    """Add to each row all rows above it: one after another if they are few, else by doubling."""
+    """Add to each line all the lines above it."""
     count, pitch = tile.rows, tile.cols
 
     def lines(tile: View, first: int, end: int) -> View:
         return tile.shaped(1, (end - first) * pitch, first * pitch)
 
-    if count <= 2 * _RUN:
-        for line in range(1, count):
-            b.update(ops.TAddOp, lines(tile, line, line + 1), lines(tile, line - 1, line))
-        return
-    with b.scope():
+    def in_turn(b: TileBuilder) -> None:
+        with b.loop(count - 1, "line") as n:
+            above = tile.shaped(1, pitch, n * pitch)
+            b.update(ops.TAddOp, above.moved(above.bytes), above)
+
+    def by_doubling(b: TileBuilder) -> None:
         old, new, distance = tile, b.alloc_like("doubled", tile), 1
         while distance < count:
             b.copy(lines(new, 0, distance), lines(old, 0, distance))
@@ -112,3 +166,6 @@ def _sum_downwards(b: TileBuilder, tile: View) -> None:
             old, new, distance = new, old, 2 * distance
         if old is not tile:
             b.copy(tile, old)
+
+    with b.scope():
+        _cheapest(b, in_turn, by_doubling)

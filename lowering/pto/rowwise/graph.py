@@ -49,6 +49,11 @@ def width_of(*values: Value) -> int:
     return math.lcm(*(x.width for x in values if isinstance(x, Node)))
 
 
+def _inverse(node: Node) -> Node | None:
+    """The node whose bits this one flips, if that is what it does."""
+    return node.operands[0] if isinstance(node, Apply) and node.op is ops.TNotOp else None
+
+
 class Graph:
     """Makes nodes, and gives the same node for the same computation.
 
@@ -148,7 +153,27 @@ class Graph:
             return self.compare(_MIRRORED[mode], y, x)
         return self.apply(ops.TCmpOp, F32, x, y, gives=MASK, mode=mode)
 
+    def compare_numbers(self, mode: str, x: Value, y: Value) -> Node:
+        """As `compare`, where neither is NaN. A difference costs less than a broadcast.
+
+        The difference of equal infinities is NaN, for which the strict comparisons are false.
+        """
+        if width_of(x) < width_of(y):
+            mode, x, y = _MIRRORED[mode], y, x
+        is_broadcast = isinstance(y, Node) and width_of(x) > y.width and width_of(x) % y.width == 0
+        if mode in ("EQ", "NE") or not is_broadcast:
+            return self.compare(mode, x, y)
+        gap = self.arithmetic(SUB, F32, x, y)
+        if mode in ("LT", "GT"):
+            return self.compare(mode, gap, 0.0)
+        return self.invert(MASK, self.compare("LT" if mode == "GE" else "GT", gap, 0.0))
+
+    def invert(self, element: Element, x: Node) -> Node:
+        return _inverse(x) or self.apply(ops.TNotOp, element, x)
+
     def select(self, element: Element, mask: Node, chosen: Value, otherwise: Value) -> Node:
+        if inverse := _inverse(mask):
+            mask, chosen, otherwise = inverse, otherwise, chosen
         if self._has_scalar_select and not isinstance(otherwise, Node):
             return self.apply(ops.TSelsOp, element, mask, chosen, scalar=otherwise)
         return self.apply(ops.TSelOp, element, mask, chosen, otherwise)

@@ -25,8 +25,10 @@ class RowwiseKernel:
     def __init__(self, graph: Graph, stores: Sequence[Store]) -> None:
         self.tiling = graph.tiling
         # With one step nothing is gained by a prologue, and its loads would wait for each other.
-        shared = graph.invariants(stores, Depth.STEP) if self.tiling.steps > 1 else []
-        self.prologue, self.body = schedule(graph, shared), schedule(graph, stores, shared)
+        loops = self.tiling.steps > 1
+        shared = graph.invariants(stores, Depth.STEP) if loops else []
+        self.prologue = schedule(graph, shared)
+        self.body = schedule(graph, stores, shared, loads_ahead=loops)
 
     def write(self, b: TileBuilder) -> None:
         tiling = self.tiling
@@ -87,7 +89,7 @@ class _StepWriter:
         b = self.b
         match step:
             case Receive():
-                self.transfers.receive(step.loads, [*map(self._place, step.loads)])
+                self.transfers.receive(step, [*map(self._place, step.loads)])
             case Send():
                 self.transfers.send(step.stores, [self._tiles[x.operands[0]] for x in step.stores])
             case Barrier() if self.at.tiling.parts > 1:

@@ -21,7 +21,7 @@ class Heap:
 
     def __init__(self, b: TileBuilder) -> None:
         self._b = b
-        self._base = self._top = _address(b.alloc("heap", Element.F32, 0, 0))
+        self._base = self._top = first_free(b)
         self._ends: dict[int, int] = {}
 
     def place(self, tile: View) -> View:
@@ -42,6 +42,11 @@ class Heap:
         top = max(self._ends.values(), default=self._base)
         self._b.reserve(top - self._top)
         self._top = top
+
+
+def first_free(b: TileBuilder) -> int:
+    """The address at which the builder would put its next tile."""
+    return _address(b.alloc("nothing", Element.F32, 0, 0))
 
 
 def _address(tile: View) -> int:

@@ -11,7 +11,7 @@ from xdsl.ir import Operation
 from ....dialects.pto import arithmetic as ops
 from ....dialects.pto.base import VectorOp
 from ....dialects.pto.types import Element
-from ....dialects.rows.scalars import constant_of
+from ....dialects.rows.scalars import assumes_nnan, constant_of
 from ....dialects.scalars import predicate
 from .graph import ADD, DIV, F32, I32, MASK, MAX, MIN, MUL, SUB, Arithmetic, Graph, Value
 from .nodes import Apply, Node, Round
@@ -48,7 +48,8 @@ def scalar(graph: Graph, op: Operation, operands: Sequence[Value]) -> Value:
         case arith.DivfOp():
             return _divide(graph, x, y)
         case arith.CmpfOp():
-            return graph.compare(predicate(op)[1:].upper(), x, y)
+            compare = graph.compare_numbers if assumes_nnan(op) else graph.compare
+            return compare(predicate(op)[1:].upper(), x, y)
         case arith.SelectOp():
             if isinstance(x, Node):
                 return graph.select(element, x, operands[1], y)
@@ -124,9 +125,9 @@ def _bitwise(graph: Graph, op: Operation, element: Element, x: Value, y: Value) 
         if isinstance(op, arith.XOrIOp):
             if y == 0:
                 return x
-            return graph.apply(ops.TNotOp, element, x) if isinstance(x, Node) else int(x) ^ ones
+            return graph.invert(element, x) if isinstance(x, Node) else int(x) ^ ones
         return x if (y == ones) == isinstance(op, arith.AndIOp) else y
     if isinstance(op, arith.XOrIOp):
-        not_both = graph.apply(ops.TNotOp, element, graph.apply(ops.TAndOp, element, x, y))
+        not_both = graph.invert(element, graph.apply(ops.TAndOp, element, x, y))
         return graph.apply(ops.TAndOp, element, graph.apply(ops.TOrOp, element, x, y), not_both)
     return graph.apply(ops.TAndOp if isinstance(op, arith.AndIOp) else ops.TOrOp, element, x, y)

@@ -17,6 +17,8 @@ from .nodes import Fold, Group, Load, Node, Output, Repeat, Store, in_order
 @dataclass
 class Receive:
     loads: Sequence[Load]
+    is_staged: bool = True
+    """Whether they go through a staging area, which lets a loop load ahead of its arithmetic."""
 
 
 @dataclass
@@ -102,7 +104,9 @@ class Block:
                 yield from step.body.walk()
 
 
-def schedule(graph: Graph, roots: Sequence[Node], given: Iterable[Node] = ()) -> Block:
+def schedule(
+    graph: Graph, roots: Sequence[Node], given: Iterable[Node] = (), loads_ahead: bool = False
+) -> Block:
     """The steps that compute `roots`, when the nodes of `given` are there already."""
     done, steps = set(given), list[Step]()
 
@@ -115,9 +119,9 @@ def schedule(graph: Graph, roots: Sequence[Node], given: Iterable[Node] = ()) ->
             elif not isinstance(node, Output):
                 steps.append(node)
 
-    for nodes in _rounds(in_order(roots, lambda node: node not in done)):
+    for number, nodes in enumerate(_rounds(in_order(roots, lambda node: node not in done))):
         if loads := [x for x in nodes if isinstance(x, Load) and not graph.is_streamed(x)]:
-            steps.append(Receive(loads))
+            steps.append(Receive(loads, is_staged=loads_ahead and number == 0))
             done.update(loads)
         sinks = [x for x in nodes if isinstance(x, Fold | Store)]
         streamed = [x for x in sinks if graph.is_streamed(x.operands[0])]

@@ -1,11 +1,11 @@
 """The steps of a row-wise kernel that touch global memory."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from ....dialects.pto import arithmetic as ops
-from ....dialects.pto.chips import MAX_REPEAT
+from ....dialects.pto.chips import EVENTS, MAX_REPEAT
 from ....dialects.pto.movement import TColExpandOp, TFillPadInplaceOp
 from ....dialects.pto.sync import Pipe
 from ....dialects.pto.types import PAD_MAX, PAD_MIN, PAD_ZERO, Element
@@ -20,6 +20,8 @@ from .schedule import Block, Receive, Send
 from .tiling import BLOCK, Tiling, pitch_of
 
 _PADS = {0.0: PAD_ZERO, INF: PAD_MAX, -INF: PAD_MIN}
+_DIRECT = EVENTS - 1
+"""The event of the loads that are not staged. The builder hands out the others from 0."""
 _TABLE_PIECE = 12288
 """How much of a wide table is in UB at a time."""
 _SEGMENT_PIECE = 1024
@@ -83,6 +85,11 @@ def _staged(tiling: Tiling, access: Access) -> View:
     return tile.shaped(1, tiling.pitch(access.width)) if access.layout == Layout.SHARED else tile
 
 
+def _as_word(element: Element) -> Element:
+    """The type in which a tile holds an element of global memory."""
+    return element if element == Element.I32 else Element.F32
+
+
 def _line(tiling: Tiling, width: int) -> int:
     """How many elements of a tile follow each other as they do in a row-major matrix."""
     pitch = tiling.pitch(width)
@@ -95,7 +102,7 @@ class Transfers:
     def __init__(self, b: TileBuilder, at: Position, blocks: Sequence[Block]) -> None:
         self.b, self.at = b, at
         steps = [step for block in blocks for step in block.walk()]
-        loads = [x.loads for x in steps if isinstance(x, Receive)]
+        loads = [x.loads for x in steps if isinstance(x, Receive) and x.is_staged]
         pieces = [[x] for x in steps if isinstance(x, StoredPick | StoredReduce)]
         stores = [x.stores for x in steps if isinstance(x, Send)]
         self._inbox = Staging(b, Pipe.MTE2, Pipe.V, self._room([*loads, *pieces]))
@@ -122,41 +129,64 @@ class Transfers:
 
     @contextmanager
     def _received(self, transfers: Sequence[Transfer], pad: float = 0.0) -> Generator[list[View]]:
-        """Load tiles, and fill with `pad` what the loads leave of them."""
+        """Load tiles into the staging area, which is free again after the body."""
         with self._inbox.holding(transfers) as placed:
-            for tile, window, rows, cols in placed:
-                self.b.load(tile.valid(cols, rows), window)
-            self._inbox.hand_over()
-            for tile, _, rows, cols in placed:
-                if not (isinstance(rows, int) and isinstance(cols, int)) or (rows, cols) != (
-                    tile.valid_rows,
-                    tile.valid_cols,
-                ):
-                    padded = replace(tile.valid(tile.cols), pad=_PADS[pad])
-                    self.b.vector(TFillPadInplaceOp, padded, tile.valid(cols, rows))
+            self._load(placed, self._inbox.hand_over, pad)
             yield [transfer.tile for transfer in placed]
 
-    def _widen(self, dst: View, staged: View) -> None:
-        """Copy words as they are, and 16-bit floats as f32."""
-        self.b.copy(
-            dst.holding(staged.element if staged.element.size == 4 else Element.F32), staged
-        )
+    def _load(self, transfers: Sequence[Transfer], wait: Callable[[], None], pad: float) -> None:
+        """Load tiles, and fill with `pad` what the loads leave of them."""
+        for tile, window, rows, cols in transfers:
+            self.b.load(tile.valid(cols, rows), window)
+        wait()
+        for tile, _, rows, cols in transfers:
+            if (rows, cols) != (tile.valid_rows, tile.valid_cols):
+                padded = replace(tile.valid(tile.cols), pad=_PADS[pad])
+                self.b.vector(TFillPadInplaceOp, padded, tile.valid(cols, rows))
 
-    def receive(self, loads: Sequence[Load], tiles: Sequence[View]) -> None:
-        with self._received([*map(self._transfer, loads)]) as arrived:
-            for dst, staged in zip(tiles, arrived, strict=True):
-                first = dst if staged.rows == dst.rows else dst.shaped(1, dst.cols)
-                self._widen(first, staged)
-                if first is not dst:
-                    self.b.vector(TColExpandOp, dst.shaped(dst.rows - 1, dst.cols, dst.cols), first)
+    def _widen(self, dst: View, staged: View) -> None:
+        self.b.copy(dst.holding(_as_word(staged.element)), staged)
+
+    def receive(self, step: Receive, tiles: Sequence[View]) -> None:
+        b, transfers = self.b, [*map(self._transfer, step.loads)]
+        # A row that all rows share arrives as the first of its tile.
+        heads = [
+            dst if x.tile.rows == dst.rows else dst.shaped(1, dst.cols)
+            for dst, x in zip(tiles, transfers, strict=True)
+        ]
+        if step.is_staged:
+            with self._received(transfers) as arrived:
+                for dst, staged in zip(heads, arrived, strict=True):
+                    self._widen(dst, staged)
+        else:
+            with b.scope():
+                self._receive_directly(transfers, heads)
+        for dst, head in zip(tiles, heads, strict=True):
+            if head is not dst:
+                b.vector(TColExpandOp, dst.shaped(dst.rows - 1, dst.cols, dst.cols), head)
+
+    def _receive_directly(self, transfers: Sequence[Transfer], tiles: Sequence[View]) -> None:
+        """Words go straight to their tiles, once the vector pipe has done with that memory."""
+        b, placed = self.b, list[Transfer]()
+        for transfer, dst in zip(transfers, tiles, strict=True):
+            tile = transfer.tile
+            place = (
+                dst.holding(tile.element)
+                if _as_word(tile.element) == tile.element
+                else b.alloc_like(tile.name, tile)
+            )
+            placed.append(transfer._replace(tile=place))
+        b.handshake(Pipe.V, Pipe.MTE2, _DIRECT)
+        self._load(placed, lambda: b.handshake(Pipe.MTE2, Pipe.V, _DIRECT), 0.0)
+        for transfer, dst in zip(placed, tiles, strict=True):
+            if transfer.tile.address != dst.address:
+                self._widen(dst, transfer.tile)
 
     def send(self, stores: Sequence[Store], tiles: Sequence[View]) -> None:
         b, tiling = self.b, self.at.tiling
         with self._outbox.holding([*map(self._transfer, stores)]) as placed:
             for src, (staged, *_) in zip(tiles, placed, strict=True):
-                b.copy(
-                    staged, src.holding(staged.element if staged.element.size == 4 else Element.F32)
-                )
+                b.copy(staged, src.holding(_as_word(staged.element)))
             self._outbox.hand_over()
             for store, (staged, window, rows, cols) in zip(stores, placed, strict=True):
                 # Each of a row's cores has a copy of a whole value, and the first one stores it.
