@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, FileLineColLoc, MemRefType, StringAttr, TensorType, i32
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from ..dialects import host, rows, sort
@@ -21,29 +21,37 @@ from .planner import choose, origin_of, refusal
 from .planning import Backend, Choice, Unsupported
 
 
+def check_signature(backend: Backend, part: Part, entry: func.FuncOp) -> None:
+    """Refuses a function whose arguments or results cannot lie in the device's memory."""
+    elements, signature = (i32, *(each.type for each in backend.formats)), entry.function_type
+    for what, types in (("has an argument of", signature.inputs), ("gives", signature.outputs)):
+        for type in types:
+            if not (
+                isa(type, TensorType)
+                and min(type.get_shape(), default=1) > 0
+                and type.element_type in elements
+            ):
+                held = ", ".join(map(str, elements))
+                raise op_error(
+                    entry,
+                    f"{what} {type}, which {part.target} cannot hold; it has tensors of {held}",
+                )
+
+
 class Conversion:
     """Hands each selection to its strategy, and each fused region to the row-wise lowering."""
 
     def __init__(self, backend: Backend, part: Part, entry: func.FuncOp) -> None:
         self.backend, self.part, self.entry = backend, part, entry
         self.elements = (i32, *(each.type for each in backend.formats))
-        parameters = [(arg.name_hint or "x", self.buffer_type(arg)) for arg in entry.args]
+        parameters = [
+            (arg.name_hint or "x", MemRefType(element_of(arg), shape_of(arg))) for arg in entry.args
+        ]
         self.host = HostBuilder(entry.sym_name.data, parameters, part)
         self.buffers: dict[SSAValue, SSAValue] = dict(
             zip(entry.args, self.host.arguments, strict=True)
         )
         self.plans: list[StringAttr] = []
-
-    def buffer_type(self, value: SSAValue) -> Attribute:
-        type = value.type
-        if (
-            isa(type, TensorType)
-            and min(type.get_shape(), default=1) > 0
-            and type.element_type in self.elements
-        ):
-            return MemRefType(type.element_type, type.get_shape())
-        target = self.part.target
-        raise op_error(self.entry, f"has an argument of {type}, which {target} cannot hold")
 
     def run(self) -> list[Operation]:
         *body, end = self.entry.body.block.ops
@@ -82,12 +90,16 @@ class Conversion:
                     raise refusal(each, self.part, "it selects along the last axis only")
             elif isinstance(each, sort.PlannedOp | sort.DispatchOp):
                 raise op_error(each, "must be in the rows dialect; run convert-sort-to-rows")
-            elif isinstance(each, rows.MapOp):
-                if not all(map(is_core, each.steps)):
-                    raise op_error(each, "must hold only the core ops; run rows-expand-scalars")
-                if (element := element_of(each.result)) not in self.elements:
-                    cause = f"it has no {element}" if element in FORMATS else "run rows-fuse-maps"
-                    raise refusal(each, self.part, cause)
+            elif not _is_core(each):
+                raise op_error(
+                    each, "is not in the core that targets build; run rows-expand-scalars"
+                )
+            elif (
+                isinstance(each, rows.MapOp)
+                and (element := element_of(each.result)) not in self.elements
+            ):
+                cause = f"it has no {element}" if element in FORMATS else "run rows-fuse-maps"
+                raise refusal(each, self.part, cause)
 
     def record(self, op: Operation, choice: Choice | None) -> None:
         """Notes a plan for reports, as in `topk 8x999xf32 k=5: stream cores=8`."""
@@ -149,3 +161,13 @@ def _selection_of(op: Operation) -> rows.SelectionOp | None:
     if isinstance(op, rows.FusedOp):
         return op.selection
     return op if isinstance(op, rows.SelectionOp) else None
+
+
+def _is_core(op: Operation) -> bool:
+    match op:
+        case rows.MapOp():
+            return all(map(is_core, op.steps))
+        case rows.ReduceOp():
+            return op.setting("kind") == "sum" or bool(op.setting("nnan"))
+        case _:
+            return not isinstance(op, rows.IotaOp) or element_of(op.result) != i32

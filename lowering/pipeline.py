@@ -14,18 +14,17 @@ from xdsl.dialects.builtin import (
     ModuleOp,
     StringAttr,
     TensorType,
-    i1,
     i32,
 )
 from xdsl.passes import ModulePass
 from xdsl.utils.hints import isa
 
 from ..dialects import host, rows, sort
-from ..dialects.diagnostics import SortirError, location_of, op_error
+from ..dialects.diagnostics import SortirError, location_of
 from ..dialects.parts import Part, parse_grid
 from ..dialects.tensor_ops import to_dictionary
 from ..passes import NORMALIZE, PREPARE, KeepEntryPass, RecordSourcePass, to_fused_rows
-from .conversion import Conversion
+from .conversion import Conversion, check_signature
 from .planner import Survey, choose, origin_of, survey
 from .planning import Backend, Unsupported
 
@@ -66,6 +65,9 @@ class TargetPass(ModulePass):
         except Unsupported as cause:
             raise SortirError(f"cannot compile for {part}: {cause}", where) from None
         return part
+
+    def check_signature(self, module: ModuleOp, part: Part) -> None:
+        check_signature(self.backend.of(part.target), part, host.entry_function(module))
 
     def to_rows(self, part: Part) -> Sequence[ModulePass]:
         backend = self.backend.of(part.target)
@@ -118,6 +120,7 @@ class ConvertRowsPass(TargetPass):
         part = self.resolve_part(op)
         if not is_high_level(op):
             return
+        self.check_signature(op, part)
         for stage in self.before(part):
             stage.apply(ctx, op)
         entry = host.entry_function(op)
@@ -164,12 +167,12 @@ class PipelinePass(TargetPass):
     def _lower_to_rows(self, ctx: Context, module: ModuleOp) -> Part:
         part = self.resolve_part(module)
         if is_high_level(module):
-            _check_results(host.entry_function(module))
             for stage in (*PREPARE, *NORMALIZE):
                 stage.apply(ctx, module)
             if self.strategy not in ("auto", "vendor"):
                 for each in _sort_ops(module):  # A greedy sample then stays a top-1 selection.
                     each.plan = each.plan or DictionaryAttr({})
+            self.check_signature(module, part)
             for stage in self.to_rows(part):
                 stage.apply(ctx, module)
             part.record(module)
@@ -182,12 +185,6 @@ def is_high_level(op: ModuleOp | func.FuncOp) -> bool:
         return any(is_high_level(each) for each in op.ops if isinstance(each, func.FuncOp))
     signature = op.function_type
     return any(isa(type, TensorType) for type in (*signature.inputs, *signature.outputs))
-
-
-def _check_results(entry: func.FuncOp) -> None:
-    for type in entry.function_type.outputs:
-        if isa(type, TensorType) and type.element_type == i1:
-            raise op_error(entry, f"gives {type}, and no device stores a mask; convert it to i32")
 
 
 def _sort_ops(module: ModuleOp) -> list[sort.PlannedOp | sort.DispatchOp]:

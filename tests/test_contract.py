@@ -1,70 +1,57 @@
-"""The contract on every target, for drawn shapes, flags, special values and schedules.
+"""The contract on every target, for random programs and for the faults that they have found.
 
-`SORTIR_EXAMPLES=1000 pytest tests/test_contract.py` draws more for each target.
+`benchmarks/soak.py` draws as many more as it is given time for.
 """
-
-import os
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from random_programs import check_random_program, random_program, types_of
 
 from sortir import api
 from support import check, check_text, data
 
-EXAMPLES = int(os.environ.get("SORTIR_EXAMPLES", "12"))
-MOST_ELEMENTS = 70_000
 INF, NAN = np.inf, np.nan
+FAMILIES = ["wormhole", "trn2", "a5"]
 
 
-def around(*edges):
-    return st.builds(int.__add__, st.sampled_from(edges), st.integers(-2, 2))
+@pytest.mark.parametrize("seed", range(36))
+def test_a_random_program(seed):
+    target = api.TARGETS[seed % len(api.TARGETS)]
+    check_random_program(random_program(seed, types_of(target), 600), target, seed, 2)
 
 
-@st.composite
-def problems(draw, dtypes):
-    op = draw(
-        st.sampled_from(
-            ["topk"] * 4 + ["sort", "sort", "argsort", "argmax", "argmin", "route", "sample"]
-        )
-    )
-    width = draw(st.integers(1, 300) | around(16, 32, 64) | around(1024, 4095, 16384, 65535))
-    rows = min(draw(st.integers(1, 5) | around(8, 32, 128)), max(MOST_ELEMENTS // 4 // width, 1))
-    shape, flags = [rows, width], {}
-    if op in ("topk", "route", "sample"):
-        k = draw(
-            st.integers(1, 70) | around(8, 16, 32, 64, 256) | st.integers(1, width) | st.just(width)
-        )
-        flags["k"] = min(k, width)
-    if op == "route":
-        flags |= {
-            "scoring": draw(st.sampled_from(["softmax", "sigmoid"])),
-            "normalize": draw(st.booleans()),
-        }
-    elif op == "sample":
-        flags["p"] = draw(st.sampled_from([1.0, 0.9, 0.3]))
-        flags["temperature"] = draw(st.sampled_from([1.0, 0.7, 1e-6, 50.0]))
-    else:
-        shape, flags["dim"] = draw(
-            st.sampled_from(
-                [(shape, -1)] * 3 + [([width], 0), ([width, rows], 0), ([2, width, rows], -2)]
-            )
-        )
-        names = {"topk": ["largest", "sorted", "stable"], "sort": ["descending", "stable"]}
-        flags |= {name: draw(st.booleans()) for name in names.get(op.removeprefix("arg"), [])}
-    kind = draw(st.sampled_from(["normal", "ties", "masked", "infinities", "specials"]))
-    flags["nnan"] = kind != "specials" and draw(st.booleans())
-    return op, shape, draw(st.sampled_from(dtypes)), kind, flags
+@pytest.mark.parametrize("target", FAMILIES)
+def test_a_sum_that_meets_p_reaches_it(target):
+    assert api.sample(np.zeros((1, 25), np.float32), 25, 0.6, draws=0.99, target=target) == 14
 
 
-@pytest.mark.parametrize("target", api.TARGETS)
-@settings(max_examples=EXAMPLES)
-@given(drawn=st.data(), seed=st.integers(0, 1 << 16))
-def test_drawn_problems(target, drawn, seed):
-    dtypes = ["f32", "bf16"] + ["f16"] * (target not in ("wormhole", "blackhole"))
-    op, shape, dtype, kind, flags = drawn.draw(problems(dtypes))
-    check(op, target, data(shape, dtype, kind, seed), seeds=[seed], **flags)
+@pytest.mark.parametrize("target", FAMILIES)
+def test_a_temperature_beyond_f32(target):
+    logits = np.float32([[1e38, 0], [3e38, -3e38]])
+    found = api.sample(logits, 2, temperature=1e39, draws=[0.6, 0.66], target=target)
+    assert found.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("target", FAMILIES)
+def test_no_draw_gives_a_token_that_is_all_but_impossible(target):
+    logits = np.tile(np.float32([-80, 0, -80, 0, -80]), (4, 1))
+    assert api.sample(logits, draws=[0, 0.4999, 0.5, 1], target=target).tolist() == [1, 1, 3, 3]
+
+
+PASSED_THROUGH = """
+func.func @main(%x: tensor<2x5xf32>) -> (tensor<2x5xf32>, tensor<2xi32>, tensor<2xi32>) {
+  %i = sort.argmax %x : tensor<2x5xf32> -> tensor<2xi32>
+  func.return %x, %i, %i : tensor<2x5xf32>, tensor<2xi32>, tensor<2xi32>
+}
+func.func @unused(%x: tensor<9xf32>) -> tensor<i32> {
+  %i = sort.argmin %x : tensor<9xf32> -> tensor<i32>
+  func.return %i : tensor<i32>
+}"""
+
+
+@pytest.mark.parametrize("target", FAMILIES)
+def test_an_argument_as_a_result_a_result_twice_and_an_unused_function(target):
+    check_text(PASSED_THROUGH, target, data((2, 5)))
 
 
 SEVERAL_OPS = """
@@ -82,7 +69,7 @@ func.func @main(%x: !x) -> (!top, tensor<3x9xi32>, tensor<9xi32>, tensor<3xf32>)
 }"""
 
 
-@pytest.mark.parametrize("target", api.TARGETS)
+@pytest.mark.parametrize("target", FAMILIES)
 def test_several_ops_in_one_function(target):
     x = data((3, 70), kind="ties")
     x[:2, 0] = 9, -9
@@ -95,7 +82,7 @@ def test_several_ops_in_one_function(target):
     ]
 
 
-@pytest.mark.parametrize("target", api.TARGETS)
+@pytest.mark.parametrize("target", FAMILIES)
 def test_rows_that_have_no_distribution(target):
     x = np.tile(np.linspace(-151, -149, 40, dtype=np.float32), (5, 1))
     x[0], x[1, 1:], x[2, [7, 9]], x[3, 5] = -INF, -INF, INF, NAN
@@ -104,7 +91,7 @@ def test_rows_that_have_no_distribution(target):
     check("sample", target, x, k=4, temperature=1e-30)
 
 
-@pytest.mark.parametrize("target", api.TARGETS)
+@pytest.mark.parametrize("target", FAMILIES)
 @pytest.mark.parametrize("largest", [True, False])
 def test_a_signalling_nan_hides_no_neighbour(target, largest):
     x = data((2, 3000))

@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sortir import api
 from sortir.api import registry
 from sortir.api.families import load
 from sortir.api.frontends import read_module
@@ -21,7 +20,7 @@ from sortir.tools import cli, opt, reference
 from support import data
 
 ROOT = Path(__file__).parent.parent
-ALL_PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+ALL_PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES = [str(page.relative_to(ROOT)) for page in ALL_PAGES if page.parent.name != "reference"]
 
 
@@ -109,6 +108,6 @@ def test_the_sampling_example(tmp_path, monkeypatch, capsys):
     logits = data((2, 300))
     logits[0, 17] = logits[1, 280] = 30
     np.save(tmp_path / "logits.npy", logits)
-    monkeypatch.setattr(sys, "argv", ["sample_tokens.py", str(tmp_path / "logits.npy")])
+    monkeypatch.setattr(sys, "argv", ["sample_tokens.py", str(tmp_path / "logits.npy"), "a5"])
     runpy.run_path(str(ROOT / "examples/sample_tokens.py"))
-    assert capsys.readouterr().out.count("[ 17 280]") == 1 + len(api.TARGETS)
+    assert re.match(r"a5 +17 \(-?0.000\) 280 \(-?0.000\)", capsys.readouterr().out)

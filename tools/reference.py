@@ -112,8 +112,9 @@ def _support() -> Iterator[str]:
 
 def _samples() -> Iterator[tuple[str, dict[str, ModuleOp]]]:
     for name, op in OPS.items():
-        settings = {"k": 8} if "k" in op.SETTINGS else {}
-        yield name, {x: single_op(name, _SHAPE, x, **settings) for x in ELEMENTS}
+        settings = {x: 8 for x in ("k", "experts") if x in op.SETTINGS}
+        keys = op.KEYS if issubclass(op, sort.PlannedOp) else (i32,)
+        yield name, {x: single_op(name, _SHAPE, x, **settings) for x in map(str, keys)}
     routed = [("w", TensorType(f32, _SHAPE)), ("e", TensorType(i32, _SHAPE))]
     builder = Builder("main", routed, public=True)
     weight = builder.add(sort.ExpertWeightOp.of(*builder.arguments, expert=0)).weight
