@@ -64,7 +64,7 @@ class Conversion:
                 try:
                     results = self.convert(piece, choice if _selection_of(piece) else None)
                 except Unsupported as cause:
-                    raise refusal(piece, self.part, str(cause)) from None
+                    raise refusal(selection or piece, self.part, str(cause)) from None
                 pairs = zip(piece.results, results, strict=True)
                 self.buffers |= {result: buffer for result, buffer in pairs if buffer}
                 self.locate(piece)

@@ -17,7 +17,7 @@ from ..patterns import Expansion
 SortOpT = TypeVar("SortOpT", bound=sort.TensorOp)
 
 
-class SortPatternBase(Expansion[SortOpT], Generic[SortOpT]):
+class SortToRows(Expansion[SortOpT], Generic[SortOpT]):
     """Builds an op from its input `x`, and hands its plan and description to the new ops."""
 
     @abstractmethod

@@ -10,14 +10,14 @@ from xdsl.dialects.builtin import f32
 
 from ...dialects import sort
 from ..builder import F32_MAX, INF, RowsBuilder, Value
-from .base import SortPatternBase
+from .base import SortToRows
 from .softmax import anchor, odds_against
 
 _MOST_COMPARATORS = 48
 """Up to this size, a selection network over a row's groups costs less than passes over them."""
 
 
-class RoutePattern(SortPatternBase[sort.RouteOp]):
+class RoutePattern(SortToRows[sort.RouteOp]):
     matches = sort.RouteOp
 
     def build(self, op: sort.RouteOp, x: Value, b: RowsBuilder) -> Sequence[Value]:
@@ -150,7 +150,7 @@ def _best_columns_in_turn(scores: Value, count: int) -> Value:
     return (~ranks_after(*last)).named("is_open")
 
 
-class ExpertWeightPattern(SortPatternBase[sort.ExpertWeightOp]):
+class ExpertWeightPattern(SortToRows[sort.ExpertWeightOp]):
     matches = sort.ExpertWeightOp
 
     def build(self, op: sort.ExpertWeightOp, x: Value, b: RowsBuilder) -> Sequence[Value]:
@@ -162,7 +162,7 @@ def _is_number(id: Value, number: Value) -> Value:
     return id.to(f32).equals(number)
 
 
-class DispatchPattern(SortPatternBase[sort.DispatchOp]):
+class DispatchPattern(SortToRows[sort.DispatchOp]):
     matches = sort.DispatchOp
 
     def build(self, op: sort.DispatchOp, x: Value, b: RowsBuilder) -> Sequence[Value]:

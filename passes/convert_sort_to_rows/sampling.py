@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import f32, i32
 from ...dialects import rows, sort
 from ...dialects.elements import F32, FORMATS, FloatFormat
 from ..builder import F32_MAX, INF, Operand, RowsBuilder, Value
-from .base import SortPatternBase
+from .base import SortToRows
 from .softmax import anchor, odds_against
 
 _SLACK = 2.0**-20
@@ -104,7 +104,7 @@ def _constant_factors(temperature: float) -> tuple[float | None, list[float]]:
     return shrink, factors
 
 
-class SamplePattern(SortPatternBase[sort.SampleOp]):
+class SamplePattern(SortToRows[sort.SampleOp]):
     matches = sort.SampleOp
 
     def build(self, op: sort.SampleOp, x: Value, b: RowsBuilder) -> Sequence[Value]:

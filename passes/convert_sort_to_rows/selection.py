@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from ...dialects import rows, sort
 from ...dialects.tensor_ops import Setting
 from ..builder import RowsBuilder, Value
-from .base import SortPatternBase
+from .base import SortToRows
 
 
 def _settings(op: sort.PlannedOp) -> dict[str, Setting]:
     return {name: value for name, value in op.settings().items() if name != "dim"}
 
 
-class TopKPattern(SortPatternBase[sort.TopKOp]):
+class TopKPattern(SortToRows[sort.TopKOp]):
     matches = sort.TopKOp
 
     def build(self, op: sort.TopKOp, x: Value, b: RowsBuilder) -> Sequence[Value]:
@@ -26,7 +26,7 @@ class TopKPattern(SortPatternBase[sort.TopKOp]):
         return values, picked if lengths is None else (indices < 0).select(-1, picked)
 
 
-class SortPattern(SortPatternBase[sort.SortOp]):
+class SortPattern(SortToRows[sort.SortOp]):
     matches = sort.SortOp
 
     def build(self, op: sort.SortOp, x: Value, b: RowsBuilder) -> Sequence[Value]:
@@ -34,7 +34,7 @@ class SortPattern(SortPatternBase[sort.SortOp]):
         return x.ranked(largest=settings.pop("descending"), **settings)
 
 
-class ArgExtremePattern(SortPatternBase[sort.ArgExtremeOp]):
+class ArgExtremePattern(SortToRows[sort.ArgExtremeOp]):
     matches = sort.ArgExtremeOp
 
     def build(self, op: sort.ArgExtremeOp, x: Value, b: RowsBuilder) -> Sequence[Value]:

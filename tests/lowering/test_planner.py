@@ -57,7 +57,7 @@ def test_lowered_ir_keeps_its_part():
     assert "sortir.cores = 4" in lowered and api.compile(lowered, cores=4).cost().cores <= 4
     with pytest.raises(api.SortirError, match="is for a5 with 4 cores, not a5 with 1 core"):
         api.compile(lowered, cores=1)
-    with pytest.raises(api.SortirError, match="needs sortir.grid like"):
+    with pytest.raises(api.SortirError, match="from 1 up"):
         api.compile(TOPK.replace("module {", "module attributes {sortir.cores = 0} {"), "a5")
 
 
