@@ -55,6 +55,9 @@ def parser() -> argparse.ArgumentParser:
     )
     emit = command("emit", "Write the vendor's source, with a check for a card.")
     emit.add_argument("-o", "--output", required=True, metavar="DIR", help="the folder to write to")
+    emit.add_argument(
+        "--against", metavar="SOURCE", help="for hand-written IR: the program to check it by"
+    )
     emit.add_argument("--name", help="an identifier that names the function, files and symbols")
     command("audit", "Look for races and deadlocks, for every input and schedule.")
     cost = command("cost", "Estimate the time from the cost model.")

@@ -17,11 +17,8 @@ import ttnn_stand_in
 from tensix_text import exchange
 
 from sortir import api
-from sortir.api.frontends import read_module
-from sortir.api.judging import program_of
-from sortir.api.kernel import compile_module
-from sortir.dialects import host
 from sortir.interp.memory import DTYPES
+from sortir.tools import cli
 from support import program
 
 PTO = Path(__file__).parent / "pto"
@@ -156,20 +153,35 @@ def test_trainium_is_timed_through_pytorch_beside_nkilib(tmp_path, check):
     assert library.cascaded_max[2].call_args.args[0].shape == (1, 2, 24)
 
 
+ROW_MAX = """func.func @main(%x: tensor<16x16xf32>) -> tensor<16x1xf32> {
+  %v, %i = sort.topk %x {k = 1, nnan = true}
+    : tensor<16x16xf32> -> tensor<16x1xf32>, tensor<16x1xi32>
+  func.return %v : tensor<16x1xf32>
+}"""
+
+
+def emit_against(source, folder):
+    (folder / "source.mlir").write_text(source)
+    arguments = PTO / "inputs/row_max.mlir", "--against", folder / "source.mlir", "-o", folder
+    return cli.main(["emit", *map(str, arguments)])
+
+
+def test_the_source_must_be_high_level_and_have_the_kernels_types(tmp_path, capsys):
+    for source, cause in (
+        (ROW_MAX.replace("16x16", "16x17"), "but the kernel is (tensor<16x16xf32>)"),
+        (exchange(), "only against high-level IR"),
+    ):
+        assert emit_against(source, tmp_path) == 2
+        assert cause in capsys.readouterr().err
+    assert not (tmp_path / "check.py").exists()
+
+
 @pytest.fixture
 def ascend(tmp_path):
     """Runs the check of a hand-written kernel in a Python that cannot import sortir."""
     if not shutil.which("g++"):
         pytest.skip("needs a C++ compiler")
-    source = """
-      func.func @main(%x: tensor<16x16xf32>) -> tensor<16x1xf32> {
-        %v, %i = sort.topk %x {k = 1, nnan = true}
-          : tensor<16x16xf32> -> tensor<16x1xf32>, tensor<16x1xi32>
-        func.return %v : tensor<16x1xf32>
-      }"""
-    module = read_module((PTO / "inputs/row_max.mlir").read_text(), "row_max")
-    module.body.block.add_op(host.SourceOp(program_of(read_module(source, "source"))))
-    compile_module(module, None).emit(tmp_path)
+    assert emit_against(ROW_MAX, tmp_path) == 0
     for name in ("sortir", "xdsl", "ml_dtypes"):
         (tmp_path / f"{name}.py").write_text("raise ImportError")
     tools = PTO / "stand_in"
