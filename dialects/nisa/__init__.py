@@ -2,12 +2,12 @@
 
 A tensor is a `memref` whose first dimension is the partition. Within a core, ops take effect in
 program order: NKI's compiler derives the engines' semaphores from the data dependences. The two
-cores meet only in shared HBM, at `nisa.core_barrier`. PSUM and the Tensor engine are left out.
+cores meet only in shared HBM, at `nisa.core_barrier`.
 
-The tensors of a compute instruction are in SBUF and span equally many partitions. One over more
-than 64 partitions starts at partition 0, one over more than 32 at 0 or 64, any other at a multiple
-of 32. Arithmetic and comparisons are done in f32, so −0 equals +0, and a comparison gives 1 or 0. A
-cast to an integer rounds to even and saturates.
+The tensors of a compute instruction are in SBUF, unless its op says otherwise, and span equally
+many partitions. One over more than 64 partitions starts at partition 0, one over more than 32 at 0
+or 64, any other at a multiple of 32. Arithmetic and comparisons are done in f32, so −0 equals +0,
+and a comparison gives 1 or 0. A cast to an integer rounds to even and saturates.
 
 The examples use these types:
 
@@ -30,16 +30,20 @@ from .compute import (
     IotaOp,
     MemsetOp,
     ReciprocalOp,
+    ScalarTensorTensorOp,
+    SelectReduceOp,
     TensorCopyOp,
     TensorCopyPredicatedOp,
     TensorReduceOp,
     TensorScalarOp,
+    TensorScalarReduceOp,
     TensorTensorOp,
     TensorTensorScanOp,
 )
+from .matmul import MatmulOp, TransposeOp
 from .memory import ApOp, CoreBarrierOp, DmaCopyOp, LaunchOp, NdarrayOp, ProgramIdOp
 from .selection import FindIndex8Op, GatherOp, MatchReplace8Op, Max8Op, TopkOp
-from .tensors import AluAttr, FunctionAttr, PrivateHbmAttr, SbufAttr
+from .tensors import AluAttr, FunctionAttr, PrivateHbmAttr, PsumAttr, SbufAttr
 
 NISA = Dialect(
     "nisa",
@@ -56,15 +60,20 @@ NISA = Dialect(
         TensorCopyPredicatedOp,
         TensorScalarOp,
         TensorTensorOp,
+        ScalarTensorTensorOp,
+        TensorScalarReduceOp,
+        SelectReduceOp,
         TensorReduceOp,
         TensorTensorScanOp,
         ActivationOp,
         ReciprocalOp,
+        MatmulOp,
+        TransposeOp,
         TopkOp,
         Max8Op,
         FindIndex8Op,
         MatchReplace8Op,
         GatherOp,
     ],
-    [SbufAttr, PrivateHbmAttr, AluAttr, FunctionAttr],
+    [SbufAttr, PsumAttr, PrivateHbmAttr, AluAttr, FunctionAttr],
 )

@@ -4,6 +4,7 @@ Paths are in `aws-neuron/aws-neuron-sdk` (Neuron 2.32), unless they start with `
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 CORES = 2
 """NeuronCores that share HBM under LNC2."""
@@ -15,6 +16,14 @@ GROUPS = PARTITIONS // GROUP
 LANES = 8
 """Values that `max8` and its companions handle in one call, and the least that they read."""
 MAX_SCAN = 16_384
+
+PSUM_BANK = 512
+"""The f32 elements of each partition in one bank of PSUM, and so in the result of one matmul."""
+GATHER_GROUP = 512
+"""The indices that one hardware instruction of `nc_n_gather` takes."""
+
+LOG_RANGE = 2.0**64
+"""The Scalar engine takes the logarithm of this much, down to its reciprocal."""
 
 MIN_TOPK_N = 8
 MAX_TOPK_N = 65_535
@@ -28,13 +37,14 @@ DOCUMENTED_TOPK_CYCLES = 4.0
 """Cycles per element that the page of `nki.isa.topk` gives."""
 
 
-@dataclass(frozen=True)
-class Time:
+class Time(NamedTuple):
     """An instruction holds its engine for `busy` cycles; its result is ready `latency` later."""
 
     engine: str
     busy: float
     latency: float
+    transfer: float = 0
+    """How long it also holds the DMA engines."""
 
     @property
     def total(self) -> float:
@@ -59,6 +69,12 @@ class Chip:
     """600 ns an instruction (trainium2_arch.rst), on either of two sequencers."""
     dma_packet_ns: float = 25
     """The least for one contiguous run: 1,968 more took 50 us (nki-library, chunked_topk.py)."""
+    indirect_issue_ns: float = 600
+    """A guess: GpSimd makes the descriptors of an indirect DMA as fast as one sequencer does."""
+    tensor_ghz: float = 2.4
+    """nki/guides/architecture/trainium2_arch.rst"""
+    tensor_fill_cycles: int = 256
+    """A guess: a lone matmul loads 128 rows of the systolic array, and then crosses 128 columns."""
     least_cycles: int = 64
     """The shortest instruction: nki/api/nki.api.shared.rst"""
     dependent_cycles: int = 100
@@ -89,6 +105,13 @@ class Chip:
     def gpsimd(self, cycles: float) -> Time:
         return Time("gpsimd", self.gpsimd_start_cycles + cycles, self.dependent_cycles)
 
+    def tensor(self, cycles: float) -> Time:
+        """A Tensor instruction of this many of its own cycles."""
+        scale = CLOCK_GHZ / self.tensor_ghz
+        return Time(
+            "tensor", cycles * scale, self.tensor_fill_cycles * scale + self.dependent_cycles
+        )
+
     def topk(self, n: int, k: int, ordered: bool) -> Time:
         sorting = self.topk_cycles_per_sorted * k if ordered else 0
         return self.gpsimd(self.topk_cycles_per_element * n + k + sorting)
@@ -100,6 +123,12 @@ class Chip:
         share = 1 if partitions is None else min(partitions, per_engine)
         ns = runs * share / lanes * max(self.dma_packet_ns, run_bytes / self.dma_bytes_per_ns)
         return Time("dma", max(self.dma_issue_ns, ns) * CLOCK_GHZ, self.dma_latency_ns * CLOCK_GHZ)
+
+    def indirect_dma(self, partitions: int, run_bytes: int) -> Time:
+        """One run for each partition, from an address that the partition holds."""
+        plain = self.dma(partitions, partitions, run_bytes)
+        issue = max(self.indirect_issue_ns * CLOCK_GHZ, plain.busy)
+        return Time("gpsimd", issue, plain.latency, transfer=plain.busy)
 
     @property
     def barrier_cycles(self) -> float:

@@ -4,6 +4,7 @@ from math import prod
 
 from xdsl.dialects.builtin import (
     I64,
+    BoolAttr,
     DenseArrayBase,
     IndexType,
     IntegerAttr,
@@ -44,6 +45,18 @@ def _check_bitwise(operands: list[Tensor]) -> None:
         all(tile.is_integer and tile.itemsize == operands[0].itemsize for tile in operands),
         "a bitwise operator takes integer tensors of one size, got "
         + ", ".join(str(tile.dtype) for tile in operands),
+    )
+
+
+def _check_arithmetic(*operators: AluAttr) -> None:
+    for op in operators:
+        require(not op.data.is_bitwise, f"the operators are arithmetic, got {op.data}")
+
+
+def _check_reduction(op: AluAttr) -> None:
+    require(
+        op.data in (Alu.ADD, Alu.MAXIMUM, Alu.MINIMUM),
+        f"the operator is add, maximum or minimum, got {op.data}",
     )
 
 
@@ -114,7 +127,7 @@ class IotaOp(IRDLOperation):
 class TensorCopyOp(IRDLOperation):
     """Copies bit for bit, or casts through f32: `nisa.tensor_copy(dst, src)`.
 
-    1. The operands are equally wide.
+    1. The operands are equally wide. `src` may be in PSUM.
 
     ```mlir
     nisa.tensor_copy %tile, %other : !tile, !tile
@@ -127,7 +140,7 @@ class TensorCopyOp(IRDLOperation):
     assembly_format = PLAIN
 
     def verify_(self) -> None:
-        equal_tiles(self.dst, self.src)
+        equal_tiles(self.dst, self.src, psum=self.src)
 
 
 @irdl_op_definition
@@ -164,7 +177,7 @@ class TensorScalarOp(IRDLOperation):
     It is `nisa.tensor_scalar(dst, data, op0, operand0, op1=, operand1=)`. An operand is a
     constant, or a column with one element for each partition.
 
-    1. `dst` and `data` are equally wide.
+    1. `dst` and `data` are equally wide. `data` may be in PSUM.
     2. Both operators are bitwise, or both arithmetic.
     3. Bitwise operators take integers of one size; the operands of arithmetic ones are f32.
 
@@ -189,7 +202,7 @@ class TensorScalarOp(IRDLOperation):
         return [op.data for op in (self.op0, self.op1) if op is not None]
 
     def verify_(self) -> None:
-        found, bitwise = equal_tiles(self.dst, self.data), self.op0.data.is_bitwise
+        found, bitwise = equal_tiles(self.dst, self.data, psum=self.data), self.op0.data.is_bitwise
         require((self.op1 is None) == (self.operand1 is None), "op1 and operand1 come together")
         require(
             all(op.is_bitwise == bitwise for op in self.operators),
@@ -205,9 +218,10 @@ class TensorScalarOp(IRDLOperation):
 class TensorTensorOp(IRDLOperation):
     """Computes `data1 op data2`: `nisa.tensor_tensor(dst, data1, data2, op)`.
 
-    If all three are 32-bit integers, arithmetic is exact and runs on GpSimd.
+    If all three are 32-bit integers, arithmetic runs on GpSimd and is taken to be exact. The vendor
+    does not list the operators for which that holds, so the audit notes it.
 
-    1. The operands are equally wide.
+    1. The operands are equally wide. `data1` may be in PSUM.
     2. A bitwise operator takes integers of one size.
 
     ```mlir
@@ -223,9 +237,106 @@ class TensorTensorOp(IRDLOperation):
     assembly_format = "$dst `,` $data1 `,` $data2 `,` $op attr-dict `:` type(operands)"
 
     def verify_(self) -> None:
-        found = equal_tiles(*self.operands)
+        found = equal_tiles(*self.operands, psum=self.data1)
         if self.op.data.is_bitwise:
             _check_bitwise(found)
+
+
+@irdl_op_definition
+class ScalarTensorTensorOp(IRDLOperation):
+    """Computes `(data op0 operand0) op1 operand1`, where `operand1` is a tile.
+
+    It is `nisa.scalar_tensor_tensor(dst, data, op0, operand0, op1, operand1)`.
+
+    1. `dst`, `data` and `operand1` are equally wide.
+    2. The operators are arithmetic, and `operand0` is an f32 or a column of f32.
+
+    ```mlir
+    nisa.scalar_tensor_tensor %tile, %other, multiply %column, add %tile : !tile, !tile, !column, !tile
+    ```
+    """
+
+    name = "nisa.scalar_tensor_tensor"
+    dst = operand_def(MemRefType)
+    data = operand_def(MemRefType)
+    op0 = prop_def(AluAttr)
+    operand0 = operand_def()
+    op1 = prop_def(AluAttr)
+    operand1 = operand_def(MemRefType)
+    assembly_format = (
+        "$dst `,` $data `,` $op0 $operand0 `,` $op1 $operand1 attr-dict `:` type(operands)"
+    )
+
+    def verify_(self) -> None:
+        equal_tiles(self.dst, self.data, self.operand1)
+        check_scalar(self.operand0, self.data)
+        _check_arithmetic(self.op0, self.op1)
+
+
+@irdl_op_definition
+class TensorScalarReduceOp(IRDLOperation):
+    """Computes `data op0 operand0`, and reduces each partition of that into `reduce_res`.
+
+    It is `nisa.tensor_scalar_reduce(dst, data, op0, operand0, reduce_op, reduce_res)`.
+
+    1. `dst` and `data` are equally wide, and `reduce_res` is a column of f32.
+    2. `op0` is arithmetic, and `operand0` is an f32 or a column of f32.
+    3. `reduce_op` is `add`, `maximum` or `minimum`.
+
+    ```mlir
+    nisa.tensor_scalar_reduce %tile, %other, greater %zero, add %column : !tile, !tile, f32, !column
+    ```
+    """
+
+    name = "nisa.tensor_scalar_reduce"
+    dst = operand_def(MemRefType)
+    data = operand_def(MemRefType)
+    op0 = prop_def(AluAttr)
+    operand0 = operand_def()
+    reduce_op = prop_def(AluAttr)
+    reduce_res = operand_def(MemRefType)
+    assembly_format = (
+        "$dst `,` $data `,` $op0 $operand0 `,` $reduce_op $reduce_res attr-dict `:` type(operands)"
+    )
+
+    def verify_(self) -> None:
+        equal_tiles(self.dst, self.data)
+        check_scalar(self.operand0, self.data)
+        check_scalar(self.reduce_res, self.data)
+        _check_arithmetic(self.op0)
+        _check_reduction(self.reduce_op)
+
+
+@irdl_op_definition
+class SelectReduceOp(IRDLOperation):
+    """Takes `on_true` where the predicate is not 0, and elsewhere a constant or a column.
+
+    It is `nisa.select_reduce(dst, predicate, on_true, on_false, reverse_pred=)`, with no reduction.
+
+    1. `dst`, `predicate` and `on_true` are equally wide. `on_true` may be in PSUM.
+    2. The predicate is ui8 or ui16, `on_true` holds floats, and `on_false` is f32.
+
+    ```mlir
+    nisa.select_reduce %tile, %mask, %other, %zero {reverse_pred = true} : !tile, !mask, !tile, f32
+    ```
+    """
+
+    name = "nisa.select_reduce"
+    dst = operand_def(MemRefType)
+    predicate = operand_def(MemRefType)
+    on_true = operand_def(MemRefType)
+    on_false = operand_def()
+    reverse_pred = prop_def(BoolAttr, default_value=BoolAttr.from_bool(False))
+    irdl_options = (ParsePropInAttrDict(),)
+    assembly_format = PLAIN
+
+    def verify_(self) -> None:
+        _, predicate, on_true = equal_tiles(*self.operands[:3], psum=self.on_true)
+        check_scalar(self.on_false, self.dst)
+        require(
+            predicate.dtype in (ui8, ui16) and not on_true.is_integer,
+            f"it selects floats by ui8 or ui16, got {on_true.dtype} by {predicate.dtype}",
+        )
 
 
 @irdl_op_definition
@@ -235,7 +346,7 @@ class TensorReduceOp(IRDLOperation):
     `maximum` and `minimum` discard NaN, unless all their operands are NaN.
 
     1. The operator is `add`, `maximum` or `minimum`.
-    2. `dst` has one element for each run of the innermost level.
+    2. `dst` has one element for each run of the innermost level. `data` may be in PSUM.
 
     ```mlir
     nisa.tensor_reduce %column, maximum, %tile : !column, !tile
@@ -249,11 +360,8 @@ class TensorReduceOp(IRDLOperation):
     assembly_format = "$dst `,` $op `,` $data attr-dict `:` type(operands)"
 
     def verify_(self) -> None:
-        dst, data = tiles(self.dst, self.data)
-        require(
-            self.op.data in (Alu.ADD, Alu.MAXIMUM, Alu.MINIMUM),
-            f"the operator is add, maximum or minimum, got {self.op.data}",
-        )
+        dst, data = tiles(self.dst, self.data, psum=self.data)
+        _check_reduction(self.op)
         counts = counts_of(self.data)
         require(
             len(counts) > 1 and counts[-1] == data.width / dst.width,
@@ -289,13 +397,14 @@ class TensorTensorScanOp(IRDLOperation):
     def verify_(self) -> None:
         equal_tiles(self.dst, self.data0, self.data1)
         check_scalar(self.initial, self.dst)
-        for op in (self.op0.data, self.op1.data):
-            require(not op.is_bitwise, f"the operators are arithmetic, got {op}")
+        _check_arithmetic(self.op0, self.op1)
 
 
 @irdl_op_definition
 class ActivationOp(IRDLOperation):
-    """Applies `exp` or `sigmoid` on the Scalar engine: `nisa.activation(dst, op, data)`.
+    """Applies a function on the Scalar engine: `nisa.activation(dst, op, data)`.
+
+    `log` gives junk for an operand outside 2⁻⁶⁴ to 2⁶⁴.
 
     1. The operands are equally wide.
 

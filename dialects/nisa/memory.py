@@ -20,6 +20,7 @@ from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
     operand_def,
+    opt_operand_def,
     prop_def,
     result_def,
     traits_def,
@@ -30,8 +31,8 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure, SymbolTable
 from xdsl.utils.hints import isa
 
-from .chip import CORES
-from .tensors import SBUF, SHARED_HBM, Tensor, require
+from .chip import CORES, PSUM_BANK
+from .tensors import PSUM, SBUF, SHARED_HBM, Tensor, require, tiles, ui32
 
 Index = int | SSAValue
 """A number that is known now, or only when NKI traces the kernel."""
@@ -46,6 +47,8 @@ class LaunchOp(IRDLOperation):
 
     The kernel's arguments are `ins`, then `outs`. It is NKI's `outs = kernel[cores](*ins)`: the
     emitted kernel allocates `outs` and returns them, so what they held before is lost.
+
+    A device needs `cores` to be the compiler's LNC degree, which is the number of the part's cores.
 
     1. `cores` is 1 or 2.
     2. The kernel is a function of this module with a body, the operands' types and no results.
@@ -116,11 +119,12 @@ class ProgramIdOp(IRDLOperation):
 class NdarrayOp(IRDLOperation):
     """A new tensor that holds nothing yet: `nl.ndarray(shape, dtype, buffer)`.
 
-    The memory space is `#nisa.sbuf`, `#nisa.private_hbm`, or none for shared HBM, where both
-    cores get the same tensor. A tensor takes up SBUF from here to its last use.
+    The memory space is `#nisa.sbuf`, `#nisa.psum`, `#nisa.private_hbm`, or none for shared HBM,
+    where both cores get the same tensor. A tensor takes up SBUF from here to its last use.
 
     1. An SBUF tensor has at most 128 partitions, and no tensor takes more than 16 GiB.
     2. A tensor in shared HBM is made outside of loops and branches, so that both cores make it.
+    3. A tensor in PSUM fits one bank: 512 elements of each partition.
 
     ```mlir
     %tile = nisa.ndarray : memref<128x512xbf16, #nisa.sbuf>
@@ -135,8 +139,13 @@ class NdarrayOp(IRDLOperation):
         super().__init__(result_types=[result])
 
     def verify_(self) -> None:
+        tensor = Tensor.of(self.result)
         require(
-            Tensor.of(self.result).space != SHARED_HBM or isinstance(self.parent_op(), FuncOp),
+            tensor.space != PSUM or tensor.width <= PSUM_BANK,
+            f"a bank of PSUM holds {PSUM_BANK} elements of each partition, got {tensor.width}",
+        )
+        require(
+            tensor.space != SHARED_HBM or isinstance(self.parent_op(), FuncOp),
             "a tensor in shared HBM is made outside of loops and branches",
         )
 
@@ -162,7 +171,7 @@ class ApOp(IRDLOperation):
     ```mlir
     %eight = nisa.ap %tile[%at] [[512, 128], [1, 8]] : memref<128x512xbf16, #nisa.sbuf> -> memref<128x8xbf16, #nisa.sbuf>
     ```
-    """  # noqa: E501
+    """
 
     name = "nisa.ap"
     tensor = operand_def(MemRefType)
@@ -282,20 +291,20 @@ def pattern_fault(tensor: Tensor, view: Tensor, numbers: Sequence[int | None]) -
         return "strides and the offset are not negative"
     if any(n is not None and n < 1 for n in counts):
         return "counts are positive"
-    if tensor.space == SBUF and strides[0] not in (None, tensor.width):
+    if tensor.on_chip and strides[0] not in (None, tensor.width):
         return f"the first stride in SBUF is the tensor's width, {tensor.width}, got {strides[0]}"
     size, reach = 1, 0
     for stride, count in zip(strides, counts, strict=True):
         if stride is None or count is None:
             return None
         size, reach = size * count, reach + stride * (count - 1)
-    if size != view.size or (tensor.space == SBUF and counts[0] != view.partitions):
+    if size != view.size or (tensor.on_chip and counts[0] != view.partitions):
         return f"the pattern has the shape {list(counts)}, not {view.partitions}x{view.width}"
     start = offset or 0
     if start + reach >= tensor.size:
         return f"the pattern reaches element {start + reach} of {tensor.size}"
     column = start % tensor.width + reach - tensor.width * (view.partitions - 1)
-    if tensor.space == SBUF and column >= tensor.width:
+    if tensor.on_chip and column >= tensor.width:
         return f"the pattern reaches column {column} of {tensor.width}"
     return None
 
@@ -306,21 +315,39 @@ class DmaCopyOp(IRDLOperation):
 
     Either side is in HBM or SBUF, at any partition. Differing types convert through f32.
 
-    1. Both sides have equally many elements.
-    2. From SBUF to SBUF, both sides span equally many partitions.
+    With a third operand the copy is indirect, as with `src.ap(…, vector_offset=)`. Each partition
+    of `dst` is then filled with consecutive elements of `src`, from the offset that the partition
+    holds. A run that leaves `src` is an error.
+
+    1. Without offsets, both sides have equally many elements.
+    2. From SBUF to SBUF, both sides span equally many partitions. Neither side is in PSUM.
+    3. The offsets are a column of ui32 beside `dst`, and `src` is one contiguous run in HBM.
 
     ```mlir
     nisa.dma_copy %tile, %x : memref<8x64xf32, #nisa.sbuf>, memref<8x64xf32>
+    nisa.dma_copy %best, %x, %offsets : !best, memref<8x64xf32>, memref<8x1xui32, #nisa.sbuf>
     ```
     """
 
     name = "nisa.dma_copy"
     dst = operand_def(MemRefType)
     src = operand_def(MemRefType)
+    vector_offset = opt_operand_def(MemRefType)
     assembly_format = "operands attr-dict `:` type(operands)"
 
     def verify_(self) -> None:
         dst, src = Tensor.of(self.dst), Tensor.of(self.src)
+        require(PSUM not in (dst.space, src.space), "a DMA does not reach PSUM")
+        if self.vector_offset is not None:
+            _, offsets = tiles(self.dst, self.vector_offset)
+            require(
+                (offsets.width, offsets.dtype) == (1, ui32),
+                f"the offsets are a column of ui32, got {self.vector_offset.type}",
+            )
+            view = self.src.owner
+            is_run = not isinstance(view, ApOp) or view.pattern == [(1, src.size)]
+            require(is_run and not src.on_chip, "an indirect copy reads one contiguous run of HBM")
+            return
         require(
             dst.size == src.size,
             f"both sides have equally many elements, got {dst.size} and {src.size}",

@@ -48,7 +48,7 @@ class TopkOp(IRDLOperation):
     ```mlir
     nisa.topk %values, %positions, %snake {n = 1000 : i64, sorted = true} : !values, !positions, !snake
     ```
-    """  # noqa: E501
+    """
 
     name = "nisa.topk"
     val_dst = operand_def(MemRefType)
@@ -167,7 +167,8 @@ class MatchReplace8Op(IRDLOperation):
 class GatherOp(IRDLOperation):
     """Gathers within each partition, on GpSimd: `nisa.nc_n_gather(dst, data, indices)`.
 
-    An index past the width of `data` is an error.
+    An index past the width of `data` is an error. On a device its consumers can read the result
+    before it has landed, so the audit notes every use, and only the vendor's kernels have one.
 
     1. `dst` and `indices` are equally wide.
     2. `dst` and `data` have one element type, and `indices` is ui32.

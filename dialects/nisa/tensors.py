@@ -1,11 +1,12 @@
 """NKI's tensors as `memref`s, its operators, and the checks that the verifiers share."""
 
-from dataclasses import dataclass
 from enum import auto
 from functools import lru_cache
 from math import prod
+from typing import NamedTuple, cast
 
 from xdsl.dialects.builtin import (
+    FixedBitwidthType,
     IndexType,
     IntegerType,
     MemRefType,
@@ -48,14 +49,26 @@ class SbufAttr(ParametrizedAttribute):
 
 
 @irdl_attr_definition
+class PsumAttr(ParametrizedAttribute):
+    """The memory space of the Tensor engine's results, `nl.psum`."""
+
+    name = "nisa.psum"
+
+
+@irdl_attr_definition
 class PrivateHbmAttr(ParametrizedAttribute):
     """The memory space of HBM of which each core has its own copy, `nl.private_hbm`."""
 
     name = "nisa.private_hbm"
 
 
-SBUF, PRIVATE_HBM, SHARED_HBM = SbufAttr(), PrivateHbmAttr(), NoneAttr()
-SPACES: dict[Attribute, str] = {SBUF: "sbuf", PRIVATE_HBM: "private_hbm", SHARED_HBM: "shared_hbm"}
+SBUF, PSUM, PRIVATE_HBM, SHARED_HBM = SbufAttr(), PsumAttr(), PrivateHbmAttr(), NoneAttr()
+SPACES: dict[Attribute, str] = {
+    SBUF: "sbuf",
+    PSUM: "psum",
+    PRIVATE_HBM: "private_hbm",
+    SHARED_HBM: "shared_hbm",
+}
 
 
 class Alu(StrEnum):
@@ -94,13 +107,15 @@ class AluAttr(EnumAttribute[Alu], SpacedOpaqueSyntaxAttribute):
 
 
 class Function(StrEnum):
+    ABS = auto()
     EXP = auto()
+    LOG = auto()
     SIGMOID = auto()
 
 
 @irdl_attr_definition
 class FunctionAttr(EnumAttribute[Function], SpacedOpaqueSyntaxAttribute):
-    """An activation function of `nki.language`: `exp` or `sigmoid`."""
+    """An activation function of `nki.language`: `abs`, `exp`, `log` or `sigmoid`."""
 
     name = "nisa.function"
 
@@ -110,8 +125,7 @@ def require(holds: object, rule: str) -> None:
         raise VerifyException(rule)
 
 
-@dataclass(frozen=True)
-class Tensor:
+class Tensor(NamedTuple):
     """An operand as an instruction sees it: `partitions` rows of `width` elements."""
 
     partitions: int
@@ -135,11 +149,16 @@ class Tensor:
         size = prod(shape) * DTYPES[found.element_type][1]
         require(size <= MAX_BYTES, f"a tensor takes at most 16 GiB, got {found}")
         require(found.memory_space in SPACES, f"NKI has no memory space {found.memory_space}")
+        tensor = Tensor(shape[0], prod(shape[1:]), found.element_type, found.memory_space)
         require(
-            found.memory_space != SBUF or shape[0] <= PARTITIONS,
+            not tensor.on_chip or shape[0] <= PARTITIONS,
             f"SBUF has {PARTITIONS} partitions, got {shape[0]}",
         )
-        return Tensor(shape[0], prod(shape[1:]), found.element_type, found.memory_space)
+        return tensor
+
+    @property
+    def on_chip(self) -> bool:
+        return type(self.space) in (SbufAttr, PsumAttr)
 
     @property
     def size(self) -> int:
@@ -147,18 +166,22 @@ class Tensor:
 
     @property
     def itemsize(self) -> int:
-        return DTYPES[self.dtype][1]
+        return cast(FixedBitwidthType, self.dtype).bitwidth // 8
 
     @property
     def is_integer(self) -> bool:
-        return isinstance(self.dtype, IntegerType)
+        return type(self.dtype) is IntegerType
 
 
-def tiles(*values: SSAValue) -> list[Tensor]:
-    """The operands of a compute instruction: all in SBUF, over equally many partitions."""
+def tiles(*values: SSAValue, psum: SSAValue | None = None) -> list[Tensor]:
+    """The operands of a compute instruction, over equally many partitions.
+
+    They are in SBUF, but the operand `psum` may be in PSUM.
+    """
     found = [Tensor.of(value) for value in values]
     for value, tile in zip(values, found, strict=True):
-        require(tile.space == SBUF, f"operands are in SBUF, got {value.type}")
+        in_reach = tile.on_chip if value is psum else tile.space == SBUF
+        require(in_reach, f"operands are in SBUF, got {value.type}")
         require(
             tile.partitions == found[0].partitions,
             f"operands span equally many partitions, got {found[0].partitions} "
@@ -167,9 +190,9 @@ def tiles(*values: SSAValue) -> list[Tensor]:
     return found
 
 
-def equal_tiles(*values: SSAValue) -> list[Tensor]:
+def equal_tiles(*values: SSAValue, psum: SSAValue | None = None) -> list[Tensor]:
     """The operands of an elementwise instruction: `tiles` of one width."""
-    found = tiles(*values)
+    found = tiles(*values, psum=psum)
     for tile in found:
         require(
             tile.width == found[0].width,
@@ -185,5 +208,5 @@ def check_scalar(operand: SSAValue, data: SSAValue, bitwise: bool = False) -> No
     wanted = "an index or a column of integers" if bitwise else "an f32 or a column of f32"
     rule = f"a scalar operand is {wanted}, got {operand.type}"
     require(isa(operand.type, MemRefType), rule)
-    _, column = tiles(data, operand)
+    _, column = tiles(data, operand, psum=data)
     require(column.width == 1 and (column.is_integer if bitwise else column.dtype == f32), rule)

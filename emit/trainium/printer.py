@@ -23,6 +23,11 @@ _PARAMETERS: dict[type[Operation], str] = {
     nisa.TensorCopyPredicatedOp: "dst src predicate",
     nisa.TensorScalarOp: "dst data op0 operand0 op1 operand1",
     nisa.TensorTensorOp: "dst data1 data2 op",
+    nisa.ScalarTensorTensorOp: "dst data op0 operand0 op1 operand1",
+    nisa.TensorScalarReduceOp: "dst data op0 operand0 reduce_op reduce_res",
+    nisa.SelectReduceOp: "dst predicate on_true on_false",
+    nisa.MatmulOp: "dst stationary moving",
+    nisa.TransposeOp: "dst data",
     nisa.TensorReduceOp: "dst op data",
     nisa.TensorTensorScanOp: "dst data0 data1 initial op0 op1",
     nisa.ActivationOp: "dst op data",
@@ -194,6 +199,12 @@ class NkiPrinter(PythonPrinter):
                 arguments["n"] = str(op.n.value.data)
                 if op.sorted.value.data:
                     arguments["sorted"] = "True"
+            case nisa.SelectReduceOp() if op.reverse_pred.value.data:
+                arguments["reverse_pred"] = "True"
+            case nisa.MatmulOp():
+                arguments["accumulate"] = str(bool(op.accumulate.value.data))
+            case nisa.DmaCopyOp() if op.vector_offset is not None:
+                arguments["src"] = self._indirect(op, op.vector_offset)
             case nisa.CoreBarrierOp():
                 arguments["cores"] = "(0, 1)"
             case _:
@@ -226,6 +237,19 @@ class NkiPrinter(PythonPrinter):
         levels = ([self._index(number).text for number in level] for level in op.pattern)
         retyped = "" if same_type else f", dtype={_dtype(view.dtype)}"
         return f"{name}.ap(pattern={_pattern(levels)}, offset={start.text}{retyped})"
+
+    def _indirect(self, op: nisa.DmaCopyOp, offsets: SSAValue) -> str:
+        """Offsets count steps of a tensor's first axis, so the tensor is seen as one column."""
+        view, dst = op.src.owner, Tensor.of(op.dst)
+        tensor, start = (view.tensor, view.offset) if isinstance(view, nisa.ApOp) else (op.src, 0)
+        whole, dtype = Tensor.of(tensor), Tensor.of(op.src).dtype
+        retyped = "" if dtype == whole.dtype else f", dtype={_dtype(dtype)}"
+        return (
+            f"{self.of(tensor)}.reshape(({whole.size}, 1)).ap("
+            f"pattern={_pattern([(1, dst.partitions), (1, dst.width)])}, "
+            f"offset={self._index(start).text}, vector_offset={self.of(offsets)}, indirect_dim=0"
+            f"{retyped})"
+        )
 
     def _index(self, number: Index) -> Expression:
         return Expression(str(number)) if isinstance(number, int) else self.expression(number)

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from weakref import WeakSet
 
 from xdsl.ir import Operation
 
 from ...dialects.nisa.chip import Chip, Time
+from ...dialects.nisa.costs import time_of
 from ...dialects.nisa.tensors import SHARED_HBM
-from ..events import Counter, Engine, Site, Thread, Violation, Work
+from ..events import Counter, Engine, Events, Site, Thread, Violation, Work
 from ..machine import Machine
 from ..memory import Fault, Memory
+from . import hazards
 from .sharing import Accesses
 from .views import View
 
+_ENGINES = ("dma", "vector", "scalar", "gpsimd", "tensor")
 _DMA_PIECES = 3
 """A transfer moves in packets, so it need not wait for one gap as long as itself."""
 
@@ -40,26 +44,40 @@ class Core(Thread):
         super().__init__(name, "kernel", dataflow=True)
         self.grid, self.number, self.chip = grid, number, grid.chip
         self.rng = grid.machine.rng
-        self.engines = {each: Engine(each, name) for each in ("dma", "vector", "scalar", "gpsimd")}
+        self.engines = {each: Engine(each, name) for each in _ENGINES}
         self.arrivals = Counter(f"the barriers of {name}")
         self.barriers: list[tuple[Memory, Site]] = []
         self.tiles: dict[Operation, list[View]] = {}
         """The copies of each `nisa.ndarray`, of which the first is the next to be reused."""
+        self.unstaged: WeakSet[Memory] = WeakSet()
+        """The tiles that `nisa.topk` has written."""
 
     def work(
         self, time: Time, writes: Sequence[View], reads: Sequence[View], apply: Callable[[], None]
     ) -> Work:
         pieces = _DMA_PIECES if time.engine == "dma" else 1
-        if time.engine != "dma":
-            for view in (*writes, *reads):
-                view.check_partitions()
-        return Work(
-            [view.footprint for view in reads],
-            [view.footprint for view in writes],
-            apply,
-            uses=[(self.engines[time.engine], time.busy / pieces)] * pieces,
-            latency=time.latency,
-        )
+        uses = [(self.engines[time.engine], time.busy / pieces)] * pieces
+        if time.transfer:
+            uses.append((self.engines["dma"], time.transfer))
+        footprints = ([view.footprint for view in views] for views in (reads, writes))
+        return Work(*footprints, apply, uses=uses, latency=time.latency)
+
+    def compute(
+        self,
+        instruction: Operation,
+        writes: Sequence[View],
+        reads: Sequence[View],
+        apply: Callable[[], None],
+        **properties: object,
+    ) -> Events:
+        """An instruction of a compute engine. Its cost may depend on the `properties`."""
+        for view in (*writes, *reads):
+            view.check_partitions()
+        for view in reads:
+            if view.memory in self.unstaged:
+                yield hazards.of_unstaged_read(view)
+        time = time_of(self.chip, type(instruction), [writes[0], *reads], **properties)
+        yield self.work(time, writes, reads, apply)
 
     def share(self, view: View, writes: bool) -> Iterator[Violation]:
         """Notes an access that the other core may conflict with."""

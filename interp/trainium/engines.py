@@ -30,7 +30,9 @@ _OPERATORS: dict[Alu, np.ufunc] = {
 }
 
 FUNCTIONS: dict[Function, Callable[[Array], Array]] = {
+    Function.ABS: np.abs,
     Function.EXP: np.exp,
+    Function.LOG: np.log,
     Function.SIGMOID: lambda x: 1 / (1 + np.exp(-x)),
 }
 
@@ -73,6 +75,9 @@ def reduce(op: Alu, runs: Array) -> Array:
 
 
 def scan(op0: Alu, op1: Alu, data0: Array, data1: Array, initial: Array) -> Array:
+    if (op0, op1) == (Alu.ADD, Alu.ADD) and not data1.any():  # the same sums, in one call
+        first = np.broadcast_to(initial, (len(data0), 1))
+        return np.cumsum(np.hstack([first, as_f32(data0)]), axis=1, dtype=np.float32)[:, 1:]
     result, state = np.empty(data0.shape, np.float32), initial
     for column in (slice(at, at + 1) for at in range(data0.shape[1])):
         result[:, column] = state = apply(

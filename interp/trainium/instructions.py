@@ -1,15 +1,15 @@
 """The meaning of the compute instructions."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ...dialects import nisa
-from ...dialects.nisa.chip import GROUP
+from ...dialects.nisa.chip import GROUP, LOG_RANGE
+from ...dialects.nisa.costs import is_integer_arithmetic
+from ...dialects.nisa.tensors import Function
 from ..events import Events, Thread
 from ..executor import Semantics
 from ..memory import Array, Fault
-from . import engines
+from . import engines, hazards
 from .core import Core, core_of
 from .engines import as_f32, cast
 from .views import View
@@ -35,17 +35,6 @@ def _broadcast(operand: Scalar, data: View) -> Array:
     return np.array(operand).astype(data.dtype)
 
 
-def _are_halves(views: Sequence[View]) -> bool:
-    """Whether Vector's performance mode applies: all operands are bf16 or f16."""
-    return all(view.dtype.itemsize == 2 and not view.type.is_integer for view in views)
-
-
-def _streaming_cycles(dst: View, src: View) -> float:
-    if not _are_halves([dst, src]):
-        return dst.type.width
-    return dst.type.width / (4 if dst.pattern[-1][0] == src.pattern[-1][0] == 1 else 2)
-
-
 def _junk(core: Core, shape: tuple[int, ...], like: View) -> Array:
     size = like.dtype.itemsize
     return core.rng.integers(1 << 8 * size, size=shape, dtype=f"u{size}").view(like.dtype)
@@ -59,127 +48,167 @@ def _without_nan(values: Array) -> Array:
 
 @INSTRUCTIONS.of(nisa.MemsetOp)
 def memset(thread: Thread, op: nisa.MemsetOp, dst: View, value: float) -> Events:
-    core = core_of(thread)
-
     def apply() -> None:
         dst.write(np.full(dst.type.size, np.array(value).astype(dst.dtype)))
 
-    yield core.work(core.chip.vector(dst.type.width), [dst], [], apply)
+    yield from hazards.of_immediates(value)
+    yield from core_of(thread).compute(op, [dst], [], apply)
 
 
 @INSTRUCTIONS.of(nisa.IotaOp)
 def iota(thread: Thread, op: nisa.IotaOp, dst: View, offset: int) -> Events:
-    core = core_of(thread)
-
     def apply() -> None:
         values = np.array(offset)
         for step, count in ((op.channel_multiplier.value.data, dst.type.partitions), *op.levels):
             values = values[..., None] + step * np.arange(count)
         dst.write(values.astype(np.int32))
 
-    yield core.work(core.chip.gpsimd(dst.type.width), [dst], [], apply)
+    yield from hazards.of_immediates(offset)
+    yield from core_of(thread).compute(op, [dst], [], apply)
 
 
 @INSTRUCTIONS.of(nisa.TensorCopyOp)
 def tensor_copy(thread: Thread, op: nisa.TensorCopyOp, dst: View, src: View) -> Events:
-    core = core_of(thread)
-    time = core.chip.vector(_streaming_cycles(dst, src))
-    yield core.work(time, [dst], [src], lambda: _store(dst, src.read()))
+    yield from core_of(thread).compute(op, [dst], [src], lambda: _store(dst, src.read()))
 
 
 @INSTRUCTIONS.of(nisa.TensorCopyPredicatedOp)
 def tensor_copy_predicated(
     thread: Thread, op: nisa.TensorCopyPredicatedOp, dst: View, src: View, predicate: View
 ) -> Events:
-    core = core_of(thread)
-
     def apply() -> None:
         dst.write(src.read(), where=predicate.read() != 0)
 
-    yield core.work(core.chip.vector(2 * dst.type.width), [dst], [src, predicate], apply)
+    yield from core_of(thread).compute(op, [dst], [src, predicate], apply)
+
+
+@INSTRUCTIONS.of(nisa.SelectReduceOp)
+def select_reduce(
+    thread: Thread, op: nisa.SelectReduceOp, dst: View, mask: View, on_true: View, on_false: Scalar
+) -> Events:
+    def apply() -> None:
+        holds = (mask.read() != 0) != bool(op.reverse_pred.value.data)
+        _store(dst, np.where(holds, as_f32(on_true.read()), _broadcast(on_false, dst)))
+
+    yield from core_of(thread).compute(op, [dst], _tiles(mask, on_true, on_false), apply)
 
 
 @INSTRUCTIONS.of(nisa.TensorScalarOp)
 def tensor_scalar(
     thread: Thread, op: nisa.TensorScalarOp, dst: View, data: View, *operands: Scalar
 ) -> Events:
-    core = core_of(thread)
-
     def apply() -> None:
         values = data.read()
         for operator, operand in zip(op.operators, operands, strict=True):
             values = engines.apply(operator, values, _broadcast(operand, data))
         dst.write(values.view(dst.dtype) if op.op0.data.is_bitwise else cast(values, dst.dtype))
 
-    time = core.chip.vector(_streaming_cycles(dst, data))
-    yield core.work(time, [dst], _tiles(data, *operands), apply)
+    yield from hazards.of_immediates(*operands)
+    yield from core_of(thread).compute(op, [dst], _tiles(data, *operands), apply)
+
+
+@INSTRUCTIONS.of(nisa.TensorScalarReduceOp)
+def tensor_scalar_reduce(
+    thread: Thread, op: nisa.TensorScalarReduceOp, dst: View, data: View, x: Scalar, total: View
+) -> Events:
+    def apply() -> None:
+        values = engines.apply(op.op0.data, data.read(), _broadcast(x, data))
+        _store(dst, values)
+        _store(total, engines.reduce(op.reduce_op.data, values))
+
+    yield from core_of(thread).compute(op, [dst, total], _tiles(data, x), apply)
 
 
 @INSTRUCTIONS.of(nisa.TensorTensorOp)
 def tensor_tensor(
     thread: Thread, op: nisa.TensorTensorOp, dst: View, data1: View, data2: View
 ) -> Events:
-    core, operator, views = core_of(thread), op.op.data, (dst, data1, data2)
-    words = all(view.type.is_integer and view.dtype.itemsize == 4 for view in views)
-    exact = words and not operator.is_bitwise
+    operator = op.op.data
+    exact = is_integer_arithmetic(operator, (dst, data1, data2))
 
     def apply() -> None:
         compute = engines.apply_exactly if exact else engines.apply
         values = compute(operator, data1.read(), data2.read())
         dst.write(values if exact or operator.is_bitwise else cast(values, dst.dtype))
 
-    cycles = dst.type.width * (1 if _are_halves(views) else 2)
-    time = core.chip.gpsimd(cycles) if exact else core.chip.vector(cycles)
-    yield core.work(time, [dst], [data1, data2], apply)
+    if exact:
+        yield hazards.of_integer_arithmetic(operator)
+    yield from core_of(thread).compute(op, [dst], [data1, data2], apply, op=operator)
+
+
+@INSTRUCTIONS.of(nisa.ScalarTensorTensorOp)
+def scalar_tensor_tensor(
+    thread: Thread, op: nisa.ScalarTensorTensorOp, dst: View, data: View, x: Scalar, other: View
+) -> Events:
+    def apply() -> None:
+        values = engines.apply(op.op0.data, data.read(), _broadcast(x, data))
+        _store(dst, engines.apply(op.op1.data, values, other.read()))
+
+    yield from core_of(thread).compute(op, [dst], _tiles(data, x, other), apply)
 
 
 @INSTRUCTIONS.of(nisa.TensorReduceOp)
 def tensor_reduce(thread: Thread, op: nisa.TensorReduceOp, dst: View, data: View) -> Events:
-    core = core_of(thread)
-
     def apply() -> None:
         runs = data.read().reshape(dst.type.partitions, dst.type.width, -1)
         _store(dst, engines.reduce(op.op.data, runs))
 
-    yield core.work(core.chip.vector(data.type.width), [dst], [data], apply)
+    yield from core_of(thread).compute(op, [dst], [data], apply, op=op.op.data)
 
 
 @INSTRUCTIONS.of(nisa.TensorTensorScanOp)
 def tensor_tensor_scan(
     thread: Thread, op: nisa.TensorTensorScanOp, dst: View, data0: View, data1: View, first: Scalar
 ) -> Events:
-    core = core_of(thread)
-
     def apply() -> None:
         operands = data0.read(), data1.read(), _broadcast(first, dst)
         _store(dst, engines.scan(op.op0.data, op.op1.data, *operands))
 
-    time = core.chip.vector(2 * dst.type.width)
-    yield core.work(time, [dst], _tiles(data0, data1, first), apply)
+    yield from core_of(thread).compute(op, [dst], _tiles(data0, data1, first), apply)
 
 
 @INSTRUCTIONS.of(nisa.ActivationOp)
 def activation(thread: Thread, op: nisa.ActivationOp, dst: View, data: View) -> Events:
-    core, function = core_of(thread), engines.FUNCTIONS[op.op.data]
-    time = core.chip.scalar(dst.type.width)
-    yield core.work(time, [dst], [data], lambda: _store(dst, function(as_f32(data.read()))))
+    core, function = core_of(thread), op.op.data
+
+    def apply() -> None:
+        x = as_f32(data.read())
+        values = engines.FUNCTIONS[function](x)
+        if function == Function.LOG:
+            is_valid = (x >= 1 / LOG_RANGE) & (x <= LOG_RANGE)
+            values = np.where(is_valid, values, core.rng.standard_normal(x.shape, np.float32))
+        _store(dst, values)
+
+    yield from core.compute(op, [dst], [data], apply)
 
 
 @INSTRUCTIONS.of(nisa.ReciprocalOp)
 def reciprocal(thread: Thread, op: nisa.ReciprocalOp, dst: View, data: View) -> Events:
-    core = core_of(thread)
-    time = core.chip.vector(8 * dst.type.width)
-    yield core.work(time, [dst], [data], lambda: _store(dst, 1 / as_f32(data.read())))
+    yield from core_of(thread).compute(
+        op, [dst], [data], lambda: _store(dst, 1 / as_f32(data.read()))
+    )
+
+
+@INSTRUCTIONS.of(nisa.MatmulOp)
+def matmul(thread: Thread, op: nisa.MatmulOp, dst: View, stationary: View, moving: View) -> Events:
+    def apply() -> None:
+        product = np.einsum("pm,pn->mn", as_f32(stationary.read()), as_f32(moving.read()))
+        dst.write(product + dst.read() if op.accumulate.value.data else product)
+
+    yield from core_of(thread).compute(op, [dst], [stationary, moving], apply)
+
+
+@INSTRUCTIONS.of(nisa.TransposeOp)
+def transpose(thread: Thread, op: nisa.TransposeOp, dst: View, data: View) -> Events:
+    yield from core_of(thread).compute(op, [dst], [data], lambda: dst.write(data.read().T.copy()))
 
 
 @INSTRUCTIONS.of(nisa.Max8Op)
 def max8(thread: Thread, op: nisa.Max8Op, dst: View, src: View) -> Events:
-    core = core_of(thread)
-
     def apply() -> None:
         _store(dst, engines.max8(_without_nan(src.read())))
 
-    yield core.work(core.chip.vector(src.type.width), [dst], [src], apply)
+    yield from core_of(thread).compute(op, [dst], [src], apply)
 
 
 @INSTRUCTIONS.of(nisa.FindIndex8Op)
@@ -189,9 +218,11 @@ def find_index8(thread: Thread, op: nisa.FindIndex8Op, dst: View, data: View, va
     def apply() -> None:
         wanted = as_f32(vals.read())
         positions = engines.match8(data.read(), wanted, backwards=False)
-        dst.write(np.where(np.isnan(wanted), _junk(core, wanted.shape, dst), positions))
+        if (is_nan := np.isnan(wanted)).any():
+            positions = np.where(is_nan, _junk(core, wanted.shape, dst), positions)
+        dst.write(positions)
 
-    yield core.work(core.chip.vector(data.type.width), [dst], [data, vals], apply)
+    yield from core.compute(op, [dst], [data, vals], apply)
 
 
 @INSTRUCTIONS.of(nisa.MatchReplace8Op)
@@ -217,20 +248,19 @@ def match_replace8(
         if dst_idx:
             dst_idx.write(np.where(hits, positions, _junk(core, hits.shape, dst_idx)))
 
-    yield core.work(core.chip.vector(data.type.width), _tiles(dst, dst_idx), [data, vals], apply)
+    yield from core.compute(op, _tiles(dst, dst_idx), [data, vals], apply)
 
 
 @INSTRUCTIONS.of(nisa.GatherOp)
 def gather(thread: Thread, op: nisa.GatherOp, dst: View, data: View, indices: View) -> Events:
-    core = core_of(thread)
-
     def apply() -> None:
         where = indices.read()
         if (highest := where.max()) >= data.type.width:
             raise Fault(f"gathers element {highest} of {data.type.width}")
         dst.write(np.take_along_axis(data.read(), where, axis=1))
 
-    yield core.work(core.chip.gpsimd(dst.type.width), [dst], [data, indices], apply)
+    yield hazards.of_gather(dst)
+    yield from core_of(thread).compute(op, [dst], [data, indices], apply)
 
 
 @INSTRUCTIONS.of(nisa.TopkOp)
@@ -245,9 +275,11 @@ def topk(thread: Thread, op: nisa.TopkOp, val_dst: View, idx_dst: View, src: Vie
         positions = engines.topk(_without_nan(rows), k, ordered, core.rng)
         results = (np.take_along_axis(rows, positions, 1), positions)
         for dst, result in zip((val_dst, idx_dst), results, strict=True):
-            whole = _junk(core, (len(rows), GROUP * k), dst)
+            whole = np.zeros((len(rows), GROUP * k), dst.dtype)
             whole[:, :k] = result
+            whole[:, k : GROUP * columns] = _junk(core, (len(rows), GROUP * columns - k), dst)
             touched = np.broadcast_to(np.arange(k) < columns, (dst.type.partitions, k))
             dst.write(engines.to_snake(whole), where=touched)
 
-    yield core.work(core.chip.topk(n, k, ordered), [val_dst, idx_dst], [src], apply)
+    yield from core.compute(op, [val_dst, idx_dst], [src], apply, n=n, sorted=ordered)
+    core.unstaged |= {val_dst.memory, idx_dst.memory}

@@ -8,10 +8,12 @@ from typing import ClassVar
 from ...dialects import nisa
 from ...dialects.nisa.chip import CHIPS, CLOCK_GHZ, CORES, DOCUMENTED_TOPK_CYCLES, PARTITIONS, Chip
 from ...dialects.nisa.tensors import Tensor
+from ...dialects.parts import Part
 from ..events import Events, Launch, Site, Thread, Violation, Work
 from ..executor import Semantics
 from ..machine import Machine, machine_of
 from ..memory import Buffer, Fault, Region
+from . import hazards
 from .core import Core, Grid
 from .instructions import INSTRUCTIONS
 from .sbuf import live_bytes
@@ -29,6 +31,8 @@ _HOST = Semantics()
 def launch(thread: Thread, op: nisa.LaunchOp, *buffers: Buffer) -> Events:
     machine = machine_of(thread)
     assert isinstance(machine, TrainiumMachine)
+    if op.cores.value.data > machine.cores:
+        raise Fault(f"needs {op.cores.value.data} cores, and the part has {machine.cores}")
     kernel = op.callee
     machine.executor.function(kernel.sym_name.data, "kernel")  # refuses recursion
     grid = Grid(machine, machine.chip, live_bytes(kernel))
@@ -47,6 +51,7 @@ def launch(thread: Thread, op: nisa.LaunchOp, *buffers: Buffer) -> Events:
         for region in outs:
             region.undefine()
 
+    yield from hazards.of_launch(op.cores.value.data, machine.cores)
     yield Work(apply=renew)
     grid.cores += (Core(grid, number) for number in range(op.cores.value.data))
     for core in grid.cores:
@@ -69,6 +74,11 @@ class TrainiumMachine(Machine):
         return chip
 
     @cached_property
+    def cores(self) -> int:
+        """The part's NeuronCores, which is the LNC degree."""
+        return Part.of(self.module, self.target).cores or CORES
+
+    @cached_property
     def shared(self) -> dict[str, str]:
         """The tensors that both cores can write, each with a description."""
         return {}
@@ -79,7 +89,7 @@ class TrainiumMachine(Machine):
 
     @property
     def bytes_per_cycle(self) -> float:
-        return CORES * self.chip.dma_engines * self.chip.dma_bytes_per_ns / CLOCK_GHZ
+        return self.cores * self.chip.dma_engines * self.chip.dma_bytes_per_ns / CLOCK_GHZ
 
     def subjects(self) -> Iterable[tuple[str, str]]:
         return self.shared.items()

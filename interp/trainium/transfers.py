@@ -1,11 +1,15 @@
 """The meaning of the ops that make tensors, move them, and let the cores meet."""
 
+import numpy as np
+
 from ...dialects import nisa
+from ...dialects.nisa.costs import time_of
 from ...dialects.nisa.memory import pattern_fault
-from ...dialects.nisa.tensors import SBUF, SHARED_HBM, Tensor
+from ...dialects.nisa.tensors import SHARED_HBM, Tensor
 from ..events import Events, Rule, Signal, Thread, Violation, Wait
 from ..executor import Semantics
-from ..memory import Fault, Memory, dtype_of
+from ..memory import Array, Fault, Memory, dtype_of
+from . import hazards
 from .core import core_of
 from .engines import cast
 from .views import View
@@ -40,7 +44,7 @@ def ndarray(thread: Thread, op: nisa.NdarrayOp) -> View:
             f"overflows SBUF: {needed} bytes of each partition are in use, "
             f"and {chip.name} has {chip.partition_bytes}"
         )
-    if grid.machine.has_data or space != SBUF:
+    if grid.machine.has_data or not Tensor.of(op.result).on_chip:
         return _new_tensor(op)
     # For timing, a tile waits for the readers of the copy whose place it takes.
     copies = core.tiles.setdefault(op, [])
@@ -62,14 +66,30 @@ def ap(thread: Thread, op: nisa.ApOp, tensor: View, *dynamic: int) -> View:
 
 
 @TRANSFERS.of(nisa.DmaCopyOp)
-def dma_copy(thread: Thread, op: nisa.DmaCopyOp, dst: View, src: View) -> Events:
-    core = core_of(thread)
-    partitions = min((side.type.partitions for side in (dst, src) if side.on_chip), default=None)
-    run, size = min(dst.run, src.run), max(dst.dtype.itemsize, src.dtype.itemsize)
-    time = core.chip.dma(partitions, dst.type.size // run, run * size)
+def dma_copy(
+    thread: Thread, op: nisa.DmaCopyOp, dst: View, src: View, offsets: View | None = None
+) -> Events:
+    core, reads = core_of(thread), [src, offsets] if offsets else [src]
+
+    def apply() -> None:
+        dst.write(cast(_fetch(src, offsets, dst.type.width) if offsets else src.read(), dst.dtype))
+
+    if offsets and offsets.memory in core.unstaged:
+        yield hazards.of_unstaged_read(offsets)
+    yield from hazards.of_store(dst, src)
     yield from core.share(src, writes=False)
     yield from core.share(dst, writes=True)
-    yield core.work(time, [dst], [src], lambda: dst.write(cast(src.read(), dst.dtype)))
+    yield core.work(time_of(core.chip, nisa.DmaCopyOp, [dst, *reads]), [dst], reads, apply)
+
+
+def _fetch(src: View, offsets: View, run: int) -> Array:
+    """A run of `src` for each partition."""
+    where = offsets.read().astype(np.int64) + np.arange(run)
+    if (highest := where.max()) >= src.type.size:
+        raise Fault(f"fetches element {highest} of {src.type.size}")
+    if not src.cells(src.memory.defined).reshape(-1)[where].all():
+        raise Fault(f"fetches an element of {src.memory.name} that was never written")
+    return src.peek().reshape(-1)[where]
 
 
 @TRANSFERS.of(nisa.CoreBarrierOp)

@@ -8,18 +8,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...dialects.nisa.chip import GROUP, PARTITIONS
-from ...dialects.nisa.tensors import SBUF, Tensor
+from ...dialects.nisa.costs import split_runs
+from ...dialects.nisa.tensors import Tensor
 from ..memory import Array, Fault, Memory, Region
 
 Pattern = tuple[tuple[int, int], ...]
-
-
-def _split_runs(pattern: Pattern) -> tuple[int, Pattern]:
-    """The length of a contiguous run, and the levels around it."""
-    run, outer = 1, [level for level in pattern if level[1] > 1]
-    while outer and outer[-1][0] == run:
-        run *= outer.pop()[1]
-    return run, tuple(outer)
 
 
 @dataclass(frozen=True)
@@ -40,20 +33,11 @@ class View:
 
     @cached_property
     def on_chip(self) -> bool:
-        return self.type.space == SBUF
-
-    @cached_property
-    def _runs(self) -> tuple[int, Pattern]:
-        return _split_runs(self.pattern)
-
-    @property
-    def run(self) -> int:
-        """How many elements a DMA moves in one piece, which never spans partitions."""
-        return min(self._runs[0], self.type.width) if self.on_chip else self._runs[0]
+        return self.type.on_chip
 
     @cached_property
     def region(self) -> Region:
-        size, (run, outer) = self.dtype.itemsize, self._runs
+        size, (run, outer) = self.dtype.itemsize, split_runs(self.pattern)
         steps = tuple((stride * size, count) for stride, count in outer)
         return Region(self.memory, self.offset * size, run * size, steps)
 
@@ -68,7 +52,7 @@ class View:
             return self.region
         (width, partitions), *inner = self.pattern
         group, last = self.partition // GROUP, (self.partition + partitions - 1) // GROUP
-        run, outer = _split_runs(((width, last - group + 1), *(x for x in inner if x[0])))
+        run, outer = split_runs(((width, last - group + 1), *(x for x in inner if x[0])))
         return Region(self.memory, self.offset - (self.partition - group) * width, run, outer)
 
     def check_partitions(self) -> None:
