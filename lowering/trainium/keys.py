@@ -1,60 +1,111 @@
-"""Values as unsigned 32-bit keys, which GpSimd compares exactly. The best has the largest key."""
+"""Values and their indices as records that f32 comparisons put in order. The best key is largest.
 
-from xdsl.dialects.builtin import f32
+No engine is known to compare 32-bit integers exactly, so a record is one of two things:
+
+- Two f32, the key and the index. The key is the value, negated for the smallest, and with NaN made
+  an infinity. To tell the two apart, one kind has 2^24 taken from its index, which wins it the tie.
+- For 16-bit values and indices below 2^15, one normal f32 whose bits are the sign, then the
+  value's magnitude plus a bias, then the index. No two such keys are equal.
+"""
+
+import math
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import bf16, f16, f32, i32
 from xdsl.ir import Attribute
 
-from ...dialects.elements import F32, FORMATS
-from ...dialects.nisa.tensors import Alu, ui16, ui32
-from .builder.kernel import NkiBuilder, View
+from ...dialects.nisa.tensors import Alu, ui16
+from .builder.instructions import NkiBuilder
+from .builder.views import View
 from .select.order import Order
-from .select.scan import is_nan
 
-SIGN, ALL = 0x8000_0000, 0xFFFF_FFFF
-NAN_ABOVE, NAN_BELOW = 0xFFC0_0000, 0x003F_FFFF
-"""The keys of a positive and a negative NaN, which lie beyond the infinities'."""
-PADDING = 1
-"""Below every real key. It is not 0, so that its complement can still grow by one."""
+Records = Sequence[View]
+"""Keys, then indices unless they are packed into the keys."""
 
+_PRECEDENCE = 2.0**24
+PADDING = (-math.inf, 2 * _PRECEDENCE)
+"""A record that loses to every real one."""
 
-def spare_bits(dtype: Attribute) -> int:
-    """How many low bits of a key say nothing about the value."""
-    return F32.fraction_bits - FORMATS[dtype].fraction_bits
-
-
-def packs(dtype: Attribute, span: int, carried: bool) -> bool:
-    """Whether positions fit into the keys. That halves the data, and breaks ties for nothing."""
-    return not carried and span <= 1 << spare_bits(dtype)
+_INDEX_BITS = 15
+_INDEX = (1 << _INDEX_BITS) - 1
+_BIAS = 1 << 8
+"""It keeps the exponent of a packed key above 0."""
+_NEGATE = 1 << 31 | _INDEX
+"""A negative key falls as its bits grow, so its index is not inverted as a positive key's is."""
+_INFINITY: dict[Attribute, int] = {bf16: 0x7F80, f16: 0x7C00}
 
 
-def pack(nki: NkiBuilder, keys: View, positions: View, span: int) -> None:
-    """Puts positions below `span`, a power of two, into the keys, so that the lower wins a tie."""
-    nki.tensor_scalar(keys, keys, (Alu.BITWISE_OR, span - 1))
-    nki.tensor_tensor(keys, keys, Alu.BITWISE_XOR, positions)
+def packs(dtype: Attribute, span: int) -> bool:
+    """Whether indices below `span` fit into the keys."""
+    return dtype != f32 and span <= 1 << _INDEX_BITS
 
 
-def unpack(nki: NkiBuilder, keys: View, span: int) -> View:
-    return nki.map("ids", keys, (Alu.BITWISE_AND, span - 1), (Alu.BITWISE_XOR, span - 1))
+def flags(nki: NkiBuilder, name: str, x: View, test: Alu, bound: View | float) -> View:
+    """A comparison as a predicate. Writing it as bf16 lets Vector use its performance mode."""
+    return nki.map(name, x, (test, bound), dtype=bf16).view(ui16)
 
 
-def encode(nki: NkiBuilder, x: View, order: Order) -> View:
-    # Adding 0 turns −0 into +0, so that the two tie.
-    signed = nki.map("signed", x, (Alu.MULTIPLY, order.sign), (Alu.ADD, 0), dtype=f32)
-    negative = nki.map("negative", signed, (Alu.LESS, 0), dtype=ui16)
-    keys = _flip(nki, signed.view(ui32), SIGN, ALL, negative)
-    if not order.nnan:
-        nki.fill_where(keys, NAN_ABOVE if order.nan_first else NAN_BELOW, is_nan(nki, x))
-    return keys
+def is_number(nki: NkiBuilder, x: View) -> View:
+    return flags(nki, "is_number", x, Alu.LESS_EQUAL, math.inf)
 
 
-def decode(nki: NkiBuilder, keys: View, order: Order, dtype: Attribute) -> View:
-    """The values, whatever the spare bits hold."""
-    bits = _flip(nki, keys, ALL, SIGN, nki.map("positive", keys, (Alu.BITWISE_AND, SIGN)))
-    if spare := spare_bits(dtype):
-        nki.tensor_scalar(bits, bits, (Alu.BITWISE_AND, ALL >> spare << spare))
-    return nki.map("best", bits.view(f32), (Alu.MULTIPLY, order.sign), (Alu.ADD, 0), dtype=dtype)
+def without_nan(nki: NkiBuilder, x: View, order: Order, dtype: Attribute | None = None) -> View:
+    """Keys in which NaN is +inf, before the sign is applied: `minimum` discards NaN."""
+    return nki.map("keys", x, (Alu.MINIMUM, math.inf), (Alu.MULTIPLY, order.sign), dtype=dtype)
 
 
-def _flip(nki: NkiBuilder, words: View, bits: int, other_bits: int, where_other: View) -> View:
-    flipped = nki.map("keys", words, (Alu.BITWISE_XOR, bits))
-    nki.copy_where(flipped, nki.map("other", words, (Alu.BITWISE_XOR, other_bits)), where_other)
-    return flipped
+def encode(nki: NkiBuilder, x: View, indices: View, order: Order, packed: bool) -> Records:
+    """New tiles for the records of `x`. The indices are whole numbers of any type."""
+    if packed:
+        return [_pack(nki, x, indices, order)]
+    keys, ids = without_nan(nki, x, order, f32), nki.like(x, "ids", f32)
+    if order.nnan:
+        nki.tensor_copy(ids, indices)
+    else:
+        comes_first = Alu.NOT_EQUAL if order.nan_first else Alu.EQUAL
+        early = nki.combine("early", x, comes_first, x, bf16)
+        nki.scalar_tensor_tensor(ids, early, (Alu.MULTIPLY, -_PRECEDENCE), Alu.ADD, indices)
+    return [keys, ids]
+
+
+def decode(nki: NkiBuilder, records: Records, order: Order, dtype: Attribute) -> tuple[View, View]:
+    """The values and the i32 indices. −0 may come back as +0."""
+    if len(records) == 1:
+        return _unpack(nki, records[0], order, dtype)
+    keys, ids = records
+    values = nki.map("best", keys, (Alu.MULTIPLY, order.sign), dtype=dtype)
+    if order.nnan:
+        return values, nki.copy("indices", ids, i32)
+    early, indices = flags(nki, "early", ids, Alu.LESS, 0), nki.like(ids, "indices", i32)
+    nki.scalar_tensor_tensor(indices, early.view(bf16), (Alu.MULTIPLY, _PRECEDENCE), Alu.ADD, ids)
+    nki.select(values, early, values, math.nan, reverse=order.nan_first)
+    return values, indices
+
+
+def _pack(nki: NkiBuilder, x: View, indices: View, order: Order) -> View:
+    magnitude = nki.map("magnitude", x.view(ui16), (Alu.BITWISE_AND, 0x7FFF))
+    one_nan = (Alu.MINIMUM, _INFINITY[x.dtype] + 1)
+    word = nki.map("packed", magnitude, one_nan, (Alu.ADD, _BIAS), dtype=i32)
+    inverted = nki.map("inverted", indices, (Alu.MULTIPLY, -1), (Alu.ADD, _INDEX), dtype=i32)
+    nki.tensor_scalar(word, word, (Alu.LEFT_SHIFT, _INDEX_BITS))
+    nki.tensor_tensor(word, word, Alu.BITWISE_OR, inverted)
+    # Zeros and NaN count as positive, whatever their sign bits say.
+    negated = (Alu.EQUAL, 1 if order.largest else 0)
+    is_negated = nki.map("is_negated", x, (Alu.LESS, 0), negated, dtype=bf16).view(ui16)
+    nki.copy_where(word, nki.map("negated", word, (Alu.BITWISE_XOR, _NEGATE)), is_negated)
+    return word.view(f32)
+
+
+def _unpack(nki: NkiBuilder, keys: View, order: Order, dtype: Attribute) -> tuple[View, View]:
+    is_negated = flags(nki, "is_negated", keys, Alu.LESS, 0)
+    word = nki.map("word", keys.view(i32), (Alu.BITWISE_XOR, _INDEX))
+    nki.copy_where(word, keys.view(i32), is_negated)
+    indices = nki.map("indices", word, (Alu.BITWISE_AND, _INDEX))
+    magnitude = nki.map(
+        "magnitude", word, (Alu.RIGHT_SHIFT, _INDEX_BITS), (Alu.BITWISE_AND, 0xFFFF)
+    )
+    is_negative = (Alu.EQUAL, 1 if order.largest else 0)
+    sign = nki.map("sign", is_negated.view(bf16), is_negative, (Alu.MULTIPLY, 0x8000))
+    bits = nki.like(keys, "best", ui16)
+    nki.scalar_tensor_tensor(bits, magnitude, (Alu.SUBTRACT, _BIAS), Alu.ADD, sign)
+    return bits.view(dtype), indices

@@ -8,8 +8,9 @@ from itertools import product
 from typing import NamedTuple
 
 from ..builder import Scalar
-from .builder.kernel import NkiBuilder, View
+from .builder.instructions import NkiBuilder
 from .builder.tiling import runs, tiles
+from .builder.views import View
 
 BLOCK_ELEMENTS = 4096
 SIDE = 64

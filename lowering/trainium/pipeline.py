@@ -6,15 +6,25 @@ from dataclasses import dataclass
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
+from ...dialects import rows
 from ...dialects.elements import BF16, F16, F32
 from ...dialects.host import buffer_type
 from ...dialects.nisa.chip import CHIPS, CORES
+from ...dialects.parts import Part
+from ...dialects.tensor_ops import element_of, shape_of
 from ..host import HostBuilder
 from ..pipeline import ConvertPass, ConvertRowsPass, PipelinePass, PlanPass
-from ..planning import Backend, Problem
-from .builder.kernel import NkiBuilder
+from ..planner import origin_of
+from ..planning import Backend, Choice, Problem, Unsupported
+from .builder.estimator import estimate
+from .builder.instructions import NkiBuilder
+from .builder.kernel import launch
+from .fused import build_region
 from .layout import build_transpose
-from .select.strategies import OURS, VENDORS, baselines
+from .select.order import Task
+from .select.scheduled import ScheduledPlan
+from .select.strategies import OURS
+from .vendor.strategies import VENDORS, baselines
 
 
 class TrainiumBackend(Backend):
@@ -22,16 +32,57 @@ class TrainiumBackend(Backend):
     formats = (F32, BF16, F16)
     strategies = (*OURS, *VENDORS)
 
+    def check_part(self, part: Part) -> None:
+        if part.grid:
+            raise Unsupported("it has no grid; give its NeuronCores as cores")
+        if part.cores and part.cores > CORES:
+            raise Unsupported(f"it has 1 or {CORES} NeuronCores, not {part.cores}")
+
     def vendor_strategies(self, problem: Problem) -> Sequence[str]:
         return baselines(problem)
 
+    def fusion(self, fused: rows.FusedOp, choice: Choice) -> tuple[bool, bool]:
+        """Another package's strategy builds its own kernel."""
+        return (isinstance(choice.plan, ScheduledPlan),) * 2
+
+    def cycles(self, fused: rows.FusedOp, choice: Choice) -> float:
+        if not isinstance(choice.plan, ScheduledPlan):
+            return choice.plan.cycles
+        schedule = choice.plan.schedule
+
+        def build(nki: NkiBuilder) -> None:
+            tensors = (*fused.inputs, *fused.results)
+            buffers = [nki.hbm("x", *rows.extent_of(x), element_of(x)) for x in tensors]
+            build_region(nki, fused, (Task.of(choice.problem), schedule), buffers)
+
+        return estimate(CHIPS[choice.problem.target], schedule.cores, schedule.cores, build)
+
+    def build_fused(
+        self,
+        host: HostBuilder,
+        fused: rows.FusedOp,
+        choice: Choice | None,
+        operands: Sequence[SSAValue],
+    ) -> Sequence[SSAValue]:
+        results = [
+            host.alloc(x.name_hint or "result", element_of(x), shape_of(x)) for x in fused.results
+        ]
+        selection, cores = None, host.part.cores or CORES
+        if choice:
+            assert isinstance(choice.plan, ScheduledPlan)
+            selection = Task.of(choice.problem), choice.plan.schedule
+            cores = choice.plan.schedule.cores
+        name = (origin_of(fused) or "rowwise").split()[0]
+        with launch(host, name, cores, operands, results) as nki:
+            build_region(nki, fused, selection, nki.arguments)
+        return results
+
     def transpose(self, host: HostBuilder, source: SSAValue) -> SSAValue:
         type = buffer_type(source)
-        batch, rows, columns = shape = type.get_shape()
-        result = host.alloc("transposed", type.element_type, (batch, columns, rows))
-        nki = NkiBuilder("transpose", CORES, [source], [result])
-        build_transpose(nki, nki.inputs[0], nki.outputs[0], shape)
-        nki.launch(host)
+        batch, height, width = shape = type.get_shape()
+        result = host.alloc("transposed", type.element_type, (batch, width, height))
+        with launch(host, "transpose", host.part.cores or CORES, [source], [result]) as nki:
+            build_transpose(nki, nki.arguments[0], nki.arguments[1], shape)
         return result
 
 

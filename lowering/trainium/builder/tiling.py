@@ -1,41 +1,67 @@
 """Matrices in HBM, and the loops that deal their rows out to cores and partitions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import f32
 from xdsl.ir import Attribute
 
 from ....dialects.nisa.chip import PARTITIONS
-from ....dialects.nisa.tensors import Alu, ui32
+from ....dialects.nisa.tensors import DTYPES, Alu, ui32
 from ...builder import Scalar, named
 from ...chunks import ceil_div, next_power_of_two, round_up
-from .kernel import NkiBuilder, View
+from .instructions import NkiBuilder
+from .views import View
 
 
 @dataclass(frozen=True)
 class Matrix:
-    """`rows` rows of `width` elements, one after the other from the start of a view in HBM."""
+    """`rows` rows of `width` elements in HBM, `pitch` apart. With a pitch of 0 they are one row."""
 
     data: View
     rows: int
     width: int
+    pitch: int
+    dtype: Attribute
+    """The type of the elements in SBUF. Scratch may hold them in a wider one."""
 
     @staticmethod
     def of(data: View, rows: int) -> "Matrix":
-        return Matrix(data, rows, data.partitions * data.width // rows)
+        width = data.partitions * data.width // rows
+        return Matrix(data, rows, width, width, data.dtype)
 
     @staticmethod
-    def scratch(nki: NkiBuilder, name: str, rows: int, width: int, dtype: Attribute) -> "Matrix":
-        return Matrix(nki.hbm(name, rows, width, dtype), rows, width)
+    def scratch(
+        nki: NkiBuilder, name: str, rows: int, width: int, dtype: Attribute, full: bool = False
+    ) -> "Matrix":
+        """`full` promises that every store to it spans all partitions.
+
+        Other stores of 16-bit elements to private HBM have come back as zeros, so they are widened.
+        """
+        widened = DTYPES[dtype][1] < 4 and nki.team == 1 and not full
+        return Matrix(
+            nki.hbm(name, rows, width, f32 if widened else dtype), rows, width, width, dtype
+        )
+
+    def placeholder(self) -> "Matrix":
+        """A matrix like this one that no run-time value addresses, for an estimate."""
+        return replace(self, data=View.of(self.data.buffer))
 
     def part(self, first: Scalar, rows: int) -> "Matrix":
-        return Matrix(self.block(first, rows), rows, self.width)
+        return replace(self, data=self.block(first, rows), rows=rows)
+
+    def slice(self, start: int, width: int) -> "Matrix":
+        return replace(self, data=self.block(0, self.rows, start, width), width=width)
+
+    def reshaped(self, width: int) -> "Matrix":
+        """The same elements in rows of another width. Rows must follow each other with no gap."""
+        assert self.pitch == self.width
+        return replace(self, rows=self.rows * self.width // width, width=width, pitch=width)
 
     def block(self, first: Scalar, rows: int, column: Scalar = 0, width: int | None = None) -> View:
-        levels = ((self.width, rows), (1, width or self.width))
-        return self.data.at(first * self.width + column, *levels)
+        levels = ((self.pitch, rows), (1, width or self.width))
+        return self.data.at(first * self.pitch + column, *levels)
 
 
 @dataclass(frozen=True)
@@ -55,7 +81,7 @@ class Chunks:
 
     def tile(self, first: Scalar, size: int, *levels: tuple[int, int], skip: Scalar = 0) -> View:
         """`size` chunks: each whole, or as `levels` address it from its element `skip`."""
-        data, row, inner = self.matrix.data, self.matrix.width, levels or ((1, self.width),)
+        data, row, inner = self.matrix.data, self.matrix.pitch, levels or ((1, self.width),)
         if row == self.count * self.width:
             return data.at(first * self.width + skip, (self.width, size), *inner)
         start = first // self.count * row + skip
@@ -79,16 +105,35 @@ class Chunks:
         return starts
 
 
-class Candidates(NamedTuple):
-    """Values, and their indices in the input; without `indices`, the values are the input."""
+class Tile(NamedTuple):
+    """Rows in SBUF. Each partition holds `batch` of them, `stride` apart; 0 if they are one row."""
 
-    values: Matrix
-    indices: Matrix | None = None
+    view: View
+    width: int
+    batch: int = 1
+    stride: int = 0
 
+    @staticmethod
+    def of(view: View, batch: int = 1) -> "Tile":
+        return Tile(view, view.width // batch, batch, view.width // batch)
 
-class Results(NamedTuple):
-    values: Matrix
-    indices: Matrix
+    def spread(self, width: int | None = None) -> View:
+        """The rows side by side, with each element repeated until a row has `width`."""
+        repeats = (width or self.width) // self.width
+        if self.batch == 1 or self.stride == self.width:
+            levels = [(1, self.batch * self.width), (0, repeats)]
+        else:
+            levels = [(self.stride, self.batch), (1, self.width), (0, repeats)]
+        return self.view.levels(*([x for x in levels if x[1] > 1] or [(1, 1)]))
+
+    def member(self, number: Scalar) -> View:
+        return self.view.columns(number * self.stride, self.width)
+
+    def slice(self, start: int, width: int) -> "Tile":
+        return self._replace(view=self.view.columns(start, width), width=width)
+
+    def retyped(self, dtype: Attribute) -> "Tile":
+        return self._replace(view=self.view.view(dtype))
 
 
 def tile_size(total: int, cores: int, capacity: int = PARTITIONS, align: int = 1) -> int:
@@ -135,12 +180,24 @@ def tiles(
     return dealt_runs(nki, total, tile_size(total, nki.team, capacity, align), name)
 
 
+def batched_tiles(
+    nki: NkiBuilder, total: int, batch: int, name: str, capacity: int = PARTITIONS, align: int = 1
+) -> Iterator[tuple[Scalar, int, int]]:
+    """`tiles` with `batch` rows to a partition. It yields the first row, partitions and batch."""
+    batches, rest = divmod(total, batch)
+    for first, size in tiles(nki, batches, name, capacity, align) if batches else ():
+        yield first * batch, size, batch
+    if rest:
+        with nki.on_one_core():
+            yield batches * batch, rest, 1
+
+
 def shares(nki: NkiBuilder, rows: int) -> Iterator[tuple[Scalar, int]]:
-    """Builds the caller's body for each core's own ⌈rows / cores⌉ rows, with no team."""
-    size = ceil_div(rows, nki.cores)
+    """Builds the caller's body for each core's own part of the team's rows, with no team."""
+    team, size = nki.team, ceil_div(rows, nki.team)
     with nki.alone():
-        if size * nki.cores == rows:
-            yield named("first", nki.core * size), size
+        if size * team == rows:
+            yield named("first", nki.core * size) if team > 1 else 0, size
             return
         for core, first in enumerate(range(0, rows, size)):
             with nki.on_core(core):

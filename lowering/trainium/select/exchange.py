@@ -1,41 +1,50 @@
-"""Compare-exchange stages within a partition, which put the larger key first."""
+"""Compare-exchange stages within a partition, which put the better record first."""
 
-from collections.abc import Sequence
+from xdsl.dialects.builtin import bf16
 
-from ....dialects.nisa.tensors import Alu
+from ....dialects.nisa.tensors import Alu, ui16
 from ...builder import Scalar
-from ..builder.kernel import NkiBuilder, View
+from ..builder.instructions import NkiBuilder
+from ..builder.views import View
+from ..keys import Records
 
-Records = Sequence[View]
-"""Keys, then indices unless they are packed into the keys."""
 
-
-def exchange(nki: NkiBuilder, first: Records, second: Records, stable: bool) -> None:
+def exchange(nki: NkiBuilder, first: Records, second: Records, by_index: bool) -> None:
+    """With `by_index`, the lower index wins between equal keys."""
     if len(first) > 1:
-        swap, held, rival = nki.like(first[0], "swap"), nki.like(first[1], "held"), second[0]
-        if stable:  # a lower index counts as one more on the key
-            nki.tensor_tensor(swap, second[1], Alu.LESS, first[1])
-            nki.tensor_tensor(rival := swap, swap, Alu.ADD, second[0])
-        nki.tensor_tensor(swap, rival, Alu.GREATER, first[0])
-        nki.tensor_copy(held, first[1])
-        nki.copy_where(first[1], second[1], swap)
-        nki.copy_where(second[1], held, swap)
-    larger = nki.like(first[0], "larger")
-    nki.tensor_tensor(larger, first[0], Alu.MAXIMUM, second[0])
+        swap = nki.combine("swap", second[0], Alu.GREATER, first[0], bf16)
+        if by_index:
+            is_tied = nki.combine("is_tied", second[0], Alu.EQUAL, first[0], bf16)
+            is_earlier = nki.combine("is_earlier", second[1], Alu.LESS, first[1], bf16)
+            nki.copy_where(swap, is_earlier, is_tied.view(ui16))
+        held = nki.copy("held", first[1])
+        nki.copy_where(first[1], second[1], swap.view(ui16))
+        nki.copy_where(second[1], held, swap.view(ui16))
+    larger = nki.combine("larger", first[0], Alu.MAXIMUM, second[0])
     nki.tensor_tensor(second[0], first[0], Alu.MINIMUM, second[0])
     nki.tensor_copy(first[0], larger)
 
 
+def halves(tile: View, distance: Scalar) -> tuple[View, View]:
+    """The first and the second half of every run of 2 · `distance` columns."""
+    pairs = tile.width // 2
+    levels = (2 * distance, pairs // distance), (1, distance)
+    return tile.levels(*levels, width=pairs), tile.levels(*levels, skip=distance, width=pairs)
+
+
 def merge_bitonic(
-    nki: NkiBuilder, records: Records, stages: Scalar, stable: bool, skipped: Scalar = 0
+    nki: NkiBuilder, records: Records, stages: Scalar, by_index: bool, skipped: Scalar = 0
 ) -> None:
     """Sorts bitonic runs of 2^`stages` records, but for the last `skipped` stages."""
-    pairs = records[0].width // 2
     with nki.loop(0, stages - skipped, name="stage") as stage:
-        distance = 1 << (stages - stage - 1)
-        levels = ((2 * distance, pairs // distance), (1, distance))
-        first, second = (
-            [tile.levels(*levels, skip=skip, width=pairs) for tile in records]
-            for skip in (0, distance)
-        )
-        exchange(nki, first, second, stable)
+        pairs = [halves(tile, 1 << (stages - stage - 1)) for tile in records]
+        exchange(nki, [low for low, _ in pairs], [high for _, high in pairs], by_index)
+
+
+def reverse(nki: NkiBuilder, tile: View) -> None:
+    """Reverses a power of two of columns. Strides are not negative, so it swaps halves instead."""
+    with nki.loop(0, tile.width.bit_length() - 1, name="swap") as level:
+        low, high = halves(tile, 1 << level)
+        held = nki.copy("held", low)
+        nki.tensor_copy(low, high)
+        nki.tensor_copy(high, held)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from xdsl.ir import Attribute
 
-from ....dialects.nisa.tensors import DTYPES, Alu
+from ....dialects.nisa.tensors import Alu
 from ...planning import Problem
 
 
@@ -37,7 +37,7 @@ class Order:
 
 @dataclass(frozen=True)
 class Task:
-    """The best k of each row."""
+    """The best k of each row, as one level of a selection sees it."""
 
     rows: int
     width: int
@@ -45,14 +45,18 @@ class Task:
     dtype: Attribute
     order: Order
     sorted: bool
+    needs_values: bool = True
+    tables: int = 0
+    """How many tables of indices lie between a position in these rows and one in the input."""
+    packs: bool = False
+    """Whether the entries of the last of those tables fit into a key beside the value."""
+    shuffled: bool = False
+    """Whether equal elements are out of order, so that the last table must break ties."""
 
     @staticmethod
     def of(problem: Problem) -> "Task":
         nan_first = problem.largest or problem.op == "argmin"
         order = Order(problem.largest, problem.stable, problem.nnan, nan_first)
-        type = problem.format.type
-        return Task(problem.rows, problem.width, problem.k, type, order, problem.sorted)
-
-    @property
-    def itemsize(self) -> int:
-        return DTYPES[self.dtype][1]
+        needs_values = problem.op in ("topk", "sort") and problem.used[0]
+        shape = problem.rows, problem.width, problem.k
+        return Task(*shape, problem.format.type, order, problem.sorted, needs_values)

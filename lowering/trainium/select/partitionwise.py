@@ -1,64 +1,57 @@
 """The `scan` and `reduce` levels: each partition selects from a chunk of its own."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from xdsl.dialects.builtin import i32
 
 from ....dialects.nisa.chip import LANES
 from ....dialects.nisa.tensors import Alu
-from ...builder import Scalar
-from ...chunks import round_up
-from ..builder.kernel import NkiBuilder, View
-from ..builder.tiling import Candidates, Chunks, tiles
-from .levels import Level, Method
+from ..builder.instructions import NkiBuilder
+from ..builder.lookup import one_hot
+from ..builder.tiling import Chunks, Matrix, Tile, batched_tiles
+from .levels import Finish, Level, Load, Method
 from .order import Task
-from .scan import Best, select, select_by_blocks, select_extreme
-
-Finish = Callable[[Scalar, View, View], None]
-"""Takes the number of a tile's first chunk, and the tile's best values and their indices."""
+from .scan import select, select_extreme
 
 
 def build_partitionwise(
-    nki: NkiBuilder, task: Task, level: Level, source: Candidates, finish: Finish
+    nki: NkiBuilder,
+    task: Task,
+    level: Level,
+    source: Matrix | Load,
+    table: Matrix | None,
+    finish: Finish,
 ) -> None:
-    chunks, k = Chunks(source.values, level.chunks, level.chunk_width(task)), task.k
-    width, order = chunks.width, task.order
-    padded, slots = max(width, LANES), round_up(k, LANES)
-    if width < padded:  # the padding comes last, so stable ties go to real elements
+    """With a table, `finish` gets its entries in place of positions."""
+    width, order, k = level.chunk_width(task), task.order, level.kept(task)
+    padded, total = max(width, LANES), task.rows * level.chunks
+    if width < padded:  # The padding comes last, so stable ties go to real elements.
         order = replace(order, stable=True)
 
-    def select_tile(first: Scalar, size: int, batch: int) -> None:
-        """Each of `size` partitions takes `batch` chunks."""
-        loaded = nki.sbuf("tile", size, batch * padded, task.dtype)
-        if width < padded:
-            nki.memset(loaded, order.worst)
-        nki.dma(loaded.runs(padded, batch, width), chunks.tile(first, size * batch))
+    for first, size, batch in batched_tiles(nki, total, level.batch, "chunk", align=level.chunks):
+        x = None if isinstance(source, Matrix) else source(first, size, batch)
+        nki.phase(str(level.method))
+        if x is None or width < padded:
+            given, x = x, Tile.of(nki.sbuf("tile", size, batch * padded, task.dtype), batch)
+            place = x.view.runs(padded, batch, width)
+            if width < padded:
+                nki.memset(x.view, order.worst)
+            if isinstance(source, Matrix):
+                nki.dma(place, Chunks(source, level.chunks, width).tile(first, size * batch))
+            elif given:
+                nki.tensor_copy(place, given.spread())
+        reduces = level.method == Method.REDUCE
+        best = select_extreme(nki, x, order) if reduces else select(nki, x, k, order)
 
-        best = Best.like(nki, loaded, batch * slots)
-        with nki.loop(0, batch, name="member") as member:
-            x = loaded.columns(member * padded, padded)
-            out = Best(*(tile.columns(member * slots, slots) for tile in best))
-            if level.method == Method.REDUCE:
-                select_extreme(nki, x, order, out)
-            elif level.block > 1:
-                select_by_blocks(nki, x, k, order, level.block, out)
-            else:
-                select(nki, x, k, order, out)
-
-        values, positions = (tile.runs(slots, batch, k) for tile in best)
-        indices = positions.view(i32)
-        if source.indices:
-            known = nki.sbuf("known", size, width, i32)
-            nki.dma(known, replace(chunks, matrix=source.indices).tile(first, size))
-            nki.gather(indices := nki.like(indices, "ids"), known, positions)
+        values, positions = (Tile.of(tile, batch).slice(0, k) for tile in best)
+        indices = positions.retyped(i32)
+        if table:
+            entries = nki.sbuf("table", size, width, i32)
+            nki.dma(entries, Chunks(table, level.chunks, width).tile(first, size))
+            indices = Tile.of(nki.like(entries, "indices", width=k))
+            one_hot(nki, indices.view, entries, positions.spread())
         elif level.chunks > 1:
-            nki.tensor_scalar(indices, positions, (Alu.ADD, chunks.starts(nki, first, size)))
+            assert isinstance(source, Matrix)
+            starts = Chunks(source, level.chunks, width).starts(nki, first, size)
+            nki.tensor_scalar(indices.spread(), positions.spread(), (Alu.ADD, starts))
         finish(first, values, indices)
-
-    batches, rest = divmod(chunks.total, level.batch)
-    for first, size in tiles(nki, batches, "chunk", align=level.chunks):
-        select_tile(first * level.batch, size, level.batch)
-    if rest:
-        with nki.on_last_core():
-            select_tile(batches * level.batch, rest, 1)

@@ -1,19 +1,25 @@
 """Selection within each partition, on the Vector engine: rounds of `max8`.
 
-`max8` must not see NaN, and a round marks what it took with −inf. So the keys that it scans never
-hold a real −inf that could be wanted. 16-bit values have room for that in f32. f32 values have
-none, and their special values get a scan of their own.
+`max8` must not see NaN, and a round marks what it took with −inf, so a real −inf looks taken.
+16-bit values are widened to f32, which has room for keys beyond theirs. f32 values have no room.
+There a second scan ranks the elements by kind alone: NaN, infinite or finite. Both scans put as
+many elements before each kind, so wherever the first has an infinite key, the second has the right
+position.
 """
 
 import math
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import f32
+from xdsl.dialects.builtin import bf16, f32
+from xdsl.ir import Attribute
 
 from ....dialects.nisa.chip import LANES, MAX_SCAN
 from ....dialects.nisa.tensors import Alu, ui16, ui32
 from ...chunks import ceil_div, round_up
-from ..builder.kernel import NkiBuilder, View
+from ..builder.instructions import NkiBuilder
+from ..builder.tiling import Tile
+from ..builder.views import View
+from ..keys import flags, is_number, without_nan
 from .order import Order
 
 F32_MAX = (2 - 2**-23) * 2.0**127
@@ -34,171 +40,125 @@ class Best(NamedTuple):
         return Best(nki.like(x, "best", width=width), nki.like(x, "where", ui32, width))
 
 
-def scan(nki: NkiBuilder, keys: View, k: int, stable: bool, out: Best) -> None:
-    """Takes the k largest keys, 8 a round. Past one round, this uses `keys` up."""
-    last = ceil_div(k, LANES) - 1
-    if last:
-        with nki.loop(0, last * LANES, LANES, name="taken") as taken:
-            best, where = (tile.columns(taken, LANES) for tile in out)
-            nki.max8(best, keys)
-            if stable:  # nc_match_replace8 lists tied positions backwards
-                nki.find_index8(where, keys, best)
-            nki.match_replace8(keys, best, -math.inf, None if stable else where)
-    best, where = (tile.columns(last * LANES, LANES) for tile in out)
-    nki.max8(best, keys)
-    nki.find_index8(where, keys, best)
+def scan(nki: NkiBuilder, keys: Tile, k: int, stable: bool) -> Best:
+    """The k largest keys of each row, in k rounded up to 8 columns. Over 8, it uses `keys` up."""
+    slots, last = round_up(k, LANES), (ceil_div(k, LANES) - 1) * LANES
+    out = Best.like(nki, keys.view, keys.batch * slots)
+    with nki.loop(0, keys.batch, name="member") as member:
+        row = keys.member(member)
+        with nki.loop(0, last, LANES, name="taken") as taken:
+            best, where = (tile.columns(member * slots + taken, LANES) for tile in out)
+            nki.max8(best, row)
+            if stable:  # nc_match_replace8 lists tied positions backwards.
+                nki.find_index8(where, row, best)
+            nki.match_replace8(row, best, -math.inf, None if stable else where)
+        best, where = (tile.columns(member * slots + last, LANES) for tile in out)
+        nki.max8(best, row)
+        nki.find_index8(where, row, best)
+    return out
 
 
-def select(nki: NkiBuilder, x: View, k: int, order: Order, out: Best) -> None:
-    """Fills the first k columns of `out`, whose width is k rounded up to 8."""
-    one_round = order.nnan and k <= LANES
-    if one_round and order.largest:
-        scan(nki, x, k, order.stable, out)
-        return
-    if x.dtype == f32 and not one_round:
-        _locate_f32(nki, x, k, order, out.positions)
-    else:
-        keys = _signed(nki, x, order) if one_round else _widened(nki, x, order)
-        ranked = nki.like(keys, "ranked", width=out.values.width)
-        scan(nki, keys, k, order.stable, Best(ranked, out.positions))
-    nki.gather(out.values.columns(0, k), x, out.positions.columns(0, k))
+def select(nki: NkiBuilder, x: Tile, k: int, order: Order) -> Best:
+    """`scan` for any values and order. It leaves `x` as it is."""
+    if order.nnan and k <= LANES and order.largest:
+        return scan(nki, x, k, order.stable)
+    if x.view.dtype == f32 or (order.nnan and k <= LANES):
+        return _select_unwidened(nki, x, k, order)
+    ranked = scan(nki, Tile.of(widen(nki, x.spread(), order), x.batch), k, order.stable)
+    return Best(narrow(nki, ranked.values, order, x.view.dtype), ranked.positions)
 
 
-def is_nan(nki: NkiBuilder, x: View) -> View:
-    flags = nki.like(x, "is_nan", ui16)
-    nki.tensor_tensor(flags, x, Alu.NOT_EQUAL, x)
-    return flags
-
-
-def _signed(nki: NkiBuilder, x: View, order: Order) -> View:
-    keys = nki.like(x, "keys")
-    nki.tensor_scalar(keys, x, (Alu.MULTIPLY, order.sign))
-    return keys
-
-
-def _widened(nki: NkiBuilder, x: View, order: Order) -> View:
-    keys = nki.like(x, "keys", f32)
+def widen(nki: NkiBuilder, x: View, order: Order) -> View:
+    """Keys for 16-bit values. They are above −inf, and finite but for a NaN that wins."""
     first = (Alu.MINIMUM, F32_MAX) if order.largest else (Alu.MULTIPLY, -1.0)
-    nki.tensor_scalar(keys, x, first, (Alu.MAXIMUM, RAISED))
+    keys = nki.map("keys", x, first, (Alu.MAXIMUM, RAISED), dtype=f32)
     if not order.nnan:
-        nki.fill_where(keys, math.inf if order.largest else MASKED, is_nan(nki, x))
+        nki.select(keys, is_number(nki, x), keys, math.inf if order.largest else MASKED)
     return keys
 
 
-def _locate_f32(nki: NkiBuilder, x: View, k: int, order: Order, positions: View) -> None:
-    """Scans ordinary values and special ones apart, and splices the two lists of positions.
-
-    Special are NaN and the infinity that loses. If k results include that infinity, and no NaN
-    competes, the ones to take lie in the first k columns: the second scan stops there.
-    """
-    width = positions.width
-    keys = _signed(nki, x, order)
-    head = keys.columns(0, max(k, LANES) if order.nnan else x.width)
-    special = nki.like(head, "special")
-    nki.iota(special, [(-1, head.width)])
-    rank = nki.like(head, "rank")
-    lost_rank, nan_rank = (1.0, 2.0) if order.largest else (2.0, 1.0)
-    nki.tensor_scalar(rank, head, (Alu.EQUAL, -math.inf), (Alu.MULTIPLY, lost_rank * MAX_SCAN))
-    nki.tensor_tensor(special, special, Alu.ADD, rank)
+def narrow(nki: NkiBuilder, keys: View, order: Order, dtype: Attribute) -> View:
+    """The values of widened keys."""
+    values = nki.map("best", keys, (Alu.MULTIPLY, order.sign), dtype=dtype)
     if not order.nnan:
-        nan = is_nan(nki, x)
-        nki.fill_where(keys, -math.inf, nan)
-        nki.tensor_scalar(rank, nan, (Alu.MULTIPLY, nan_rank * MAX_SCAN))
-        nki.tensor_tensor(special, special, Alu.ADD, rank)
-
-    both = Best.like(nki, x, 2 * width)
-    ordinary, specials = (Best(*(t.columns(at, width) for t in both)) for at in (0, width))
-    scan(nki, keys, k, order.stable, ordinary)
-    scan(nki, special, k, False, specials)
-
-    leading = _count_above(nki, specials.values, MAX_SCAN) if order.nan_wins else None
-    found = _count_above(nki, ordinary.values, -math.inf)
-    nki.gather(positions.columns(0, k), both.positions, _splice(nki, k, width, leading, found))
+        is_nan = flags(nki, "is_nan", keys, Alu.EQUAL, math.inf if order.largest else MASKED)
+        nki.fill_where(values, math.nan, is_nan)
+    return values
 
 
-def _count_above(nki: NkiBuilder, keys: View, bound: float) -> View:
-    above, count = nki.like(keys, "above"), nki.like(keys, "count", width=1)
-    nki.tensor_scalar(above, keys, (Alu.GREATER, bound))
-    nki.tensor_reduce(count, Alu.ADD, above)
-    return count
+def _select_unwidened(nki: NkiBuilder, x: Tile, k: int, order: Order) -> Best:
+    keys = Tile.of(without_nan(nki, x.spread(), order), x.batch)
+    marks = k > LANES
+    kinds = None if order.nnan else Tile.of(_kinds(nki, x.spread(), order, marks), x.batch)
+    best = scan(nki, keys, k, order.stable)
+    if order.nnan and marks:
+        kinds = _kinds_of_first_columns(nki, x, k, order, Tile.of(best.values, x.batch))
+    if kinds:
+        by_kind = scan(nki, kinds, k, order.stable)
+        if order.largest and not order.nnan:
+            in_doubt = flags(nki, "in_doubt", best.values, Alu.EQUAL, math.inf)
+            nki.copy_where(best.positions, by_kind.positions, in_doubt)
+        if marks or not order.largest:
+            in_doubt = flags(nki, "in_doubt", best.values, Alu.EQUAL, -math.inf)
+            nki.copy_where(best.positions, by_kind.positions, in_doubt)
+        if not order.nnan:
+            nki.fill_where(
+                best.values, math.nan, flags(nki, "is_nan", by_kind.values, Alu.EQUAL, 0)
+            )
+    if not order.largest:
+        nki.tensor_scalar(best.values, best.values, (Alu.MULTIPLY, -1))
+    return best
 
 
-def _splice(nki: NkiBuilder, k: int, second: int, leading: View | None, found: View) -> View:
-    """The columns of k results, in two lists that start at 0 and at `second`.
-
-    The results are `leading` of the second list, `found` of the first, and the second's rest.
-    """
-    slot = nki.like(found, "slot", width=k)
-    source, other = nki.like(slot, "source", ui32), nki.like(slot, "other", ui32)
-    earlier = nki.like(slot, "earlier", ui16)
-    nki.iota(slot, [(1, k)])
-    nki.tensor_scalar(source, slot, (Alu.SUBTRACT, found), (Alu.ADD, second))
-    past = (Alu.SUBTRACT, 0 if leading is None else leading)
-    nki.tensor_scalar(other, slot, past)
-    nki.tensor_scalar(earlier, slot, past, (Alu.LESS, found))
-    nki.copy_where(source, other, earlier)
-    if leading is not None:
-        nki.tensor_scalar(other, slot, (Alu.ADD, second))
-        nki.tensor_scalar(earlier, slot, (Alu.LESS, leading))
-        nki.copy_where(source, other, earlier)
-    return source
-
-
-def select_by_blocks(nki: NkiBuilder, x: View, k: int, order: Order, block: int, out: Best) -> None:
-    """`select`, but the rounds read only the k blocks with the best extremes, and the odd end.
-
-    No other block can hold a result: the extremes of those k all come before its elements.
-    """
-    count, tail = divmod(x.width, block)
-    blocks = ((block, count), (1, block))
-    extremes = nki.like(x, "extremes", width=count)
-    nki.tensor_reduce(extremes, order.extreme, x.levels(*blocks))
-    if order.nan_wins:
-        any_nan = nki.like(extremes, "any_nan", ui16)
-        nki.tensor_reduce(any_nan, Alu.MAXIMUM, is_nan(nki, x).levels(*blocks))
-        nki.fill_where(extremes, math.nan, any_nan)
-    chosen = Best.like(nki, x, round_up(k, LANES))
-    select(nki, extremes, k, order, chosen)
-
-    starts = nki.like(chosen.positions, "starts", f32)
-    if order.stable:  # ties are broken by column, so the blocks go back into their order
-        negated = nki.like(starts, "negated")
-        nki.memset(negated, -math.inf)
-        nki.tensor_scalar(negated.columns(0, k), chosen.positions.columns(0, k), (Alu.MULTIPLY, -1))
-        scan(nki, negated, k, False, Best(starts, chosen.positions))
-        nki.tensor_scalar(starts.columns(0, k), starts.columns(0, k), (Alu.MULTIPLY, -block))
-    else:
-        nki.tensor_scalar(
-            starts.columns(0, k), chosen.positions.columns(0, k), (Alu.MULTIPLY, block)
+def _kinds(nki: NkiBuilder, x: View, order: Order, marks: bool) -> View:
+    """0 for NaN, and one step further from it for +inf, for finite numbers and for −inf."""
+    step = -order.sign
+    kinds = nki.map("kinds", x, (Alu.LESS_EQUAL, math.inf), (Alu.MULTIPLY, step), dtype=bf16)
+    tests = [(Alu.LESS, math.inf), (Alu.EQUAL, -math.inf)]
+    for test in tests if marks and order.largest else tests[:1]:
+        nki.tensor_tensor(
+            kinds, kinds, Alu.ADD, nki.map("kind", x, test, (Alu.MULTIPLY, step), dtype=bf16)
         )
-    within = nki.like(starts, "within", width=block)
-    nki.iota(within, [(1, block)])
-    columns = nki.like(x, "columns", ui32, k * block + tail)
-    nki.tensor_tensor(
-        columns.columns(0, k * block),
-        starts.levels((1, k), (0, block)),
-        Alu.ADD,
-        within.levels((0, k), (1, block)),
-    )
-    if tail:
-        nki.iota(columns.columns(k * block, tail), [(1, tail)], count * block)
-
-    finalists = nki.like(columns, "finalists", x.dtype)
-    nki.gather(finalists, x, columns)
-    select(nki, finalists, k, order, Best(out.values, chosen.positions))
-    nki.gather(out.positions.columns(0, k), columns, chosen.positions.columns(0, k))
+    return kinds
 
 
-def select_extreme(nki: NkiBuilder, x: View, order: Order, out: Best) -> None:
-    """Fills column 0 of `out` with the first extreme, or the first NaN: a reduction, no rounds."""
-    extreme, position = (tile.columns(0, 1) for tile in out)
-    nki.tensor_reduce(extreme, order.extreme, x)
-    nki.find_index8(out.positions, x, extreme.levels((0, LANES)))
+def _kinds_of_first_columns(nki: NkiBuilder, x: Tile, k: int, order: Order, best: Tile) -> Tile:
+    """Without NaN only the losing infinity is in doubt, and the first k columns have enough of it.
+
+    Those that are needed rank last. For a stable order, they must be the first ones.
+    """
+    lost = nki.map("lost", x.slice(0, k).spread(), (Alu.EQUAL, order.worst), dtype=f32)
+    rows = Tile.of(lost, x.batch)
+    with nki.loop(0, x.batch if order.stable else 0, name="member") as member:
+        mine = rows.member(member)
+        needed, seen = nki.like(mine, "needed", width=1), nki.like(mine, "seen")
+        nki.count(needed, seen, best.slice(0, k).member(member), (Alu.EQUAL, -math.inf))
+        nki.running_sum(seen, mine, 0)
+        nki.scalar_tensor_tensor(mine, seen, (Alu.LESS_EQUAL, needed), Alu.MULTIPLY, mine)
+    nki.tensor_scalar(lost, lost, (Alu.MULTIPLY, -1))
+    return rows
+
+
+def select_extreme(nki: NkiBuilder, x: Tile, order: Order) -> Best:
+    """The first extreme, or the first NaN, of each row: in the first of 8 columns, as from `scan`."""
+    out = Best.like(nki, x.view, x.batch * LANES)
+    extremes, positions = (Tile.of(tile, x.batch) for tile in out)
+    rows = x.view.levels(*([(x.stride, x.batch)] if x.batch > 1 else []), (1, x.width))
+    nki.tensor_reduce(extremes.slice(0, 1).spread(), order.extreme, rows)
+    with nki.loop(0, x.batch, name="member") as member:
+        wanted = extremes.member(member).repeated(LANES)
+        nki.find_index8(positions.member(member), x.member(member), wanted)
     if not order.nnan:
-        one, first_nan = nki.like(x, "one", f32, LANES), nki.like(out.positions, "first_nan")
-        nki.memset(one, 1)
-        nki.find_index8(first_nan, is_nan(nki, x), one)
-        has_nan = nki.like(extreme, "has_nan", ui16)
-        nki.tensor_scalar(has_nan, first_nan.columns(0, 1), (Alu.LESS, MAX_SCAN))
-        nki.copy_where(position, first_nan.columns(0, 1), has_nan)
+        numbers = Tile.of(is_number(nki, x.spread()), x.batch)
+        zero = nki.like(x.view, "zero", f32, LANES)
+        first_nan = Tile.of(nki.like(out.positions, "first_nan"), x.batch)
+        nki.memset(zero, 0)
+        with nki.loop(0, x.batch, name="member") as member:
+            nki.find_index8(first_nan.member(member), numbers.member(member), zero)
+        extreme, position, found = (
+            t.slice(0, 1).spread() for t in (extremes, positions, first_nan)
+        )
+        has_nan = nki.map("has_nan", found, (Alu.LESS, MAX_SCAN), dtype=ui16)
+        nki.copy_where(position, found, has_nan)
         nki.fill_where(extreme, math.nan, has_nan)
+    return out

@@ -1,161 +1,186 @@
-"""Finds the cheapest levels for a task, by the estimates."""
+"""Finds the cheapest levels for a task. Each level is estimated alone, and the estimates add up."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from operator import attrgetter
+from typing import NamedTuple
 
-from xdsl.dialects.builtin import bf16
+from xdsl.dialects.builtin import bf16, i32
+from xdsl.ir import Attribute
 
-from ....dialects.nisa.chip import (
-    CHIPS,
-    CORES,
-    GROUP,
-    GROUPS,
-    LANES,
-    MAX_SCAN,
-    MAX_TOPK_N,
-    PARTITIONS,
-)
+from ....dialects.nisa.chip import GROUPS, LANES, MAX_SCAN, MAX_TOPK_N, PARTITIONS, Chip
 from ...chunks import ceil_div, next_power_of_two
-from ...planning import Problem
-from .estimates import Estimator
-from .levels import Level, Method, Schedule
-from .network import network_size
+from ..builder.estimator import estimate
+from ..builder.instructions import NkiBuilder
+from ..builder.tiling import Matrix
+from .bitonic import network_size
+from .chain import finish, narrow
+from .levels import Candidates, Level, Method, Results
 from .order import Task
+from .sieve import reduce_blocks
+from .ties import MAX_CODED
 
-_BLOCKS = (4, 8, 16, 32, 64, 128)
 _BATCHES = (2, 4, 8, 16, 32, 64)
 _SNAKE_BATCHES = (2, 4, 8)
-_MERGED_CHUNKS = (2, 4, 8, 16, 32, 64, 128)
-_NETWORK_BLOCKS = 8192
-_MOST_UNEVEN = 1 << 21
-"""Uneven shares of rows double the code, which past this many elements saves next to nothing."""
+_WIDEST_BLOCK = 4096
+_MOST_ROUNDS = 64
+"""With more rounds of `max8` than this, a network is quicker."""
 
 
-def snake_refusal(task: Task) -> str | None:
-    if task.dtype != bf16:
-        return f"takes only bf16, not {task.dtype}"
-    return "cannot break ties stably" if task.order.stable else None
+class Levels(NamedTuple):
+    cycles: float
+    levels: tuple[Level, ...] = ()
+
+    def then(self, other: "Levels") -> "Levels":
+        return Levels(self.cycles + other.cycles, self.levels + other.levels)
 
 
-@lru_cache(maxsize=64)
-def schedules(problem: Problem) -> list[Schedule]:
-    """Each first level that can run, with the cheapest levels after it."""
-    teams = [(1, 1), (CORES, CORES)]
-    if problem.rows % CORES == 0 or 1 < problem.rows < _MOST_UNEVEN // problem.width:
-        teams.insert(0, (CORES, 1))
-    return [each for cores, team in teams for each in Search(problem, cores, team).schedules()]
+_IMPOSSIBLE = Levels(math.inf)
+_by_cycles = attrgetter("cycles")
 
 
-def _blocked(task: Task, level: Level) -> Iterator[Level]:
-    """The level as it is, and with blocks for which its two scans are about equally long."""
-    yield level
-    ratio = level.chunk_width(task) // task.k
-    for block in _BLOCKS if level.method != Method.REDUCE else ():
-        if ratio / 8 <= block**2 <= 4 * ratio:
-            yield replace(level, block=block)
-
-
+@dataclass(frozen=True)
 class Search:
-    """The levels of one problem on some cores, of which `team` share each row."""
+    """The search on `team` cores that share each row. Its results are cached across problems."""
 
-    def __init__(self, problem: Problem, cores: int, team: int) -> None:
-        self.problem, self.cores, self.team = problem, cores, team
-        self.estimator = Estimator(CHIPS[problem.target], team, problem)
-        self.task = replace(Task.of(problem), rows=ceil_div(problem.rows, cores // team))
-        self._best: dict[int, Schedule | None] = {}
+    chip: Chip
+    team: int
+    extremes: bool
+    """Whether the op is `argmax` or `argmin`."""
 
-    def schedules(self) -> Iterator[Schedule]:
-        for level in self._levels(self.task, first=True):
-            cycles = self.estimator.level(self.task, level, carried=False)
-            if cycles is not None and (found := self._continued(self.task, level, cycles)):
-                yield found
+    def cheapest(self, task: Task, firsts: Iterable[Level]) -> Levels:
+        """The best levels that start with one of `firsts`."""
+        fitting = [level for level in firsts if level.fits(task)]
+        whole = (self._alone(task, level) for level in fitting if level.is_last(task))
+        best = min(whole, key=_by_cycles, default=_IMPOSSIBLE)
+        # A level takes about as long as three DMAs at least, so quick ones are not worth splitting.
+        least = 3 * self.chip.dma(1, 1, 1).total
+        if best.cycles <= 2 * least:
+            return best
+        narrowing = (self._alone(task, level) for level in fitting if not level.is_last(task))
+        for found in sorted(narrowing, key=_by_cycles):
+            rest = [*found.levels[0].inner_tasks(task), found.levels[0].after(task)]
+            for done, each in enumerate(rest):
+                if found.cycles + (len(rest) - done) * least >= best.cycles:
+                    break
+                found = found.then(_best(self, each))
+            else:
+                best = min(best, found, key=_by_cycles)
+        return best
 
-    def fixed(self, *levels: Level) -> Schedule | None:
-        """The schedule of given levels, if they can run."""
-        task, total = self.task, 0.0
-        for number, level in enumerate(levels):
-            if (cycles := self.estimator.level(task, level, carried=number > 0)) is None:
-                return None
-            task, total = level.after(task), total + cycles
-        return Schedule(self.cores, self.team, levels, total)
+    def _alone(self, task: Task, level: Level) -> Levels:
+        return Levels(_cycles(self, task, level), (level,))
 
-    def cheapest(self, task: Task, method: Method, carried: bool) -> Level | None:
-        """The best level of a method that takes whole rows."""
-        levels = (x for x in self._levels(task, False) if (x.method, x.chunks) == (method, 1))
-        return next((level for _, level in self._ranked(task, levels, carried)), None)
+    def can_run(self, task: Task, level: Level) -> bool:
+        return level.fits(task) and _cycles(self, task, level) < math.inf
 
-    def _continued(self, task: Task, level: Level, cycles: float) -> Schedule | None:
-        if level.is_last:
-            return Schedule(self.cores, self.team, (level,), cycles)
-        rest = self._rest(level.after(task))
-        return rest and replace(rest, levels=(level, *rest.levels), cycles=cycles + rest.cycles)
+    def levels(self, task: Task, method: Method) -> Iterator[Level]:
+        """The levels of a method that are worth an estimate."""
+        whole = Level(method)
+        match method:
+            case Method.SNAKE if task.dtype == bf16:
+                widest = MAX_CODED if task.order.stable else MAX_TOPK_N
+                yield from self._cuts(task, method, widest, GROUPS)
+                batches = [x for x in _SNAKE_BATCHES if self.team * GROUPS * x <= task.rows]
+                for batch in (1, *batches[-2:]):
+                    yield from (replace(whole, batch=batch, scatter=x) for x in (0, 1))
+            case Method.SCAN | Method.REDUCE:
+                yield whole
+                yield from self._cuts(task, method, MAX_SCAN, PARTITIONS)
+                batches = [x for x in _BATCHES if PARTITIONS * x <= task.rows // self.team]
+                narrow_enough = [x for x in batches if x * task.width <= 4096]
+                yield from (replace(whole, batch=batch) for batch in narrow_enough[-3:])
+            case Method.THRESHOLD if task.width >= 2 * task.k or not task.sorted:
+                is_short = task.rows * task.width <= 512 * PARTITIONS * self.team
+                yield from (replace(whole, bits=bits) for bits in ((1, 2) if is_short else (1,)))
+            case Method.SIEVE if task.width >= 8 * task.k and task.width >= 1024:
+                # Its two selections are equally wide with a block of √(width / k).
+                middle = next_power_of_two(math.isqrt(task.width // task.k))
+                yield from (replace(whole, block=block) for block in (middle // 2, middle))
+            case Method.COUNT if task.rows * task.width <= 64 * PARTITIONS * self.team:
+                yield whole
+            case Method.MERGE if task.rows >= self.team and task.k > LANES:
+                filling = next_power_of_two(ceil_div(PARTITIONS * self.team, task.rows))
+                most = min(max(filling, next_power_of_two(task.width // 8192)), PARTITIONS)
+                most = min(most, next_power_of_two(task.width // (2 * LANES) + 1) // 2)
+                yield from (replace(whole, chunks=x) for x in {max(2, most // 4), max(2, most)})
+            case Method.BITONIC:
+                for level in (whole, *list(self._cuts(task, method, 8 * max(task.k, 256), 1))[:1]):
+                    yield from self._blocks(task, level)
+            case _:
+                return
 
-    def _rest(self, task: Task) -> Schedule | None:
-        if task.width not in self._best:
-            best = None
-            for cycles, level in self._ranked(task, self._levels(task, False), carried=True):
-                floor = self.estimator.least_cycles * (level.chunks > 1)
-                if best is None or cycles + floor < best.cycles:
-                    found = self._continued(task, level, cycles)
-                    if found and (best is None or found.cycles < best.cycles):
-                        best = found
-            self._best[task.width] = best
-        return self._best[task.width]
-
-    def _ranked(
-        self, task: Task, levels: Iterator[Level], carried: bool
-    ) -> list[tuple[float, Level]]:
-        costs = ((self.estimator.level(task, level, carried), level) for level in levels)
-        return sorted(((x, level) for x, level in costs if x is not None), key=lambda x: x[0])
-
-    def _levels(self, task: Task, first: bool) -> Iterator[Level]:
-        if self.problem.op in ("argmax", "argmin"):
-            yield from self._partitionwise(task, Method.REDUCE, first)
-            return
-        if snake_refusal(task) is None:
-            yield from self._cuts(task, Method.SNAKE, MAX_TOPK_N, GROUPS)
-            if first:
-                yield from self._whole_snakes(task)
-        yield from self._partitionwise(task, Method.SCAN, first)
-        if first and task.rows >= self.team:
-            for chunks in _MERGED_CHUNKS:
-                if task.width > chunks * LANES:
-                    yield from _blocked(task, Level(Method.MERGE, chunks))
-        for level in self._cuts(task, Method.NETWORK, 8 * max(task.k, 256), 1):
-            size = network_size(level.chunk_width(task))
-            filling = next_power_of_two(ceil_div(task.rows * level.chunks * size, PARTITIONS))
-            blocks = {min(size, filling >> shift, _NETWORK_BLOCKS) for shift in (0, 1)}
-            for block in sorted({max(2, each) for each in (*blocks, min(size, 2048))}):
-                yield replace(level, block=block)
-
-    def _whole_snakes(self, task: Task) -> Iterator[Level]:
-        """The other ways to load and store whole rows."""
-        scatters = task.sorted and task.k % GROUP == 0
-        if scatters:
-            yield Level(Method.SNAKE, scatters=True)
-        for batch in _SNAKE_BATCHES if task.width >= GROUP else ():
-            if self.team * GROUPS * batch <= task.rows:
-                yield Level(Method.SNAKE, batch=batch)
-                if scatters:
-                    yield Level(Method.SNAKE, batch=batch, scatters=True)
-
-    def _partitionwise(self, task: Task, method: Method, first: bool) -> Iterator[Level]:
-        for cut in self._cuts(task, method, MAX_SCAN, PARTITIONS):
-            for level in _blocked(task, cut):
-                yield level
-                for batch in _BATCHES if first and level.chunks == 1 else ():
-                    if PARTITIONS * batch < 4 * task.rows:
-                        yield replace(level, batch=batch)
+    def _blocks(self, task: Task, level: Level) -> Iterator[Level]:
+        size = network_size(level.chunk_width(task))
+        filling = next_power_of_two(
+            ceil_div(task.rows * level.chunks * size, PARTITIONS * self.team)
+        )
+        blocks = {
+            min(size, max(each, 2), _WIDEST_BLOCK) for each in (filling, max(4 * filling, 512))
+        }
+        return (replace(level, block=block) for block in sorted(blocks))
 
     def _cuts(self, task: Task, method: Method, widest: int, units: int) -> Iterator[Level]:
-        """Whole rows; then chunks, from about `widest` down to where `units` are busy enough."""
-        yield Level(method)
+        """Chunks from about `widest` down to where the `units` are busy enough."""
         fewest = next_power_of_two(ceil_div(task.width, widest + 1))
-        most = 4 * max(fewest, next_power_of_two(ceil_div(units * self.team, task.rows)))
-        chunks = max(2, fewest)
-        while chunks <= most:
+        filling = max(fewest, next_power_of_two(ceil_div(units * self.team, task.rows)))
+        balanced = next_power_of_two(math.isqrt(task.width // task.k))
+        counts = {filling, min(filling, max(fewest, balanced))}
+        counts |= set() if task.tables else {filling // 2}
+        for chunks in sorted(count for count in counts if count >= max(2, fewest)):
             level = Level(method, chunks)
             if level.chunk_width(task) > 0 and 4 * level.after(task).width <= 3 * task.width:
                 yield level
-            chunks *= 2
+
+
+@lru_cache(maxsize=4096)
+def _best(search: Search, task: Task) -> Levels:
+    """The best levels for what an earlier level left."""
+    methods = [Method.REDUCE] if search.extremes else _promising(task)
+    best = search.cheapest(task, [x for method in methods for x in search.levels(task, method)])
+    if best.cycles == math.inf and not search.extremes:
+        return search.cheapest(task, search.levels(task, Method.BITONIC))
+    return best
+
+
+def _promising(task: Task) -> list[Method]:
+    """The methods that can win after the first level."""
+    has_snake, rounds = task.dtype == bf16 and not task.shuffled, ceil_div(task.k, LANES)
+    is_short = task.width < 4 * task.k
+    wanted = {
+        Method.SNAKE: has_snake and not (task.order.stable and task.width == task.k),
+        Method.SCAN: rounds <= _MOST_ROUNDS
+        and (task.width <= 2048 or (rounds <= 8 and not has_snake)),
+        Method.SIEVE: task.width >= (16384 if has_snake else 4096),
+        Method.THRESHOLD: not has_snake and rounds > 2,
+        Method.COUNT: True,
+        Method.BITONIC: rounds > 8 and (task.shuffled or (is_short and not has_snake)),
+    }
+    return [method for method, is_wanted in wanted.items() if is_wanted]
+
+
+@lru_cache(maxsize=16384)
+def _cycles(search: Search, task: Task, level: Level) -> float:
+    """Of one level, without the selections within a sieve."""
+
+    def timed(part: int) -> float:
+        return estimate(search.chip, search.team, search.team, lambda nki: build(nki, part))
+
+    def build(nki: NkiBuilder, part: int) -> None:
+        def matrix(width: int, dtype: Attribute = i32) -> Matrix:
+            return Matrix.scratch(nki, "x", task.rows, width, dtype, full=not task.tables)
+
+        values = matrix(task.width, task.dtype)
+        source = Candidates(values, (matrix(task.width),) * task.tables)
+        if part:
+            reduce_blocks(nki, values, level.block, task.order)
+        elif level.is_last(task):
+            best = matrix(task.k, task.dtype) if task.needs_values else None
+            finish(nki, task, level, source, Results(best, matrix(task.k)))
+        else:
+            narrow(nki, task, level, source, matrix(task.k) if is_sieve else None)
+
+    is_sieve = level.method == Method.SIEVE
+    return timed(0) + (timed(1) if is_sieve else 0)

@@ -1,0 +1,210 @@
+"""Times a kernel without making IR, by running the code that builds it on the first core's share.
+
+It schedules as the cost model does, with two short cuts. An instruction waits for every earlier
+write to its operands' tensors, whichever elements those were. A loop's body is traced once, for its
+middle iteration, and only the first few iterations are scheduled.
+"""
+
+import math
+from bisect import bisect_right
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import NamedTuple
+
+from xdsl.ir import Operation
+
+from ....dialects import nisa
+from ....dialects.nisa.chip import Chip, Time
+from ....dialects.nisa.costs import time_of
+from ....dialects.nisa.tensors import SBUF, Tensor
+from ...builder import Scalar
+from .instructions import NkiBuilder, Operand, Property
+from .views import Buffer, View
+
+_WRITES_LAST = (nisa.TensorScalarReduceOp, nisa.MatchReplace8Op)
+"""These write their last operand as well as their first."""
+
+
+class _Instruction(NamedTuple):
+    time: Time
+    writes: Sequence[Buffer]
+    reads: Sequence[Buffer]
+
+
+@dataclass
+class _Loop:
+    count: int
+    body: list["_Step"] = field(default_factory=list["_Step"])
+    tiles: list[Buffer] = field(default_factory=list[Buffer])
+    """The tiles that each iteration makes anew."""
+    used: set[Buffer] = field(default_factory=set[Buffer])
+    busy: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    """The cycles for which one iteration holds each engine."""
+
+
+_Step = _Instruction | _Loop | None
+"""None is a barrier."""
+
+
+def estimate(chip: Chip, cores: int, team: int, build: Callable[[NkiBuilder], object]) -> float:
+    """The cycles of what `build` builds, or infinity if its tiles overflow SBUF."""
+    nki = Estimator(chip, cores)
+    nki.team = team
+    build(nki)
+    return nki.cycles()
+
+
+class Estimator(NkiBuilder):
+    def __init__(self, chip: Chip, cores: int) -> None:
+        super().__init__(chip, cores)
+        self._loop = _Loop(1)
+        self._position = 0
+        self._lives: dict[Buffer, list[int]] = {}
+        """The first and the last position at which each tile of SBUF is needed."""
+
+    def cycles(self) -> float:
+        changes = [0] * (self._position + 2)
+        for tile, (first, last) in self._lives.items():
+            changes[first] += tile.type.width * tile.type.itemsize
+            changes[last + 1] -= tile.type.width * tile.type.itemsize
+        if (peak := max(accumulate(changes))) > self.chip.partition_bytes:
+            return math.inf
+        return _Schedule(self.chip, self.chip.copies(peak)).run(self._loop.body)
+
+    def phase(self, name: str) -> None:
+        pass
+
+    def allocate(self, name: str, type: Tensor) -> View:
+        buffer = Buffer(type)
+        if type.space is SBUF:
+            self._lives[buffer] = [self._position, self._position]
+            self._loop.tiles.append(buffer)
+        return View.of(buffer)
+
+    def emit(
+        self, kind: type[Operation], operands: Sequence[Operand], **properties: Property
+    ) -> None:
+        if kind is nisa.CoreBarrierOp:
+            self._loop.body.append(None)
+            return
+        views = [each for each in operands if isinstance(each, View)]
+        buffers = [view.buffer for view in views]
+        if kind is nisa.TopkOp:
+            writes = buffers[:2]
+        else:
+            writes = [buffers[0], buffers[-1]] if kind in _WRITES_LAST else buffers[:1]
+        time = time_of(self.chip, kind, views, **properties)
+        self._loop.body.append(_Instruction(time, writes, buffers[1:]))
+        self._loop.busy[time.engine] += time.busy
+        self._use(buffers)
+
+    def _use(self, buffers: Sequence[Buffer] | set[Buffer]) -> None:
+        self._loop.used.update(buffers)
+        for buffer in buffers:
+            if life := self._lives.get(buffer):
+                life[1] = self._position
+        self._position += 1
+
+    @contextmanager
+    def loop(
+        self, start: Scalar, stop: Scalar, step: Scalar = 1, *, name: str = "i"
+    ) -> Generator[Scalar]:
+        assert isinstance(start, int) and isinstance(stop, int) and isinstance(step, int)
+        values = range(start, stop, step)
+        outer, self._loop = self._loop, _Loop(len(values))
+        yield values[len(values) // 2] if values else start
+        inner, self._loop = self._loop, outer
+        for engine, cycles in inner.busy.items():
+            outer.busy[engine] += inner.count * cycles
+        if inner.count == 1:
+            outer.body += inner.body
+            outer.tiles += inner.tiles
+            outer.used |= inner.used
+        elif inner.count:
+            outer.body.append(inner)
+            self._use(inner.used.difference(inner.tiles).intersection(self._lives))
+            outer.used |= {buffer for buffer in inner.used if buffer not in self._lives}
+        else:
+            for tile in inner.tiles:
+                del self._lives[tile]
+
+    @contextmanager
+    def when(self, condition: Scalar) -> Generator[None]:
+        with self.loop(0, int(bool(condition))):
+            yield
+
+
+class _Schedule:
+    """Gives each instruction the first gap on its engine after its operands are ready."""
+
+    def __init__(self, chip: Chip, copies: int) -> None:
+        self._chip, self._copies = chip, copies
+        self._taken: defaultdict[str, tuple[list[float], list[float]]] = defaultdict(
+            lambda: ([], [])
+        )
+        self._written: defaultdict[Buffer, float] = defaultdict(float)
+        self._touched: defaultdict[Buffer, float] = defaultdict(float)
+        self._free: defaultdict[Buffer, float] = defaultdict(float)
+        """When the copy of a tile that this iteration takes over was last used."""
+        self._barrier = self._end = 0.0
+
+    def run(self, steps: Sequence[_Step]) -> float:
+        """Gives the time at which the last of the steps ends."""
+        last, written, touched = 0.0, self._written, self._touched
+        for step in steps:
+            if step is None:
+                end = self._barrier = max(last, self._end) + self._chip.barrier_cycles
+            elif isinstance(step, _Loop):
+                end = self._repeat(step)
+            else:
+                time, writes, reads = step
+                ready = max(self._barrier, self._free[writes[0]], *(written[x] for x in reads))
+                end = self._book(time.engine, ready, time.busy) + time.latency
+                for buffer in writes:
+                    written[buffer] = max(written[buffer], end)
+                for buffer in reads:
+                    touched[buffer] = max(touched[buffer], end)
+            last = max(last, end)
+        self._end = max(self._end, last)
+        return last
+
+    def _book(self, engine: str, start: float, cycles: float) -> float:
+        starts, ends = self._taken[engine]
+        at = bisect_right(ends, start)
+        while at < len(starts) and start + cycles > starts[at]:
+            start, at = ends[at], at + 1
+        if at and ends[at - 1] == start:
+            ends[at - 1] += cycles
+        else:
+            starts.insert(at, start)
+            ends.insert(at, start + cycles)
+        return start + cycles
+
+    def _repeat(self, loop: _Loop) -> float:
+        # One more iteration than a tile has copies shows how long a copy stays taken.
+        scheduled = min(loop.count, self._copies + 1 if "dma" in loop.busy and loop.tiles else 2)
+        earlier: deque[list[float]] = deque()
+        ends: list[float] = []
+        for _ in range(scheduled):
+            if len(earlier) == self._copies:
+                self._free.update(zip(loop.tiles, earlier.popleft(), strict=True))
+            for tile in loop.tiles:
+                self._written[tile] = self._touched[tile] = 0.0
+            ends.append(self.run(loop.body))
+            earlier.append([self._touched[tile] for tile in loop.tiles])
+        if not (left := loop.count - scheduled):
+            return max(ends)
+        period = max((ends[-1] - ends[0]) / (scheduled - 1), *loop.busy.values(), 0)
+        end = ends[-1] + left * period
+        for engine, cycles in loop.busy.items():
+            end = max(end, self._book(engine, ends[0], left * cycles))
+        for times in (self._written, self._touched):
+            for buffer in loop.used:
+                if times[buffer] >= ends[0] - period:
+                    times[buffer] += end - ends[-1]
+        if self._barrier >= ends[0]:
+            self._barrier += end - ends[-1]
+        return end

@@ -1,0 +1,117 @@
+"""One kernel for a `rows.fused`: its row-wise work and, if it has one, its selection."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from xdsl.dialects.builtin import i32
+from xdsl.ir import SSAValue
+
+from ...dialects import rows
+from ...dialects.nisa.chip import PARTITIONS
+from ...dialects.tensor_ops import element_of
+from ..builder import Scalar
+from .builder.instructions import NkiBuilder
+from .builder.tiling import Matrix, Tile, shares
+from .builder.views import View
+from .rowwise.evaluators import Outputs, Stored, WholeRows
+from .rowwise.stages import Build, build_cheapest, build_rows, rows_in_reach
+from .select.chain import Schedule, build_selection, hands_over, takes_over
+from .select.levels import Results
+from .select.order import Task
+
+
+def build_region(
+    nki: NkiBuilder,
+    fused: rows.FusedOp,
+    selection: tuple[Task, Schedule] | None,
+    buffers: Sequence[View],
+) -> None:
+    """`buffers` are the region's operands, then its results."""
+    matrices = [
+        _matrix(view, value, fused.rows)
+        for view, value in zip(buffers, (*fused.inputs, *fused.results), strict=True)
+    ]
+    stored = dict(zip(fused.arguments, matrices, strict=False))
+    outputs = list(zip(fused.yielded, matrices[len(stored) :], strict=True))
+    if selection is None:
+        nki.phase("row-wise")
+        build_rows(nki, stored, outputs)
+        return
+    (task, schedule), op = selection, fused.selection
+    assert op
+    for first, count in shares(nki, fused.rows) if schedule.team == 1 else [(0, fused.rows)]:
+        own_task = replace(task, rows=count)
+        mine = {value: matrix.part(first, count) for value, matrix in stored.items()}
+        results = [(value, matrix.part(first, count)) for value, matrix in outputs]
+        ways: list[Build] = [partial(_through_hbm, op, own_task, schedule)]
+        batch = hands_over(own_task, schedule.levels) if schedule.levels else 0
+        known = mine | dict.fromkeys(op.results, matrices[0])
+        if batch and min(count, PARTITIONS * batch) <= rows_in_reach(known, results):
+            ways.insert(0, partial(_on_chip, op, own_task, schedule))
+        build_cheapest(nki, mine, results, ways)
+
+
+def _matrix(view: View, value: SSAValue, count: int) -> Matrix:
+    own, width = rows.extent_of(value)
+    return Matrix(view, count, width, width if own == count else 0, view.dtype)
+
+
+def _keys(nki: NkiBuilder, op: rows.SelectionOp, task: Task, stored: Stored) -> Matrix:
+    if op.input in stored:
+        return stored[op.input]
+    nki.phase("keys")
+    keys = Matrix.scratch(nki, "keys", task.rows, task.width, task.dtype)
+    build_rows(nki, stored, [(op.input, keys)])
+    nki.publish(keys.data)
+    return keys
+
+
+def _through_hbm(
+    op: rows.SelectionOp,
+    task: Task,
+    schedule: Schedule,
+    nki: NkiBuilder,
+    stored: Stored,
+    outputs: Outputs,
+) -> None:
+    keys, final = _keys(nki, op, task, stored), dict(outputs)
+    found = {
+        value: final.get(value)
+        or Matrix.scratch(nki, value.name_hint or "best", task.rows, task.k, element_of(value))
+        for value in op.results
+        if value.first_use or element_of(value) == i32
+    }
+    values = found.get(op.results[0]) if len(op.results) > 1 else None
+    schedule.build(nki, task, keys, Results(values, found[op.results[-1]]))
+    if rest := [(value, matrix) for value, matrix in outputs if found.get(value) is not matrix]:
+        nki.publish(*(matrix.data for matrix in found.values()))
+        nki.phase("row-wise")
+        build_rows(nki, {**stored, op.input: keys, **found}, rest)
+
+
+def _on_chip(
+    op: rows.SelectionOp,
+    task: Task,
+    schedule: Schedule,
+    nki: NkiBuilder,
+    stored: Stored,
+    outputs: Outputs,
+) -> None:
+    """The last level hands its tiles to the row-wise work. A lone level takes its keys so too."""
+    started: list[WholeRows] = []
+
+    def load(first: Scalar, partitions: int, batch: int) -> Tile:
+        nki.phase("keys")
+        started.append(WholeRows(nki, stored, first, partitions, batch))
+        return started[-1].dense(op.input)
+
+    def finish(first: Scalar, values: Tile, indices: Tile) -> None:
+        nki.phase("row-wise")
+        shape = indices.view.partitions, indices.batch
+        tile = started.pop() if started else WholeRows(nki, stored, first, *shape)
+        tile.tiles |= dict(zip(op.results[::-1], (indices, values), strict=False))
+        tile.store(outputs)
+
+    keys = load if takes_over(schedule.levels) else _keys(nki, op, task, stored)
+    build_selection(nki, task, schedule.levels, keys, finish)

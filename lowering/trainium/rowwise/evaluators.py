@@ -1,0 +1,313 @@
+"""Computes the values of a region for one tile of rows, each when it is first needed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+
+from xdsl.dialects.builtin import f32
+from xdsl.ir import Operation, SSAValue
+
+from ....dialects import rows
+from ....dialects.nisa.tensors import Alu, ui32
+from ....dialects.tensor_ops import element_of
+from ...builder import Scalar
+from ..builder.folding import IDENTITY, Folding, folded_width
+from ..builder.instructions import NkiBuilder
+from ..builder.lookup import fetch_runs, offsets_of
+from ..builder.tiling import Matrix, Tile, dealt_runs
+from ..builder.views import View
+from .maps import MapBuilder
+
+Stored = Mapping[SSAValue, Matrix]
+"""The values that lie in HBM."""
+Outputs = Sequence[tuple[SSAValue, Matrix]]
+
+_REDUCTIONS = {"sum": Alu.ADD, "max": Alu.MAXIMUM, "min": Alu.MINIMUM}
+
+
+def width_of(value: SSAValue) -> int:
+    return rows.extent_of(value)[1]
+
+
+def inputs_of(op: Operation) -> list[SSAValue]:
+    return [*op.operands, *(op.captured() if isinstance(op, rows.RepeatOp) else ())]
+
+
+def _name(value: SSAValue) -> str:
+    return value.name_hint or "tile"
+
+
+class Evaluator(ABC):
+    """A tile that it gives may be narrower than its value, or hold it in another type."""
+
+    def __init__(
+        self, nki: NkiBuilder, stored: Stored, first: Scalar, partitions: int, batch: int
+    ) -> None:
+        self.nki, self.stored, self.first = nki, dict(stored), first
+        self.partitions, self.batch = partitions, batch
+        self.maps = MapBuilder(nki, partitions, batch)
+        self.tiles: dict[SSAValue, Tile] = {}
+
+    def get(self, value: SSAValue) -> Tile:
+        if value not in self.tiles:
+            op = value.owner
+            if value in self.stored:
+                self.tiles[value] = self.load(value)
+            elif isinstance(op, rows.MapOp):
+                self.tiles[value] = self.maps.build(op, [self.get(x) for x in op.inputs])
+            elif isinstance(op, rows.RepeatOp):
+                self._repeat(op)
+            else:
+                assert isinstance(op, Operation)
+                self.tiles[value] = self.compute(op)
+        return self.tiles[value]
+
+    def dense(self, value: SSAValue) -> Tile:
+        """The value in its own type and at its whole width."""
+        return self.maps.dense(
+            self.get(value), self.columns(value), element_of(value), _name(value)
+        )
+
+    @abstractmethod
+    def columns(self, value: SSAValue) -> int:
+        """How many elements of a row of the value lie in one partition."""
+
+    @abstractmethod
+    def load(self, value: SSAValue) -> Tile: ...
+
+    @abstractmethod
+    def compute(self, op: Operation) -> Tile:
+        """The result of an op that has no region."""
+
+    @abstractmethod
+    def store(self, outputs: Outputs) -> None: ...
+
+    def prepare(self, values: Sequence[SSAValue]) -> None:
+        """Builds what a loop over the values must find ready, since its own tiles end with it."""
+        for value in values:
+            self.get(value)
+
+    def _repeat(self, op: rows.RepeatOp) -> None:
+        nki, state = self.nki, list[Tile]()
+        for argument, value in zip(op.arguments, op.inputs, strict=True):
+            state.append(self.maps.new(_name(argument), 1, element_of(value)))
+            nki.tensor_copy(state[-1].view, self.get(value).spread())
+        self.prepare(op.captured())
+        outside = self.tiles, self.stored
+        self.tiles = self.tiles | dict(zip(op.arguments, state, strict=True))
+        self.stored = dict(self.stored)
+        with nki.loop(0, int(op.setting("count")), name="round"):
+            updates = [self.get(value).spread() for value in op.yielded]
+            # An update that is another carried value must be read before that one changes.
+            carried = [tile.view.buffer for tile in state]
+            updates = [nki.copy("held", x) if x.buffer in carried else x for x in updates]
+            for tile, update in zip(state, updates, strict=True):
+                nki.tensor_copy(tile.view, update)
+        self.tiles, self.stored = outside
+        self.tiles |= dict(zip(op.results, state, strict=True))
+
+    def _clamped(self, op: rows.GatherOp) -> Tile:
+        indices, last = self.get(op.indices), width_of(op.input) - 1
+        positions = self.maps.new("positions", indices.width, f32)
+        self.nki.tensor_scalar(
+            positions.view, indices.spread(), (Alu.MAXIMUM, 0), (Alu.MINIMUM, last)
+        )
+        return positions
+
+
+class WholeRows(Evaluator):
+    """Each partition holds `batch` whole rows, so values may have any widths that fit."""
+
+    def columns(self, value: SSAValue) -> int:
+        return width_of(value)
+
+    def _place(self, matrix: Matrix, first: Scalar, batch: int) -> View:
+        levels = (matrix.pitch * batch, self.partitions), (matrix.pitch, batch), (1, matrix.width)
+        return matrix.data.at(first * matrix.pitch, *levels)
+
+    def load(self, value: SSAValue) -> Tile:
+        matrix = self.stored[value]
+        place = self._place(matrix, self.first, self.batch if matrix.pitch else 1)
+        tile = self.nki.load(_name(value), place, matrix.dtype)
+        return Tile(tile, matrix.width, self.batch, matrix.width if matrix.pitch else 0)
+
+    def store(self, outputs: Outputs) -> None:
+        for value, matrix in outputs:
+            self.nki.dma(self._place(matrix, self.first, self.batch), self.dense(value).spread())
+
+    def compute(self, op: Operation) -> Tile:
+        nki, width = self.nki, width_of(op.results[0])
+        if isinstance(op, rows.GatherOp):
+            return self._gather(op)
+        if isinstance(op, rows.IotaOp):
+            tile = nki.sbuf("column", self.partitions, width, f32)
+            nki.iota(tile, [(1, width)])
+            return Tile(tile, width, self.batch, 0)
+        x, whole = self.get(op.operands[0]), width_of(op.operands[0])
+        if isinstance(op, rows.SliceOp):
+            wide = x if x.width == whole else self.dense(op.input)
+            return wide.slice(int(op.setting("start")), width)
+        if x.width < whole:
+            x = self.dense(op.operands[0])
+        result = self.maps.new(_name(op.results[0]), width, f32)
+        if isinstance(op, rows.ReduceOp):
+            levels = (x.stride, self.batch), (whole // width, width)
+            parts = x.view.levels(*(each for each in levels if each[1] > 1), (1, whole // width))
+            nki.tensor_reduce(result.view, _REDUCTIONS[str(op.setting("kind"))], parts)
+        else:
+            with nki.loop(0, self.batch, name="member") as member:
+                nki.running_sum(result.member(member), x.member(member), 0)
+        return result
+
+    def _gather(self, op: rows.GatherOp) -> Tile:
+        nki, count = self.nki, self.partitions * self.batch
+        if (table := self.stored.get(op.input)) is None:
+            with nki.alone():
+                table = Matrix.scratch(nki, "table", count, width_of(op.input), op.element)
+            nki.dma(self._place(table, 0, self.batch), self.dense(op.input).spread())
+        first = self.first if op.input in self.stored else 0
+        positions = self._clamped(op)
+        starts = nki.like(positions.view, "row_start")
+        pattern = [(table.pitch, self.batch), (0, positions.width)]
+        nki.iota(starts, pattern, per_partition=table.pitch * self.batch)
+        offsets = nki.combine("offsets", positions.view, Alu.ADD, starts, ui32)
+        return Tile.of(fetch_runs(nki, _name(op.result), table, first, count, offsets), self.batch)
+
+
+class FoldedRows(Evaluator):
+    """Each row is spread over several partitions. Values are `width` wide, or one for each row.
+
+    A row that is longer than `piece` is swept piece by piece, once for each reduction, scan and
+    store, and wide values are computed again in each sweep. The team deals the pieces out.
+    """
+
+    def __init__(
+        self, stored: Stored, folding: Folding, first: Scalar, width: int, piece: int
+    ) -> None:
+        super().__init__(folding.nki, stored, first, folding.partitions, 1)
+        self.folding, self.width, self.piece = folding, width, piece
+        self._start: Scalar = 0
+        self._span = width
+
+    def columns(self, value: SSAValue) -> int:
+        return 1 if width_of(value) == 1 else folded_width(self._span, self.folding.folds)
+
+    def _extent(self, value: SSAValue) -> tuple[Scalar, int]:
+        return (0, 1) if width_of(value) == 1 else (self._start, self._span)
+
+    def load(self, value: SSAValue) -> Tile:
+        matrix = self.stored[value]
+        return Tile.of(self.folding.load(_name(value), matrix, self.first, *self._extent(value)))
+
+    def store(self, outputs: Outputs) -> None:
+        def put(value: SSAValue, matrix: Matrix) -> None:
+            self.folding.store(matrix, self.first, *self._extent(value), self.dense(value).spread())
+
+        if wide := [(value, matrix) for value, matrix in outputs if matrix.width > 1]:
+            for _ in self._sweep([value for value, _ in wide]):
+                for value, matrix in wide:
+                    put(value, matrix)
+        for value, matrix in (each for each in outputs if each[1].width == 1):
+            self.tiles[value] = self.dense(value)
+            with self.nki.on_one_core():
+                put(value, matrix)
+
+    def prepare(self, values: Sequence[SSAValue]) -> None:
+        self.folding.prepare(reduces=True, scans=True)
+        self._prepare(values, set())
+
+    def _prepare(self, values: Sequence[SSAValue], seen: set[SSAValue]) -> None:
+        for value in (each for each in values if each not in seen):
+            seen.add(value)
+            op = value.owner
+            if self.piece >= self.width or width_of(value) == 1:
+                self.get(value)
+            elif value in self.stored:
+                continue
+            elif isinstance(op, rows.ScanOp):
+                self.stored[value] = self._swept_scan(op)
+            else:
+                assert isinstance(op, Operation)
+                self._prepare([op.indices] if isinstance(op, rows.GatherOp) else op.operands, seen)
+
+    def _sweep(self, values: Sequence[SSAValue]) -> Iterator[None]:
+        """Builds the caller's body for each piece, in which it may get the values."""
+        if self.piece >= self.width:
+            yield
+            return
+        self.prepare(values)
+        columns = self.tiles
+        for start, span in dealt_runs(self.nki, self.width, self.piece, "column"):
+            self._start, self._span, self.tiles = start, span, dict(columns)
+            yield
+        self.tiles = columns
+
+    def _masked(self, value: SSAValue, identity: float) -> View:
+        """A wide value, in which the elements that another fold owns do not count."""
+        tile = self.get(value)
+        if tile.width < self.columns(value) or tile.view.type.is_integer:
+            tile = self.dense(value)
+        self.folding.mask(tile.view, self._span, identity)
+        return tile.view
+
+    def compute(self, op: Operation) -> Tile:
+        result = op.results[0]
+        if isinstance(op, rows.GatherOp):
+            table, folding = self.stored[op.input], self.folding
+            offsets = offsets_of(self.nki, self._clamped(op).view, folding.row(), table.pitch)
+            found = fetch_runs(self.nki, _name(result), table, self.first, folding.rows, offsets)
+            return Tile.of(found)
+        if isinstance(op, rows.IotaOp):
+            if width_of(result) == 1:
+                return Tile.of(self.nki.ramp("column", self.partitions, step=0))
+            return Tile.of(self.folding.iota(self._start, self._span))
+        if width_of(op.operands[0]) == 1:
+            return self.get(op.operands[0])
+        if isinstance(op, rows.ReduceOp):
+            return Tile.of(self._reduce(op))
+        return Tile.of(self._scan(op.operands[0], _name(result), None))
+
+    def _reduce(self, op: rows.ReduceOp) -> View:
+        nki, name, kind = self.nki, _name(op.result), _REDUCTIONS[str(op.setting("kind"))]
+        if self.piece >= self.width:
+            own = nki.reduce(name, kind, self._masked(op.input, IDENTITY[kind]))
+            return self.folding.over_folds(name, kind, own)
+        own = nki.sbuf(name, self.partitions, 1, f32)
+        nki.memset(own, IDENTITY[kind])
+        for _ in self._sweep([op.input]):
+            part = nki.reduce("part", kind, self._masked(op.input, IDENTITY[kind]))
+            nki.tensor_tensor(own, own, kind, part)
+        if nki.team > 1:
+            both = nki.hbm("both_cores", self.partitions, nki.team, f32)
+            nki.dma(both.columns(nki.core, 1), own)
+            nki.publish(both)
+            own = nki.reduce(name, kind, nki.load("both_cores", both))
+            nki.publish(both)  # A loop may write it again.
+        return self.folding.over_folds(name, kind, own)
+
+    def _scan(self, value: SSAValue, name: str, carry: View | None) -> View:
+        """The running sum of one piece. It starts from `carry`, and adds the piece's sum to it."""
+        nki, x = self.nki, self._masked(value, 0)
+        sums, initial = nki.like(x, name, f32), carry or 0.0
+        total = nki.reduce("fold_sum", Alu.ADD, x) if carry or self.folding.folds > 1 else None
+        if total and self.folding.folds > 1:
+            initial = self.folding.before_fold("earlier_sum", total)
+            if carry:
+                nki.tensor_tensor(initial, initial, Alu.ADD, carry)
+        nki.running_sum(sums, x, initial)
+        if total and carry:
+            piece_sum = self.folding.over_folds("piece_sum", Alu.ADD, total)
+            nki.tensor_tensor(carry, carry, Alu.ADD, piece_sum)
+        return sums
+
+    def _swept_scan(self, op: rows.ScanOp) -> Matrix:
+        nki, count = self.nki, rows.extent_of(op.result)[0]
+        assert nki.team == 1
+        # The tile's rows share one place, so that `load` finds them whatever `first` is.
+        sums = Matrix.scratch(nki, _name(op.result), 1, self.width, f32)
+        sums = Matrix(sums.data, count, self.width, 0, f32)
+        carry = nki.sbuf("carry", self.partitions, 1, f32)
+        nki.memset(carry, 0)
+        for _ in self._sweep([op.input]):
+            tile = self._scan(op.input, _name(op.result), carry)
+            self.folding.store(sums, 0, self._start, self._span, tile)
+        return sums

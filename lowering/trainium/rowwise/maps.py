@@ -1,0 +1,312 @@
+"""The instructions for one `rows.map`.
+
+An instruction can apply two operators with scalar operands, and casts its result for nothing. So a
+scalar op is not built at once: it stays `_Pending` until its one user shows what can be joined.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from xdsl.dialects import arith
+from xdsl.dialects import math as math_ops
+from xdsl.dialects.builtin import bf16, f32, i1, i32
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from ....dialects import rows
+from ....dialects.nisa.tensors import Alu, Function, ui16
+from ....dialects.rows.scalars import constant_of
+from ....dialects.scalars import predicate
+from ..builder.instructions import NkiBuilder, Step
+from ..builder.tiling import Tile
+from ..builder.views import View
+
+_MASK = bf16
+"""Masks hold 0 or 1 in a type that Vector's performance modes take."""
+
+_ARITHMETIC: dict[type[Operation], Alu] = {
+    arith.AddfOp: Alu.ADD,
+    arith.SubfOp: Alu.SUBTRACT,
+    arith.MulfOp: Alu.MULTIPLY,
+    arith.MaximumfOp: Alu.MAXIMUM,
+    arith.MinimumfOp: Alu.MINIMUM,
+}
+_ON_MASKS: dict[type[Operation], Alu] = {
+    arith.AndIOp: Alu.MULTIPLY,
+    arith.OrIOp: Alu.MAXIMUM,
+    arith.XOrIOp: Alu.NOT_EQUAL,
+}
+_ON_BITS: dict[type[Operation], Alu] = {
+    arith.AndIOp: Alu.BITWISE_AND,
+    arith.OrIOp: Alu.BITWISE_OR,
+    arith.XOrIOp: Alu.BITWISE_XOR,
+    arith.ShLIOp: Alu.LEFT_SHIFT,
+    arith.ShRUIOp: Alu.RIGHT_SHIFT,
+}
+_COMPARISONS = {
+    "oeq": Alu.EQUAL,
+    "une": Alu.NOT_EQUAL,
+    "olt": Alu.LESS,
+    "ole": Alu.LESS_EQUAL,
+    "ogt": Alu.GREATER,
+    "oge": Alu.GREATER_EQUAL,
+}
+_MIRRORED = {Alu.LESS: Alu.GREATER, Alu.LESS_EQUAL: Alu.GREATER_EQUAL}
+_MIRRORED |= {mirror: op for op, mirror in _MIRRORED.items()}
+
+
+@dataclass(frozen=True)
+class _Pending:
+    """One instruction whose destination is still open."""
+
+    width: int
+    dtype: Attribute
+    build: Callable[[View], None]
+    source: Tile | None = None
+    steps: tuple[Step, ...] = ()
+    """With `source`, the operators of a `tensor_scalar`."""
+
+
+_Term = Tile | _Pending | float
+"""A tile of any type stands for its numbers, since every engine casts what it reads to f32."""
+
+
+class MapBuilder:
+    """Builds maps on tiles of `partitions` partitions, with `batch` rows in each."""
+
+    def __init__(self, nki: NkiBuilder, partitions: int, batch: int) -> None:
+        self._nki, self._partitions, self._batch = nki, partitions, batch
+        self._terms: dict[SSAValue, _Term] = {}
+        self._name = "tile"
+
+    def build(self, op: rows.MapOp, operands: Sequence[Tile]) -> Tile:
+        """The result may be narrower than the op's, which then repeats each of its elements."""
+        self._terms = dict(zip(op.arguments, operands, strict=True))
+        self._name = op.result.name_hint or "tile"
+        return self._tile(self._term(op.yielded[0]), op.yielded[0].type)
+
+    def new(self, name: str, width: int, dtype: Attribute) -> Tile:
+        tile = self._nki.sbuf(name, self._partitions, self._batch * width, dtype)
+        return Tile.of(tile, self._batch)
+
+    def dense(self, tile: Tile, width: int, dtype: Attribute, name: str = "tile") -> Tile:
+        """A tile with this width and type, and a row of its own for each member of the batch."""
+        if (tile.width, tile.view.dtype) == (width, dtype) and (tile.stride or tile.batch == 1):
+            return tile
+        result = self.new(name, width, dtype)
+        self._nki.tensor_copy(result.view, tile.spread(width))
+        return result
+
+    def _term(self, value: SSAValue) -> _Term:
+        if value not in self._terms:
+            assert isinstance(value.owner, Operation)
+            outer, self._name = self._name, value.name_hint or self._name
+            term = self._scalar_op(value.owner)
+            if isinstance(term, _Pending) and value.has_more_than_one_use():
+                term = self._tile(term)
+            self._terms[value], self._name = term, outer
+        return self._terms[value]
+
+    def _tile(self, term: _Term, number_type: Attribute = f32) -> Tile:
+        if isinstance(term, Tile):
+            return term
+        return self._cast(term, term.dtype if isinstance(term, _Pending) else number_type)
+
+    def _cast(self, term: _Term, dtype: Attribute) -> Tile:
+        if isinstance(term, Tile):
+            is_right = term.view.dtype == dtype
+            return term if is_right else self.dense(term, term.width, dtype, self._name)
+        tile = self.new(self._name, _width(term), dtype)
+        if isinstance(term, _Pending):
+            term.build(tile.view)
+        else:
+            self._nki.memset(tile.view, term)
+        return tile
+
+    def _scalar_op(self, op: Operation) -> _Term:
+        result, kind = op.results[0], type(op)
+        if (number := constant_of(result)) is not None:
+            return number
+        if isinstance(op, arith.SelectOp):
+            return self._select(op)
+        if isinstance(op, arith.DivfOp):
+            return self._divide(op)
+        x, y = self._term(op.operands[0]), self._term(op.operands[-1])
+        match op:
+            case arith.CmpfOp():
+                return self._binary(x, _COMPARISONS[predicate(op)], y, _MASK)
+            case arith.ExtFOp():
+                return self._tile(x, op.input.type)
+            case arith.SIToFPOp():
+                return x if isinstance(x, int) else self._tile(x)
+            case arith.TruncFOp():
+                return self._cast(x, result.type)
+            case arith.FPToSIOp():
+                return self._cast(self._tile(x) if isinstance(x, int | float) else x, i32)
+            case arith.BitcastOp():
+                return self._cast(x, op.input.type).retyped(result.type)
+            case math_ops.AbsFOp():
+                return self._activation(Function.ABS, x)
+            case math_ops.ExpOp():
+                return self._activation(Function.EXP, x)
+            case math_ops.LogOp():
+                return self._log(self._tile(x))
+            case _ if result.type == i1:
+                return self._binary(x, _ON_MASKS[kind], y, _MASK)
+            case _ if result.type == i32:
+                return self._binary(x, _ON_BITS[kind], y, i32)
+            case _:
+                return self._binary(x, _ARITHMETIC[kind], y)
+
+    def _is_scalar(self, term: _Term) -> bool:
+        """Whether a term is the same all along a partition."""
+        return isinstance(term, int | float) or (term.width == 1 and self._batch == 1)
+
+    def _scalar(self, term: _Term, dtype: Attribute = f32) -> View | float:
+        return term if isinstance(term, int | float) else self._cast(term, dtype).spread()
+
+    def _binary(self, x: _Term, op: Alu, y: _Term, dtype: Attribute = f32) -> _Term:
+        swaps = op not in (Alu.LEFT_SHIFT, Alu.RIGHT_SHIFT) and (
+            (isinstance(x, int | float) and not isinstance(y, int | float))
+            or (self._is_scalar(x) and not self._is_scalar(y))
+        )
+        if swaps and op == Alu.SUBTRACT:
+            return self._binary(self._binary(y, Alu.MULTIPLY, -1.0), Alu.ADD, x)
+        if swaps:
+            x, op, y = y, _MIRRORED.get(op, op), x
+        if self._is_scalar(y):
+            return self._with_scalar(x, (op, self._scalar(y, i32 if op.is_bitwise else f32)), dtype)
+        width, nki = math.lcm(_width(x), _width(y)), self._nki
+        if op != Alu.SUBTRACT and _is_one_step(y, width) and not _is_one_step(x, width):
+            x, op, y = y, _MIRRORED.get(op, op), x
+        right = self._tile(y).spread(width)
+        if isinstance(x, _Pending) and x.source and _is_one_step(x, width):
+            data, step = x.source.spread(), x.steps[0]
+            return _Pending(
+                width, dtype, lambda dst: nki.scalar_tensor_tensor(dst, data, step, op, right)
+            )
+        left = self._tile(x).spread(width)
+        both = _Pending(width, dtype, lambda dst: nki.tensor_tensor(dst, left, op, right))
+        # With an integer destination too, NKI would move the arithmetic to GpSimd.
+        return self._tile(both) if left.type.is_integer and right.type.is_integer else both
+
+    def _with_scalar(self, x: _Term, step: Step, dtype: Attribute) -> _Pending:
+        bitwise = step[0].is_bitwise
+        if isinstance(x, _Pending) and x.source and len(x.steps) == 1:
+            source, steps = x.source, (*x.steps, step)
+        else:
+            source, steps = self._tile(x, i32 if bitwise else f32), (step,)
+
+        def build(dst: View) -> None:
+            self._nki.tensor_scalar(dst, source.spread(), *steps)
+
+        return _Pending(source.width, dtype, build, source, steps)
+
+    def _activation(self, function: Function, x: _Term) -> _Pending:
+        data = self._tile(x)
+        return _Pending(
+            data.width, f32, lambda dst: self._nki.activation(dst, function, data.spread())
+        )
+
+    def _select(self, op: arith.SelectOp) -> _Term:
+        if (bound := _as_bound(op)) is not None:
+            return self._binary(self._term(op.lhs), bound, self._term(op.rhs))
+        mask, x, y = map(self._term, op.operands)
+        return self._where(mask, x, y, op.result.type)
+
+    def _where(self, mask: _Term, x: _Term, y: _Term, dtype: Attribute = f32) -> _Term:
+        if isinstance(mask, int | float):
+            return x if mask else y
+        if dtype == f32 and (x, y) == (1, 0):
+            return mask
+        nki, width = self._nki, math.lcm(*map(_width, (mask, x, y)))
+        holds = self._cast(mask, _MASK).retyped(ui16).spread(width)
+        if dtype == f32 and (self._is_scalar(x) or self._is_scalar(y)):
+            reverse = not self._is_scalar(y) or (self._is_scalar(x) and not isinstance(y, float))
+            kept, other = self._tile(y if reverse else x), self._scalar(x if reverse else y)
+            data = (self._cast(kept, f32) if kept.view.type.is_integer else kept).spread(width)
+            return _Pending(width, f32, lambda dst: nki.select(dst, holds, data, other, reverse))
+        chosen, result = self._cast(x, dtype), self.new(self._name, width, dtype)
+        if isinstance(y, int | float):
+            nki.memset(result.view, y)
+        elif isinstance(y, _Pending) and y.width == width:
+            y.build(result.view)
+        else:
+            nki.tensor_copy(result.view, self._tile(y).spread(width))
+        nki.copy_where(result.view, chosen.spread(width), holds)
+        return result
+
+    def _divide(self, op: arith.DivfOp) -> _Term:
+        if logits := _as_sigmoid(op):
+            return self._activation(Function.SIGMOID, self._term(logits))
+        x, y = map(self._term, op.operands)
+        if isinstance(y, float) and 2.0**-126 <= abs(y) <= 2.0**126:
+            return self._binary(x, Alu.MULTIPLY, 1 / y)
+        if x == 1:
+            return self._reciprocal(y)
+        # The reciprocal of a tiny or huge divisor overflows or loses bits, so both are scaled first.
+        y = self._tile(y)
+        scale = self._by_size(self._tile(self._activation(Function.ABS, y)), 2.0**120, 2.0**24)
+        inverse = self._reciprocal(self._binary(y, Alu.MULTIPLY, scale))
+        return self._binary(self._binary(x, Alu.MULTIPLY, scale), Alu.MULTIPLY, inverse)
+
+    def _reciprocal(self, x: _Term) -> _Pending:
+        data = self._tile(x)
+        return _Pending(data.width, f32, lambda dst: self._nki.reciprocal(dst, data.spread()))
+
+    def _by_size(self, size: Tile, limit: float, factor: float) -> Tile:
+        """`factor` where the size is below 1 / limit, 1 / factor above the limit, and else 1."""
+        up = self._binary(self._binary(size, Alu.LESS, 1 / limit), Alu.MULTIPLY, factor)
+        down = self._binary(self._binary(size, Alu.LESS_EQUAL, limit), Alu.MAXIMUM, 1 / factor)
+        return self._tile(self._binary(up, Alu.MAXIMUM, down))
+
+    def _log(self, x: Tile) -> _Term:
+        """The Scalar engine takes only 2⁻⁶⁴ to 2⁶⁴, so other numbers are scaled into that range."""
+        scale = self._by_size(x, 2.0**60, 2.0**90)
+        up = self._binary(self._binary(scale, Alu.GREATER, 1.0), Alu.MULTIPLY, 90 * math.log(2))
+        down = self._binary(self._binary(scale, Alu.LESS, 1.0), Alu.MULTIPLY, 90 * math.log(2))
+        result: _Term = self._activation(Function.LOG, self._binary(x, Alu.MULTIPLY, scale))
+        result = self._binary(result, Alu.ADD, self._binary(down, Alu.SUBTRACT, up))
+        for test, bound, otherwise in (
+            (Alu.NOT_EQUAL, 0.0, -math.inf),
+            (Alu.NOT_EQUAL, math.inf, math.inf),
+            (Alu.GREATER_EQUAL, 0.0, math.nan),
+        ):
+            result = self._where(self._binary(x, test, bound, _MASK), result, otherwise)
+        return result
+
+
+def _width(term: _Term) -> int:
+    return 1 if isinstance(term, int | float) else term.width
+
+
+def _is_one_step(term: _Term, width: int) -> bool:
+    """Whether `scalar_tensor_tensor` can take a term as its first operator."""
+    if not isinstance(term, _Pending) or len(term.steps) != 1:
+        return False
+    return term.width == width and not term.steps[0][0].is_bitwise
+
+
+def _as_bound(op: arith.SelectOp) -> Alu | None:
+    """`x > c ? x : c` is a maximum that discards NaN, which is what the engine's does."""
+    test, bound = op.cond.owner, constant_of(op.rhs)
+    if not isinstance(test, arith.CmpfOp) or test.lhs is not op.lhs or bound is None:
+        return None
+    kinds = {"g": Alu.MAXIMUM, "l": Alu.MINIMUM}
+    return kinds.get(predicate(test)[1]) if constant_of(test.rhs) == bound else None
+
+
+def _as_sigmoid(op: arith.DivfOp) -> SSAValue | None:
+    """The `x` of `1 / (1 + exp(−1 · x))`."""
+
+    def beside(value: SSAValue, kind: type[Operation], number: float) -> SSAValue | None:
+        if isinstance(owner := value.owner, kind):
+            for constant, other in (owner.operands, owner.operands[::-1]):
+                if constant_of(constant) == number:
+                    return other
+        return None
+
+    power = beside(op.rhs, arith.AddfOp, 1) if constant_of(op.lhs) == 1 else None
+    if power and isinstance(power.owner, math_ops.ExpOp):
+        return beside(power.owner.operand, arith.MulfOp, -1)
+    return None
