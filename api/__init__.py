@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..dialects.diagnostics import DeviceFault, SortirError
-    from .frontends import from_jax
+    from .frontends import from_jax, from_onnx, from_torch
     from .functions import argmax, argmin, argsort, dispatch, route, sample, sort, topk
     from .gpsimd import create_gpsimd_topk_config, gpsimd_topk
     from .kernel import Kernel, compile
@@ -25,6 +25,8 @@ __all__ = [
     "create_gpsimd_topk_config",
     "dispatch",
     "from_jax",
+    "from_onnx",
+    "from_torch",
     "gpsimd_topk",
     "route",
     "sample",
@@ -40,7 +42,7 @@ _HOMES = {
     ".gpsimd": ("create_gpsimd_topk_config", "gpsimd_topk"),
     ".kernel": ("Kernel", "compile"),
     ".registry": ("TARGETS",),
-    ".frontends": ("from_jax",),
+    ".frontends": ("from_jax", "from_onnx", "from_torch"),
 }
 
 

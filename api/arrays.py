@@ -6,14 +6,23 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import MemRefType, ShapedType, TensorType
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    MemRefType,
+    ModuleOp,
+    ShapedType,
+    StringAttr,
+    TensorType,
+)
 from xdsl.dialects.func import FuncOp
 from xdsl.utils.hints import isa
 
 from ..dialects.diagnostics import SortirError, location_of, op_error
+from ..dialects.host import RESULT_TYPES
 from ..interp.memory import BFLOAT16, DTYPES, Array
 
 Signature = tuple[tuple[int, ...], np.dtype[Any]]
+_HELD_IN_I32 = ("bool", "int8", "int16", "uint8", "uint16", "uint32")
 
 
 def as_array(value: Any) -> Array:
@@ -80,3 +89,12 @@ def checked_inputs(function: FuncOp, inputs: Sequence[Any]) -> list[Array]:
             given = spell(array.shape, array.dtype)
             raise SortirError(f"input {number} is {given}, not {spell(*signature)}", where)
     return arrays
+
+
+def as_declared(module: ModuleOp, results: Sequence[Array]) -> tuple[Array, ...]:
+    """A kernel's results, with each i32 that stands for a bool or another integer as that type."""
+    names = module.attributes.get(RESULT_TYPES)
+    if not isa(names, ArrayAttr[StringAttr]) or len(names) != len(results):
+        return tuple(results)
+    pairs = zip(results, names, strict=True)
+    return tuple(x.astype(name.data) if name.data in _HELD_IN_I32 else x for x, name in pairs)

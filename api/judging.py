@@ -47,6 +47,7 @@ def judge_run(
     progress: Progress | None = None,
 ) -> Verdict:
     program = program_of(module)
+    outputs = [x.astype("int32") if x.dtype == "uint32" else x for x in outputs]
     verdict = judge(program, inputs, outputs, progress=progress)
     if verdict.mismatch and not registry.family_of(target).machine_of(target).KEEPS_SUBNORMALS:
         flushed = judge(program, inputs, outputs, subnormals=False, progress=progress)

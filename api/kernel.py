@@ -21,7 +21,7 @@ from ..interp.memory import Array
 from ..interp.run import Progress, execute
 from ..lowering.pipeline import PipelinePass, is_high_level
 from . import registry
-from .arrays import checked_inputs
+from .arrays import as_declared, checked_inputs
 from .families import load
 from .frontends import read_module
 from .packages import write_package
@@ -64,7 +64,7 @@ class Kernel:
         """
         arrays = checked_inputs(host.entry_function(self._module), inputs)
         machine = self._machine(generator(seed), options)
-        return tuple(execute(machine, arrays, progress))
+        return as_declared(self._module, execute(machine, arrays, progress))
 
     def emit(self, folder: str | PathLike[str], name: str | None = None) -> Sequence[Path]:
         """Write vendor source, a check and a README into `folder`, and give the paths.

@@ -41,6 +41,8 @@ PASSES = {
     "sort-fold-slice": "passes.sort_fold_slice:SortFoldSlicePass",
     "sort-drop-unused": "passes.sort_drop_unused:SortDropUnusedPass",
     "sort-normalize-axis": "passes.sort_normalize_axis:SortNormalizeAxisPass",
+    "sort-expand-total-order": "passes.sort_expand_total_order:SortExpandTotalOrderPass",
+    "sort-relax": "passes.sort_relax:SortRelaxPass",
     "convert-sort-to-rows": "passes.convert_sort_to_rows:ConvertSortToRowsPass",
     "rows-expand-selections": "passes.rows_expand_selections:RowsExpandSelectionsPass",
     "rows-place-layouts": "passes.rows_place_layouts:RowsPlaceLayoutsPass",

@@ -50,6 +50,8 @@ TARGET = "sortir.target"
 FORMAT = "sortir.format"
 """The module attribute that gives the version of lowered IR; absent means 1."""
 FORMAT_VERSION = 2
+RESULT_TYPES = "sortir.result_types"
+"""The module attribute that names NumPy's type for each result, where an i32 stands for another."""
 PLANS = "sortir.plans"
 """The host function's attribute that records, as text, each op that was lowered and its plan."""
 

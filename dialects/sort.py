@@ -98,6 +98,9 @@ class PlannedOp(TensorOp):
         if (bits := self.settings().get("key_bits")) is not None:
             require(self.element == i32, f"(C15) key_bits goes with i32 keys, not {self.element}")
             require(1 <= int(bits) <= 31, f"(C15) key_bits must be in [1, 31], not {bits}")
+        if self.settings().get("total_order"):
+            require(self.element != i32, "(C31) total_order goes with floats, not i32")
+            require(not self.named_operands(), "(C31) total_order takes no optional operand")
         return types
 
 
@@ -121,7 +124,11 @@ class TopKOp(OrderingOp):
     left over get index −1 and the worst value of the type, and come last if `sorted`. With `ids`,
     i32 shaped as the input, those are returned in place of positions. Ties still go by position.
 
+    With `total_order`, floats rank by IEEE 754's totalOrder, as in JAX's `top_k`: −NaN is below
+    −inf, −0 is below +0, and only equal bits tie.
+
     - (C5) `1 <= k <= width`.
+    - (C31) `total_order` takes floats, and no optional operand.
 
     ```mlir
     %v, %i = sort.topk %x {k = 5} : tensor<8x99xbf16> -> tensor<8x5xbf16>, tensor<8x5xi32>
@@ -141,6 +148,7 @@ class TopKOp(OrderingOp):
     largest = setting_def(True)
     sorted = setting_def(True)
     stable = setting_def(False)
+    total_order = setting_def(False)
     values = result_def()
     indices = result_def()
 
@@ -152,7 +160,10 @@ class TopKOp(OrderingOp):
 class SortOp(OrderingOp):
     """All elements along `dim` in ascending order, or descending, and their i32 indices.
 
-    With `stable`, tied elements keep their order in either direction.
+    With `stable`, tied elements keep their order in either direction. `total_order` is as on
+    `sort.topk`.
+
+    - (C31) `total_order` takes floats.
 
     ```mlir
     %v, %i = sort.sort %x {stable = true} : tensor<8x99xf32> -> tensor<8x99xf32>, tensor<8x99xi32>
@@ -164,6 +175,7 @@ class SortOp(OrderingOp):
     dim = setting_def(-1)
     descending = setting_def(False)
     stable = setting_def(False)
+    total_order = setting_def(False)
     values = result_def()
     indices = result_def()
 

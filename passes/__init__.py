@@ -11,6 +11,7 @@ from .rows_fuse import RowsFusePass
 from .rows_fuse_maps import RowsFuseMapsPass
 from .rows_place_layouts import RowsPlaceLayoutsPass
 from .sort_drop_unused import SortDropUnusedPass
+from .sort_expand_total_order import SortExpandTotalOrderPass
 from .sort_fold_slice import SortFoldSlicePass
 from .sort_normalize_axis import SortNormalizeAxisPass
 
@@ -19,7 +20,11 @@ __all__ = ["NORMALIZE", "PREPARE", "KeepEntryPass", "RecordSourcePass", "to_fuse
 PREPARE: tuple[ModulePass, ...] = (KeepEntryPass(), SortFoldSlicePass(), RecordSourcePass())
 """The passes that start every pipeline. They leave one function, and a record of its meaning."""
 
-NORMALIZE: tuple[ModulePass, ...] = (SortDropUnusedPass(), SortNormalizeAxisPass())
+NORMALIZE: tuple[ModulePass, ...] = (
+    SortDropUnusedPass(),
+    SortNormalizeAxisPass(),
+    SortExpandTotalOrderPass(),
+)
 
 
 def to_fused_rows(

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import ModuleOp
 
 from ..api.arrays import element_name, takes_arrays
-from ..api.frontends import read_module
+from ..api.frontends import converted, is_model_file, read_model_file, read_module, relaxed
 from ..api.kernel import Kernel, compile_module
 from ..api.programs import OPS, single_op
 from ..api.registry import TARGETS
 from ..dialects import host
-from ..dialects.diagnostics import SortirError
+from ..dialects.diagnostics import SortirError, location_of
 from ..lowering.pipeline import is_high_level
 from .array_files import StoredArray, list_arrays, names
 from .inputs import matched
@@ -37,6 +37,11 @@ class Job:
             raise SortirError("give either FILE or --op")
         stored = [array for path in arguments.input for array in list_arrays(path)]
         module = _module_of_op(arguments, stored) if arguments.op else _module_of_file(arguments)
+        if arguments.nnan or arguments.unstable:
+            if not is_high_level(entry := host.entry_function(module)):
+                cause = "--nnan and --unstable cannot change IR that is lowered already"
+                raise SortirError(cause, location_of(entry))
+            relaxed(module, arguments.nnan, arguments.unstable)
         if stored and takes_arrays(entry := host.entry_function(module)):
             one_archive = len(arguments.input) == 1 < len(stored)
             stored = [*matched(entry, stored, one_archive)]
@@ -81,6 +86,8 @@ def _module_of_file(arguments: argparse.Namespace) -> ModuleOp:
     for name, flag in flags.items():
         if getattr(arguments, name) is not None:
             raise SortirError(f"{flag} goes with --op; FILE states its own")
+    if is_model_file(arguments.file):
+        return converted(read_model_file(arguments.file))
     return read_module(read_text(arguments.file), display_name(arguments.file), arguments.target)
 
 

@@ -16,7 +16,7 @@ from xdsl.xdsl_opt_main import xDSLOptMain
 
 from ..api.families import load
 from ..api.files import write_file
-from ..api.frontends import parse_text
+from ..api.frontends import converted, is_model_file, parse_text, read_model_file
 from ..dialects import source
 from ..dialects.diagnostics import SortirError
 from .exits import exit_status
@@ -85,7 +85,11 @@ class SortirOpt(xDSLOptMain):
 
     def run(self) -> None:
         path = self.args.input_file or "-"
-        text, name, line = read_text(path), display_name(path), 1
+        name, line = display_name(path), 1
+        is_model = is_model_file(path)
+        text = (
+            source.print_module(converted(read_model_file(path))) if is_model else read_text(path)
+        )
         outputs: list[str] = []
         for chunk in text.split(_SPLIT) if self.args.split_input_file else [text]:
             outputs.append(self.process(chunk, name, line))

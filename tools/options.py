@@ -16,7 +16,6 @@ _SETTINGS: dict[str, tuple[str, dict[str, Any], str]] = {
     "sorted": ("--unsorted", _OFF, "topk: in any order"),
     "descending": ("--descending", _ON, "sort, argsort: largest first"),
     "stable": ("--stable", _ON, "the lower index wins a tie"),
-    "nnan": ("--nnan", _ON, "promise that the input holds no NaN"),
     "scoring": ("--scoring", {}, "route: softmax or sigmoid"),
     "normalize": ("--no-normalize", _OFF, "route: do not divide by the sum of the k scores"),
     "p": ("-p", {"type": float}, "sample: the nucleus; default: 1"),
@@ -65,13 +64,23 @@ def parser() -> argparse.ArgumentParser:
     cost.add_argument("--plot", metavar="F.svg", help="draw the timeline")
     bench = command("bench", "Compare with the vendors' algorithms, by the cost model.", False)
     bench.add_argument("--plot", metavar="F.svg", help="draw the ratios")
+    extract = command("extract", "Write a program for each selection in a model.", False)
+    extract.add_argument("model", metavar="MODEL", help="a .pt2 or .onnx file, or StableHLO text")
+    extract.add_argument("-o", "--output", required=True, metavar="DIR", help="where to write")
+    _add_relaxations(extract)
     return top
+
+
+def _add_relaxations(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--nnan", help="promise that no key is NaN; −0 then ties with +0", **_ON)
+    command.add_argument("--unstable", help="let any index win a tie", **_ON)
 
 
 def _add_program(command: argparse.ArgumentParser) -> None:
     command.add_argument(
-        "file", nargs="?", metavar="FILE", help="IR or StableHLO text; - is standard input"
+        "file", nargs="?", metavar="FILE", help="IR, StableHLO, .pt2 or .onnx; - is standard input"
     )
+    _add_relaxations(command)
     command.add_argument(
         "--strategy", default="auto", metavar="S", help="auto, vendor, or a strategy's name"
     )

@@ -1,24 +1,24 @@
-"""Imports the StableHLO that JAX writes for top-k, sorts and arg-extremes as `sort` ops."""
+"""Reads StableHLO, as JAX and PyTorch/XLA write it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
 
-from xdsl.dialects.builtin import ModuleOp
+from ..frameworks import calling_line, framework, tracing
+from ..graph.model import Model
+from .reader import read_module
+from .text import parse_stablehlo
 
-from ...dialects import source
-from .convert import convert
-from .text import jax_module, parse_stablehlo
-
-__all__ = ["from_jax", "import_text"]
-
-
-def import_text(text: str, name: str, first_line: int = 1) -> ModuleOp:
-    return convert(parse_stablehlo(text, name, first_line))
+__all__ = ["read_text", "trace"]
 
 
-def from_jax(fn: Callable[..., Any], *example_args: Any) -> str:
-    """The IR text of `fn`, traced for arguments of the examples' shapes and types."""
-    lowered = jax_module("jax", "from_jax").jit(fn, keep_unused=True).lower(*example_args)
-    return source.print_module(import_text(lowered.as_text(debug_info=True), "<jax>"))
+def read_text(text: str, name: str, first_line: int = 1) -> Model:
+    return read_module(parse_stablehlo(text, name, first_line))
+
+
+def trace(fn: Callable[..., Any], *example_args: Any) -> Model:
+    jax = framework("jax", "from_jax")
+    with tracing("JAX"):
+        text = jax.jit(fn, keep_unused=True).lower(*example_args).as_text(debug_info=True)
+    return read_module(parse_stablehlo(text, "<jax>", 1), calling_line())

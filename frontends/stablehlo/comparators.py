@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
-from .ops import Refusal, attribute, name_of, scalar
+from ..graph.nodes import Refusal
+from .ops import constant_values, keyword, name_of
 
-_LONGEST = 2000
+_LONGEST = 20_000
+
+
+class Key(NamedTuple):
+    operand: int
+    largest: bool
+    total: bool
 
 
 def _formula(op: Operation, *parameters: str) -> str:
@@ -22,41 +31,71 @@ def _formula(op: Operation, *parameters: str) -> str:
     for each in (*constants, *block.ops):
         head = name_of(each).removeprefix("stablehlo.")
         if head == "compare":
-            head = re.findall(r"\w+", str(attribute(each, "comparison_direction")))[-1]
-            head += "_total" * ("TOTALORDER" in str(attribute(each, "compare_type")))
-        term = f"{head}({', '.join(terms.get(x, '?') for x in each.operands)})"[:_LONGEST]
+            head = keyword(each, "comparison_direction")
+            head += "_total" * (keyword(each, "compare_type") == "TOTALORDER")
+        term = ", ".join(terms.get(x, "?") for x in each.operands)[:_LONGEST]
         if head == "constant":
-            term = str(scalar(each))
+            term = _number(each)
+        elif head != "return":
+            term = f"{head}({term})"
         terms |= dict.fromkeys(each.results, term)
     return term
 
 
-def _canonical(x: str) -> str:
-    """JAX's key, in which the zeros are one value and so are the NaNs."""
-    return f"select(NE({x}, {x}), nan, select(EQ({x}, 0.0), 0.0, {x}))"
+def _number(constant: Operation) -> str:
+    values = constant_values(constant)
+    is_negative_nan = values != values and values.tobytes()[-1] >= 0x80
+    return "-nan" if is_negative_nan else str(float(values))
 
 
-def sorts_descending(op: Operation) -> bool:
-    found = _formula(op, "a", "b", *["payload"] * (2 * len(op.operands) - 2))
-    for a, b in (("a", "b"), (_canonical("a"), _canonical("b"))):
-        for test in ("LT", "GT", "LT_total", "GT_total"):
-            if found == f"return({test}({a}, {b}))":
-                return test.startswith("GT")
-            if found == f"return({test}({b}, {a}))":
-                return test.startswith("LT")
-    raise Refusal(f"has a comparator that sortir does not know: {_shown(found)}")
+def _tests(operand: int) -> Iterator[tuple[Key, str, str]]:
+    """Each way to compare by one key: the test for coming first, and the test for a tie."""
+    raw = f"a{operand}", f"b{operand}"
+    # In JAX's key the zeros are one value, and so are the NaNs.
+    canonical = [f"select(NE({x}, {x}), nan, select(EQ({x}, 0.0), 0.0, {x}))" for x in raw]
+    for (a, b), test, suffix in product((raw, canonical), ("LT", "GT"), ("", "_total")):
+        total, tie = bool(suffix) and a in raw, f"EQ{suffix}({a}, {b})"
+        yield Key(operand, test == "GT", total), f"{test}{suffix}({a}, {b})", tie
+        yield Key(operand, test == "LT", total), f"{test}{suffix}({b}, {a})", tie
+
+
+def sort_keys(op: Operation) -> list[Key]:
+    """The keys that a sort's comparator looks at, one after the other."""
+    operands = range(len(op.operands))
+    rest = whole = _formula(op, *(f"{side}{n}" for n in operands for side in "ab"))
+    keys: list[Key] = []
+    while True:
+        unused = [n for n in operands if all(key.operand != n for key in keys)]
+        for key, first, tie in (test for n in unused for test in _tests(n)):
+            if rest == first:
+                return [*keys, key]
+            if rest.startswith(prefix := f"or({first}, and({tie}, ") and rest.endswith("))"):
+                keys, rest = [*keys, key], rest[len(prefix) : -2]
+                break
+        else:
+            raise Refusal(f"has a comparator that sortir does not know: {_shown(whole)}")
 
 
 def reduces_to_largest(op: Operation) -> bool:
-    if len(op.operands) != 4:
-        raise Refusal("is supported only as argmax or argmin")
+    """Whether a reduction of values and indices is an argmax, and not an argmin."""
     found = _formula(op, "a", "i", "b", "j")
-    for test in ("GT", "LT"):
-        wins = f"or({test}(a, b), NE(a, a))"
-        index = f"select(or({wins}, and(EQ(a, b), LT(i, j))), i, j)"
-        if found == f"return(select({wins}, a, b), {index})":
-            return test == "GT"
+    for test in "GL":
+        wins = f"or({test}T(a, b), NE(a, a))"
+        as_jax = f"select({wins}, a, b), select(or({wins}, and(EQ(a, b), LT(i, j))), i, j)"
+        wins = f"{test}E(a, b)"
+        as_torch = f"select({wins}, a, b), select(EQ(a, b), minimum(i, j), select({wins}, i, j))"
+        if found in (as_jax, as_torch):
+            return test == "G"
     raise Refusal(f"has a reducer that sortir does not know: {_shown(found)}")
+
+
+def combiner(op: Operation, *known: str) -> str:
+    """The one op, such as `add`, that joins two values; `replace` if the second is kept."""
+    found = _formula(op, "a", "b")
+    for name in known:
+        if found in (("b",) if name == "replace" else (f"{name}(a, b)", f"{name}(b, a)")):
+            return name
+    raise Refusal(f"combines values by {_shown(found)}, but supports only {', '.join(known)}")
 
 
 def _shown(formula: str) -> str:

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...dialects import rows, sort
+from ...dialects.diagnostics import op_error
 from ...dialects.tensor_ops import Setting
 from ..builder import RowsBuilder, Value
 from .base import SortToRows
 
 
 def _settings(op: sort.PlannedOp) -> dict[str, Setting]:
-    return {name: value for name, value in op.settings().items() if name != "dim"}
+    if op.settings().get("total_order"):
+        raise op_error(op, "has total_order; run sort-expand-total-order first")
+    return {name: x for name, x in op.settings().items() if name not in ("dim", "total_order")}
 
 
 class TopKPattern(SortToRows[sort.TopKOp]):
