@@ -44,6 +44,7 @@ def survey(backend: Backend, op: rows.SelectionOp, part: Part, strategy: str = "
     problem = Problem.of(op, part)
     wishes = {key: from_attribute(x) for key, x in (op.plan.data.items() if op.plan else ())}
     name = str(wishes.pop("strategy", strategy))
+    wishes.pop("extended", None)  # It describes a plan, and chooses nothing.
     try:
         if problem.format not in backend.formats:
             raise Unsupported(f"it has no {problem.format.name}")
