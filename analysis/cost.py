@@ -2,32 +2,25 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections import Counter as Tally
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
-from ..dialects.diagnostics import SortirError
-from ..interp.events import (
-    Counter,
-    Drain,
-    Engine,
-    Event,
-    Launch,
-    Pipe,
-    Queue,
-    Signal,
-    Thread,
-    Unknowable,
-    Wait,
-    Work,
-)
+from ..dialects.diagnostics import DeviceFault, SortirError, location_of
+from ..interp.events import Launch, Unknowable
 from ..interp.machine import Machine
-from ..interp.scheduler import Scheduler
-from .history import History
-from .shadow import Shadow
+from ..interp.memory import Array
+from .folding import Group, MustWalk
+from .progress import Progress
+from .recording import Recorder, Step
+from .timing import Moment, time_launch
+
+LAUNCH, UNNAMED = "launch", "unnamed"
+"""The phases of the time to start a launch, and of ops that no `host.phase` names."""
+MAX_SPANS = 2_000_000
 
 
 class Span(NamedTuple):
@@ -38,6 +31,10 @@ class Span(NamedTuple):
     op: str
     start: float
     cycles: float
+    phase: str = UNNAMED
+    location: str = ""
+    critical: bool = False
+    """Whether it lies on the chain of ops that sets the total time."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +53,10 @@ class Cost:
     """How many cores do any work."""
     lower_bound_cycles: float
     """The time to read the inputs once at the chip's full bandwidth."""
+    phases: Mapping[str, float]
+    """The cycles that each named phase adds to the critical path. They add up to `cycles`."""
+    device_ops: int
+    """How many device ops the interpreter runs, counted once for each thread that takes part."""
     timeline: Sequence[Span] = ()
 
     @property
@@ -65,144 +66,121 @@ class Cost:
         return unit if self.busy.get(unit, 0) >= 1 / 3 else "latency"
 
 
-class _Calendar:
-    """When an engine is taken. A work gets the first gap that it fits."""
+class _Totals:
+    """Adds up the launches."""
 
-    def __init__(self) -> None:
-        self.starts: list[float] = []
-        self.ends: list[float] = []
-
-    def book(self, earliest: float, cycles: float) -> float:
-        at, start = bisect_right(self.ends, earliest), earliest
-        while at < len(self.starts) and start + cycles > self.starts[at]:
-            start = self.ends[at]
-            at += 1
-        if at and self.ends[at - 1] == start:
-            self.ends[at - 1] = start + cycles
-        else:
-            self.starts.insert(at, start)
-            self.ends.insert(at, start + cycles)
-        return start
-
-
-class _End:
-    """When a work ends, once that is known."""
-
-    time = 0.0
-
-
-class _Timeline(Scheduler):
-    """Always advances the thread that is earliest, so shared engines serve in order of arrival."""
-
-    def __init__(self, machine: Machine, keep_spans: bool) -> None:
-        super().__init__(machine)
-        self.now: defaultdict[Thread, float] = defaultdict(float)
+    def __init__(self, keep_spans: bool) -> None:
+        self.cycles, self.device_ops = 0.0, 0
         self.busy: defaultdict[tuple[str, str], float] = defaultdict(float)
         self.instructions: Tally[str] = Tally()
+        self.phases: defaultdict[str, float] = defaultdict(float)
         self.spans: list[Span] | None = [] if keep_spans else None
-        self._pending: defaultdict[Queue | Thread, float] = defaultdict(float)
-        self._calendars: defaultdict[Engine, _Calendar] = defaultdict(_Calendar)
-        self._histories: dict[Counter, History[float]] = {}
-        self._shadow: Shadow[_End] = Shadow()
 
-    def priority(self, thread: Thread) -> float:
-        return self.now[thread]
-
-    def should_pause(self, thread: Thread, event: Event) -> bool:
-        self._charge_scalars(thread)
-        contends = isinstance(event, Signal) or (isinstance(event, Work) and bool(event.uses))
-        others = self.next_priority
-        return contends and others is not None and others < self.now[thread]
-
-    def _charge_scalars(self, thread: Thread) -> None:
-        if cycles := thread.scalar_ops * thread.scalar_cycles:
-            self.now[thread] += cycles
-            self.busy[thread.core, thread.role] += cycles
-        thread.scalar_ops = 0
-
-    def _occupy(self, thread: Thread, core: str, unit: str, start: float, cycles: float) -> None:
-        self.busy[core, unit] += cycles
-        if self.spans is not None:
-            self.spans.append(Span(core, unit, thread.site.name, start, cycles))
-
-    def work(self, thread: Thread, work: Work) -> None:
-        self.instructions[thread.core] += work.instructions
-        if work.cycles:
-            self._occupy(thread, thread.core, thread.role, self.now[thread], work.cycles)
-            self.now[thread] += work.cycles
-        start, mark = self.now[thread], _End()
-        if thread.dataflow:
-            start = max(start, self._operands_ready(work, mark))
-        end = start
-        for engine, cycles in work.uses:
-            begin = self._calendars[engine].book(start, cycles)
-            self._occupy(thread, engine.core, engine.name, begin, cycles)
-            end = max(end, begin + cycles)
-        mark.time = end = end + work.latency
-        if holder := work.queue or (thread if thread.dataflow else None):
-            self._pending[holder] = max(self._pending[holder], end)
-        else:
-            self.now[thread] = end
-
-    def _operands_ready(self, work: Work, mark: _End) -> float:
-        lane = work.uses[0][0] if work.uses else None
-        earlier = [end for region in work.reads for end in self._shadow.read(region, lane, mark)]
-        earlier += (end for region in work.writes for end, _ in self._shadow.write(region, mark))
-        return max((end.time for end in earlier), default=0.0)
-
-    def drain(self, thread: Thread, drain: Drain) -> None:
-        self.now[thread] = max(self.now[thread], self._pending.pop(drain.queue, 0.0))
-
-    def signalled(self, thread: Thread, signal: Signal) -> None:
-        counter = signal.counter
-        self.now[thread] = max(self.now[thread], self._pending.get(thread, 0.0))
-        arrival = self.now[thread] + signal.latency
-        if signal.assign or counter not in self._histories:
-            before = counter.value - signal.amount
-            self._histories[counter] = History(before, arrival if signal.assign else 0.0)
-        history = self._histories[counter]
-        history.record(counter.value, max(arrival, history.marks[-1]))
-
-    def waited(self, thread: Thread, wait: Wait) -> None:
-        if history := self._histories.get(wait.counter):
-            self.now[thread] = max(self.now[thread], history.reaching(wait.value))
-
-    def launching(self, host: Thread, launch: Launch) -> None:
+    def add_launch(self, recorder: Recorder, launch: Launch, groups: Sequence[Group[Any]]) -> None:
+        for group in groups:
+            self._count(recorder, group)
+        if self.spans is not None and self.device_ops > MAX_SPANS:
+            raise SortirError(
+                f"a timeline holds at most {MAX_SPANS:,} device ops, and this has "
+                f"{self.device_ops:,} or more; try fewer rows"
+            )
         if launch.cycles:
-            self._occupy(host, "", "launch", self.now[host], launch.cycles)
-        for thread in launch.threads:
-            self.now[thread] = self.now[host] + launch.cycles
+            if self.spans is not None:
+                self.spans.append(
+                    Span("", LAUNCH, LAUNCH, self.cycles, launch.cycles, LAUNCH, "", True)
+                )
+            self.busy["", LAUNCH] += launch.cycles
+            self.phases[LAUNCH] += launch.cycles
+            self.cycles += launch.cycles
 
-    def launched(self, host: Thread, launch: Launch) -> None:
-        for thread in launch.threads:
-            if not isinstance(thread, Pipe):
-                self._charge_scalars(thread)
-        ends = [self.now.pop(thread) for thread in launch.threads]
-        self.now[host] = max([self.now[host] + launch.cycles, *ends, *self._pending.values()])
-        self._pending.clear()
-        self._calendars.clear()
-        self._shadow = Shadow()
+        @cache
+        def describe(identity: int) -> tuple[str, str]:
+            op = recorder.ops.get(identity)
+            return (op.name, str(location_of(op) or "")) if op else ("scalar ops", "")
+
+        def add_span(core: str, unit: str, step: Step, start: float, cycles: float) -> int:
+            assert self.spans is not None
+            name, location = describe(step.op)
+            phase = step.phase or UNNAMED
+            self.spans.append(Span(core, unit, name, self.cycles + start, cycles, phase, location))
+            return len(self.spans) - 1
+
+        cycles, end = time_launch(recorder, groups, None if self.spans is None else add_span)
+        self._follow_critical_path(end, cycles)
+        self.cycles += cycles
+
+    def _count(self, recorder: Recorder, group: Group[Any]) -> None:
+        objects: list[Any] = list(group.numbers)
+        busy: defaultdict[tuple[str, str], float] = defaultdict(float)
+        instructions: Tally[str] = Tally()
+        for number, times in recorder.tally(group.log).items():
+            step = recorder.step(number)
+            thread = objects[step.thread]
+            self.device_ops += step.works * times * (1 + len(group.copies))
+            instructions[thread.core] += step.instructions * times
+            if step.cycles:
+                busy[thread.core, thread.role] += step.cycles * times
+            for used, cycles in step.uses:
+                engine = objects[used] if isinstance(used, int) else used
+                busy[engine.core, engine.name] += cycles * times
+        for cores in (group.cores, *group.copies):
+            names = {a[0].core: b[0].core for a, b in zip(group.cores, cores, strict=True)}
+            for (core, unit), cycles in busy.items():
+                self.busy[names.get(core, core), unit] += cycles
+            for core, count in instructions.items():
+                self.instructions[names[core]] += count
+
+    def _follow_critical_path(self, end: Moment, cycles: float) -> None:
+        path: list[tuple[str, float]] = []
+        moment = end
+        while moment.step and moment.previous:
+            path.append((moment.step.phase or UNNAMED, moment.cycles))
+            if self.spans is not None and moment.span is not None:
+                self.spans[moment.span] = self.spans[moment.span]._replace(critical=True)
+            moment = moment.previous
+        # Where periods were extrapolated, the path's own length is only close to the total.
+        scale = cycles / (sum(length for _, length in path) or 1)
+        for phase, length in reversed(path):
+            self.phases[phase] += length * scale
 
 
-def estimate(machine: Machine, timeline: bool = False) -> Cost:
-    model = _Timeline(machine, timeline)
+def estimate(
+    new_machine: Callable[[], Machine],
+    timeline: bool = False,
+    inputs: Sequence[Array] | None = None,
+    *,
+    full_walk: bool = False,
+    progress: Progress | None = None,
+) -> Cost:
+    """With `inputs`, the machine must have data, and loops and branches follow it."""
+    machine, totals = new_machine(), _Totals(timeline)
+    skips = not full_walk and inputs is None
+    recorder = Recorder(
+        machine, totals.add_launch, skips=skips, detailed=timeline, progress=progress
+    )
     try:
-        model.run()
-    except Unknowable as cause:
-        assert model.current
-        site = model.current.site
+        recorder.run(inputs)
+    except (MustWalk, DeviceFault, Unknowable) as cause:
+        if recorder.has_skipped:
+            return estimate(new_machine, timeline, full_walk=True, progress=progress)
+        if not isinstance(cause, Unknowable):
+            raise
+        assert recorder.current
+        site = recorder.current.site
         raise SortirError(f"'{site.name}' {cause}, so it has no cost", site.location) from None
-    cycles = max(model.now.values(), default=0.0)
+    cycles = totals.cycles
     busy: dict[str, float] = {}
-    for (_, unit), worked in model.busy.items():
-        busy[unit] = max(busy.get(unit, 0.0), worked / cycles if cycles else 0.0)
+    for (_, unit), worked in totals.busy.items():
+        busy[unit] = max(busy.get(unit, 0.0), min(worked / cycles, 1.0) if cycles else 0.0)
     return Cost(
         cycles=cycles,
         microseconds=cycles / machine.clock_mhz,
-        instructions=max(model.instructions.values(), default=0),
+        instructions=max(totals.instructions.values(), default=0),
         busy=busy,
         on_chip_bytes=machine.on_chip_bytes,
-        cores=len({core for core, _ in model.busy if core}),
+        cores=len({core for core, _ in totals.busy if core}),
         lower_bound_cycles=machine.input_bytes / machine.bytes_per_cycle,
-        timeline=model.spans or (),
+        phases=dict(totals.phases),
+        device_ops=totals.device_ops,
+        timeline=totals.spans or (),
     )

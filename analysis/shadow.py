@@ -1,68 +1,136 @@
-"""Remembers who last touched each byte, to find the accesses that a new one conflicts with."""
+"""What an analysis remembers about each byte of memory."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
-from typing import Generic, TypeVar
+import math
+from collections.abc import Hashable
+from typing import Any, Generic, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ..interp.memory import Memory, Region
 
 T = TypeVar("T")
 
 
-class Shadow(Generic[T]):
-    """Each byte holds the number of a state: its last write, and each lane's last read since."""
+class Cells:
+    """An array for each memory, whose cells are as large as the accesses so far allow."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self._dtype = dtype
+        self._arrays: WeakKeyDictionary[Memory, tuple[int, NDArray[Any]]] = WeakKeyDictionary()
+
+    def of(self, region: Region, dividing: int = 0) -> NDArray[Any]:
+        """The region's cells, in place. The size of a cell is a divisor of `dividing`."""
+        memory, offset, size, steps = region.memory, region.offset, region.size, region.steps
+        coarse, array = self._arrays.get(memory) or (max(memory.size, 1), None)
+        grain = math.gcd(coarse, offset, size, dividing, *[stride for stride, _ in steps])
+        if array is None or grain != coarse:
+            old, array = array, np.zeros(memory.size // grain, self._dtype)
+            if old is not None:
+                used = old.nonzero()[0]
+                array.reshape(len(old), -1)[used] = old[used, None]
+            self._arrays[memory] = grain, array
+        if not steps:
+            return array[offset // grain : (offset + size) // grain]
+        item = array.itemsize
+        shape = (*[count for _, count in steps], size // grain)
+        strides = (*[stride // grain * item for stride, _ in steps], item)
+        return np.ndarray(shape, array.dtype, array, offset // grain * item, strides)
+
+    def grain(self, memory: Memory) -> int:
+        """The bytes in a cell of a memory that has been accessed."""
+        return self._arrays[memory][0]
+
+
+class Written:
+    """Which bytes may have been written. All of a read-only memory has."""
 
     def __init__(self) -> None:
-        self._cells: dict[Memory, NDArray[np.int32]] = {}
+        self._cells = Cells(np.bool_)
+
+    def all(self, region: Region) -> bool:
+        return region.memory.read_only or bool(self._cells.of(region).all())
+
+    def any(self, region: Region) -> bool:
+        return region.memory.read_only or not region.bytes or bool(self._cells.of(region).any())
+
+    def mark(self, region: Region) -> None:
+        self._cells.of(region)[...] = True
+
+    def copy(self, source: Region, target: Region) -> None:
+        """Give `target`, which is one or several times as large, the state of `source`."""
+        if self.all(source):
+            return self.mark(target)
+        cells, states = self._laid_over(source, target)
+        cells[...] = states
+        return None
+
+    def same(self, source: Region, target: Region) -> bool:
+        """Whether `copy` would change nothing."""
+        if self.all(source):
+            return self.all(target)
+        return np.array_equal(*self._laid_over(source, target))
+
+    def _laid_over(self, source: Region, target: Region) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The cells of `target`, and the states of `source` in their shape."""
+        states = self._cells.of(source).reshape(-1).copy()
+        grain = self._cells.grain(source.memory)
+        cells = self._cells.of(target, grain)
+        states = states.repeat(grain // self._cells.grain(target.memory))
+        return cells, np.tile(states, cells.size // states.size).reshape(cells.shape)
+
+    def bytes_of(self, memory: Memory) -> NDArray[np.bool_]:
+        return self._cells.of(memory.whole()).repeat(self._cells.grain(memory))
+
+
+class Shadow(Generic[T]):
+    """Finds the accesses that a new one conflicts with.
+
+    Each cell holds the number of a state: its last write, and each lane's last read since.
+    """
+
+    def __init__(self) -> None:
+        self._cells = Cells(np.int32)
         self._states: list[tuple[T | None, dict[Hashable, T]]] = [(None, {})]
 
-    def read(self, region: Region, lane: Hashable, access: T) -> Iterator[T]:
+    def read(self, region: Region, lane: Hashable, access: T) -> list[T]:
         """Record a read, and give the writes that it must follow."""
         if region.memory.read_only:
-            return
-        cells = self._select(region)
-        runs, lengths = _runs(cells)
-        renamed = dict.fromkeys(runs, 0)
-        for old in renamed:
-            write, reads = self._states[old]
-            renamed[old] = self._new_state(write, {**reads, lane: access})
+            return []
+        cells, states, writes = self._cells.of(region), self._states, list[T]()
+        found, first = _distinct(cells), len(states)
+        for old in found:
+            write, reads = states[old]
+            states.append((write, {**reads, lane: access}))
             if write is not None:
-                yield write
-        if len(renamed) == 1:
-            cells[...] = renamed[runs[0]]
-        elif renamed:
-            cells[...] = np.repeat([renamed[old] for old in runs], lengths).reshape(cells.shape)
+                writes.append(write)
+        cells[...] = first if len(found) == 1 else first + np.searchsorted(found, cells)
+        return writes
 
-    def write(self, region: Region, access: T) -> Iterator[tuple[T, str]]:
+    def write(self, region: Region, access: T) -> list[tuple[T, str]]:
         """Record a write, and give the accesses that it must follow, each a "read" or a "write"."""
-        cells = self._select(region)
-        for old in dict.fromkeys(_runs(cells)[0]):
+        cells, earlier = self._cells.of(region), list[tuple[T, str]]()
+        for old in _distinct(cells):
             write, reads = self._states[old]
             if write is not None:
-                yield write, "write"
-            for read in reads.values():
-                yield read, "read"
-        cells[...] = self._new_state(access, {})
+                earlier.append((write, "write"))
+            earlier += [(read, "read") for read in reads.values()]
+        cells[...] = len(self._states)
+        self._states.append((access, {}))
+        return earlier
 
-    def _new_state(self, write: T | None, reads: dict[Hashable, T]) -> int:
-        self._states.append((write, reads))
-        return len(self._states) - 1
-
-    def _select(self, region: Region) -> NDArray[np.int32]:
-        if (cells := self._cells.get(region.memory)) is None:
-            cells = self._cells[region.memory] = np.zeros(region.memory.size, np.int32)
-        return region.select(cells)
+    def overlaps_itself(self, region: Region) -> bool:
+        """Whether the region, which was the last to be written, covers any byte twice."""
+        whole = self._cells.of(region.memory.whole())
+        return np.count_nonzero(whole == len(self._states) - 1) < self._cells.of(region).size
 
 
-def _runs(cells: NDArray[np.int32]) -> tuple[list[int], NDArray[np.intp] | int]:
-    """The value and length of each run of equal cells."""
+def _distinct(cells: NDArray[np.int32]) -> list[int]:
+    """The values in `cells`, in ascending order."""
     flat = cells.reshape(-1)
-    changes = flat[1:] != flat[:-1]
-    if not changes.any():
-        return flat[:1].tolist(), flat.size
-    bounds = np.concatenate(([0], changes.nonzero()[0] + 1, [flat.size]))
-    return flat[bounds[:-1]].tolist(), bounds[1:] - bounds[:-1]
+    if len(flat) <= 64:
+        return sorted(set(flat.tolist()))
+    return sorted({flat.item(0), *flat[1:][flat[1:] != flat[:-1]].tolist()})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -12,10 +12,13 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
-from ..analysis.audit import Audit, audit
+from ..analysis.audit import audit
 from ..analysis.cost import Cost, estimate
+from ..analysis.findings import Audit
+from ..analysis.progress import Progress as Share
 from ..dialects import host, source
 from ..dialects.diagnostics import SortirError, location_of
+from ..interp.executor import MAX_ITERATIONS
 from ..interp.machine import Machine
 from ..interp.memory import Array
 from ..interp.run import Progress, execute
@@ -33,6 +36,8 @@ class Kernel:
     def __init__(self, module: ModuleOp, target: str) -> None:
         self.target = target
         """The name of the target."""
+        self.max_iterations = MAX_ITERATIONS
+        """How often one thread may run one loop's body. A kernel that asks for more is refused."""
         self._family = registry.family_of(target, module)
         self._emitted = self._module = module
         if expansion := self._family.expansion:
@@ -62,9 +67,7 @@ class Kernel:
         `"emulator"`, `"ttsim-ties"` and `"stale-replay"`. `progress` is told, now and then, how
         many device ops have run.
         """
-        arrays = checked_inputs(host.entry_function(self._module), inputs)
-        machine = self._machine(generator(seed), options)
-        return as_declared(self._module, execute(machine, arrays, progress))
+        return as_declared(self._module, execute(*self._load(inputs, seed, options), progress))
 
     def emit(self, folder: str | PathLike[str], name: str | None = None) -> Sequence[Path]:
         """Write vendor source, a check and a README into `folder`, and give the paths.
@@ -73,24 +76,44 @@ class Kernel:
         """
         return write_package(self, self._emitted, Path(folder), name)
 
-    def audit(self) -> Audit:
+    def audit(self, *, full_walk: bool = False, progress: Share | None = None) -> Audit:
         """The findings about synchronisation, for every input and every schedule, as a list.
 
         Each has `rule`, `verdict`, `is_error`, `location`, `other_location`, `message`, `fix`,
-        `core` and `iteration`. The list's `safe` holds what was proved right.
+        `core` and `iteration`. The list's `safe` holds what was proved right. `full_walk` skips no
+        repeated work. `progress` is told, now and then, the share of the work that is done.
         """
-        if self._family.audit:
-            return load(self._family.audit)(self._module)
-        return audit(self._machine())
+        return audit(self._machine, full_walk=full_walk, progress=progress)
 
-    def cost(self, *, timeline: bool = False, options: Collection[str] = ()) -> Cost:
+    def cost(
+        self,
+        *,
+        inputs: Sequence[Any] | None = None,
+        timeline: bool = False,
+        options: Collection[str] = (),
+        full_walk: bool = False,
+        progress: Share | None = None,
+    ) -> Cost:
         """The modelled time. With `timeline`, it also holds what each engine does when.
 
         It has `cycles`, `microseconds`, `instructions` (on Tensix, of the busiest core), `busy`,
-        `bottleneck`, `cores`, `on_chip_bytes` and `lower_bound_cycles`. On Trainium, `options` may
-        hold `"documented-topk"`, which times `nisa.topk` by the vendor's formula, not the fit.
+        `bottleneck`, `cores`, `on_chip_bytes`, `lower_bound_cycles` and `phases`. A loop whose
+        bound comes from data runs as often as it can, or with `inputs` as often as they make it.
+        On Trainium, `options` may hold `"documented-topk"`, which times `nisa.topk` by the vendor's
+        formula, not the fit. `full_walk` and `progress` are as for `audit`.
         """
-        return estimate(self._machine(options=options), timeline)
+        if inputs is None:
+            machine = partial(self._machine, options=options)
+            return estimate(machine, timeline, full_walk=full_walk, progress=progress)
+        loaded, arrays = self._load(inputs, 0, options)
+        return estimate(lambda: loaded, timeline, arrays, progress=progress)
+
+    def _load(
+        self, inputs: Sequence[Any], seed: int, options: Collection[str]
+    ) -> tuple[Machine, Sequence[Array]]:
+        """A machine with data, and the arrays to run it on."""
+        arrays = checked_inputs(host.entry_function(self._module), inputs)
+        return self._machine(generator(seed), options), arrays
 
     def _machine(
         self, rng: np.random.Generator | None = None, options: Collection[str] = ()
@@ -99,7 +122,9 @@ class Kernel:
         for option in options:
             if option not in model.OPTIONS:
                 raise SortirError(f"{self.target} has no option '{option}'")
-        return model(self._module, self.target, rng, options)
+        machine = model(self._module, self.target, rng, options)
+        machine.executor.max_iterations = self.max_iterations
+        return machine
 
 
 def generator(seed: object) -> np.random.Generator:

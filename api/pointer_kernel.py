@@ -11,7 +11,6 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects import host, scalars
 from ..dialects.diagnostics import SortirError, location_of
 from ..interp.memory import Array
-from ..interp.run import Progress, execute
 from .arrays import as_array, spell
 from .families import load
 from .kernel import Kernel, generator
@@ -47,13 +46,9 @@ class PointerKernel(Kernel):
         rng = generator(seed)
         return [_draw(each, rng) for each in self._frame([]).inputs]
 
-    def __call__(
-        self,
-        *inputs: Any,
-        seed: int = 0,
-        options: Collection[str] = (),
-        progress: Progress | None = None,
-    ) -> tuple[Array, ...]:
+    def _load(
+        self, inputs: Sequence[Any], seed: int, options: Collection[str]
+    ) -> tuple[PTOMachine, Sequence[Array]]:
         given = [as_array(value) for value in inputs]
         machine = cast("PTOMachine", self._machine(generator(seed), options))
         machine.frame = frame = self._frame(given)
@@ -67,7 +62,7 @@ class PointerKernel(Kernel):
             if (array.size, array.dtype) != (*each.shape, each.dtype):
                 types = spell(each.shape, each.dtype), spell(array.shape, array.dtype)
                 raise self._error(f"%{host.name_of(each.argument)} is {types[0]}, not {types[1]}")
-        return tuple(execute(machine, arrays, progress))
+        return machine, arrays
 
     def _frame(self, inputs: Sequence[Array]) -> Frame:
         numbers = [x for x in inputs if not x.ndim]

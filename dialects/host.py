@@ -54,6 +54,8 @@ RESULT_TYPES = "sortir.result_types"
 """The module attribute that names NumPy's type for each result, where an i32 stands for another."""
 PLANS = "sortir.plans"
 """The host function's attribute that records, as text, each op that was lowered and its plan."""
+UNLIKELY = "sortir.unlikely"
+"""Marks an `scf.if` that rare data takes. The audit walks both sides, and the cost only `else`."""
 
 MAX_BYTES = 1 << 34
 

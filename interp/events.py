@@ -7,14 +7,45 @@ the cost model never call.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from xdsl.ir import Operation
+from xdsl.dialects import func, scf
+from xdsl.ir import Operation, SSAValue
 
 from ..dialects.diagnostics import location_of
 from .memory import Region
+
+
+class Loop:
+    """One execution of an `scf.for`. As an event, it is the start of an iteration.
+
+    Only a loop that has `values` yields that event. The scheduler may then advance `next`, and the
+    iterations in between never run.
+    """
+
+    __slots__ = ("indices", "next", "op", "outer", "skipped", "values", "weight")
+
+    def __init__(self, op: scf.ForOp, indices: range, outer: Lap | None) -> None:
+        self.op, self.indices, self.outer = op, indices, outer
+        self.weight: int = len(indices) * (outer[0].weight if outer else 1)
+        """The product of its trip count and those of the loops around it."""
+        self.next = 0
+        """The number of the next iteration to start, counted from 0."""
+        self.skipped: tuple[range, ...] = ()
+        """The numbers of the iterations that never ran."""
+        self.values: Callable[[], Mapping[SSAValue, Any]] | None = None
+        """Gives the values that the body takes from outside."""
+
+
+Lap = tuple[Loop, int]
+"""An iteration: its loop, and its number counted from 0."""
+
+
+def laps_around(lap: Lap | None) -> list[Lap]:
+    """`lap` and the iterations that contain it, outermost first."""
+    return [*laps_around(lap[0].outer), lap] if lap else []
 
 
 class Thread:
@@ -31,15 +62,20 @@ class Thread:
         """Its works do not hold it up: each starts once those that it depends on have ended."""
         self.events: Events = _nothing()
         self.op: Operation | None = None
-        self.iteration: tuple[int, ...] = ()
+        self.lap: Lap | None = None
+        self.phase = ""
         self.scalar_ops = 0
+        self.entry: tuple[func.FuncOp, Sequence[Any]] | None = None
+        """The kernel that it runs, and the arguments."""
+        self.last_read: Hashable = None
+        """In an audit, what its latest work read. Threads that read equal things get one value."""
 
     def __str__(self) -> str:
         return f"{self.role} of {self.core}" if self.core else self.role
 
     @property
     def site(self) -> Site:
-        return Site(self.op, self, self.iteration)
+        return tuple.__new__(Site, (self.op, self, self.lap, self.phase))
 
 
 def _nothing() -> Events:
@@ -52,6 +88,7 @@ class Pipe(Thread):
     def __init__(self, core: str, role: str) -> None:
         super().__init__(core, role)
         self.issued = Counter(f"work for {self}")
+        self.one_more = Signal(self.issued)
         self.backlog: deque[tuple[Event, Site]] = deque()
         self.events = self._serve()
 
@@ -60,7 +97,7 @@ class Pipe(Thread):
         while True:
             served += 1
             yield Wait(self.issued, served)
-            event, (self.op, _, self.iteration) = self.backlog.popleft()
+            event, (self.op, _, self.lap, self.phase) = self.backlog.popleft()
             yield event
 
 
@@ -69,7 +106,13 @@ class Site(NamedTuple):
 
     op: Operation | None
     thread: Thread
-    iteration: tuple[int, ...]
+    lap: Lap | None = None
+    phase: str = ""
+
+    @property
+    def iteration(self) -> tuple[int, ...]:
+        """The indices of the loops around the op."""
+        return tuple(loop.indices[number] for loop, number in laps_around(self.lap))
 
     @property
     def location(self) -> str:
@@ -111,6 +154,16 @@ class Counter:
     value: int = 0
     binary: bool = False
     """A flag: each signal must come after the wait that consumed the one before it."""
+    absolute: bool = False
+    """A semaphore: the program names the values to wait for, and other cores can signal it."""
+    ring: int = 1
+    """If it counts the pages of a ring buffer, how many that has."""
+    skipped: int = 0
+    """What the iterations that an analysis skipped would have added to `value`."""
+
+    @property
+    def total(self) -> int:
+        return self.value + self.skipped
 
 
 @dataclass(frozen=True)
@@ -136,6 +189,10 @@ class Work:
     """Cycles from there until it is complete. Without a queue, the thread waits for that."""
     queue: Queue | None = None
     instructions: int = 0
+    peeks: bool = False
+    """It ignores some bytes of its reads, so only a read of which nothing was written is wrong."""
+    copies: Region | None = None
+    """The bytes that it only moves, to its write if it has one. They need not be written."""
 
 
 @dataclass(slots=True)
@@ -195,7 +252,23 @@ class Launch:
     cycles: float = 0.0
 
 
-Event = Work | Drain | Signal | Wait | Issue | Violation | Launch
+@dataclass(slots=True)
+class Choice:
+    """Without data: how often to run a region whose count depends on data. Yielding it tells.
+
+    Once the region has run that often, its thread yields the same event again with `over` set.
+    """
+
+    counts: range
+    origin: Hashable
+    """The expression of the count. Choices with equal origins come out the same on any input."""
+    unlikely: bool = False
+    over: bool = False
+    loop: Loop | None = None
+    """Once it is over, the loop that ran."""
+
+
+Event = Work | Drain | Signal | Wait | Issue | Violation | Launch | Loop | Choice
 Events = Generator[Event, Any, Any]
 
 

@@ -6,8 +6,10 @@ A value is None when it depends on data that an audit or a cost estimate does no
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from xdsl.dialects import arith, func, scf
@@ -15,14 +17,21 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ..dialects.diagnostics import op_error
-from ..dialects.host import PhaseOp
+from ..dialects.host import UNLIKELY, PhaseOp
 from .arithmetic import constant_value, scalar_function
-from .events import Events, Thread, Unknowable, Violation, Work
+from .events import Choice, Events, Loop, Thread, Unknowable, Violation, Work
 from .memory import Fault
+from .regularity import Regularity
+from .unknowns import Unknowns
 
 HOST_ROLE = "host"
+MAX_ITERATIONS = 10**8
+"""How often one thread may run the body of one loop, unless the caller allows more."""
+
+_UNCLAMPED = 2**31 - 1
 
 Values = list[Any]
+"""A slot for each SSA value. The last holds what each op with an unknown result has read."""
 Step = Callable[[Thread, Values], Any]
 Body = Callable[[Thread, Values], Events]
 Function = Callable[[Thread, Sequence[Any]], Events]
@@ -34,6 +43,7 @@ class Meaning:
     handler: Callable[..., Any]
     roles: Collection[str] | None
     takes_unknowns: bool
+    takes_ranges: bool
 
 
 class Semantics:
@@ -49,15 +59,20 @@ class Semantics:
             self.table |= part.table
 
     def of(
-        self, *ops: type[Operation], on: Collection[str] | None = None, unknowns: bool = False
+        self,
+        *ops: type[Operation],
+        on: Collection[str] | None = None,
+        unknowns: bool = False,
+        ranges: bool = False,
     ) -> Callable[[HandlerT], HandlerT]:
         """Register a handler. Threads whose role is not in `on` skip the op.
 
-        With `unknowns`, the handler accepts None for operands that depend on data.
+        With `unknowns`, the handler accepts None for operands that depend on data. With `ranges`,
+        it gets for each of those the `range` of the values that it can have.
         """
 
         def register(handler: HandlerT) -> HandlerT:
-            self.table |= dict.fromkeys(ops, Meaning(handler, on, unknowns))
+            self.table |= dict.fromkeys(ops, Meaning(handler, on, unknowns, ranges))
             return handler
 
         return register
@@ -69,10 +84,34 @@ class Executor:
         self.has_data = has_data
         self._functions = {op.sym_name.data: op for op in module.ops if isinstance(op, func.FuncOp)}
         self._compiled: dict[tuple[str, str], Function | None] = {}
+        self.calls: dict[str, int] = {}
+        """For each compiled function, how many calls it makes, with those of its callees."""
+        self.max_iterations = MAX_ITERATIONS
+        self.skips_from: float = math.inf
+        """The trip count from which a loop lets the scheduler skip iterations."""
+        self.regularity = Regularity(self._functions, self._identity)
+
+    def check_limit(self, op: Operation, iterations: int) -> None:
+        if iterations > self.max_iterations:
+            raise op_error(
+                op,
+                f"asks for {iterations:,} iterations, counting outer loops and calls; "
+                f"the limit is {self.max_iterations:,}, and --max-iterations raises it",
+            )
+
+    def _identity(self, op: Operation, thread: Thread) -> int | None:
+        """The result of an op that only tells a thread which core it is on."""
+        meaning = self.semantics.table.get(type(op))
+        if not meaning or op.operands or inspect.isgeneratorfunction(meaning.handler):
+            return None
+        return (
+            meaning.handler(thread, op) if thread.role in (meaning.roles or [thread.role]) else None
+        )
 
     def start(self, thread: Thread, name: str, arguments: Sequence[Any]) -> Thread:
         """Give `thread` the function `name` to run once it is launched."""
         thread.events = self.function(name, thread.role)(thread, arguments)
+        thread.entry = self._functions[name], arguments
         return thread
 
     def function(self, name: str, role: str) -> Function:
@@ -82,7 +121,9 @@ class Executor:
             if found is None or not found.body.blocks:
                 raise Fault(f"needs a function @{name}, which the module does not define")
             self._compiled[key] = None
-            self._compiled[key] = _Compiler(self, role).function(found)
+            compiler = _Compiler(self, role)
+            self._compiled[key] = compiler.function(found)
+            self.calls[name] = compiler.calls
         if (compiled := self._compiled[key]) is None:
             raise op_error(self._functions[name], f"@{name} calls itself, which no kernel may")
         return compiled
@@ -96,6 +137,7 @@ class _Compiler:
         self.role = role
         self.slots: dict[SSAValue, int] = {}
         self.constants: Values = []
+        self.calls = 0
 
     def slot(self, value: SSAValue) -> int:
         if value not in self.slots:
@@ -114,7 +156,7 @@ class _Compiler:
             if len(arguments) != len(parameters):
                 thread.op = op
                 raise Fault(f"takes {len(parameters)} arguments, and got {len(arguments)}")
-            values = constants.copy()
+            values: Values = [*constants, {}]
             for slot, argument in zip(parameters, arguments, strict=True):
                 values[slot] = argument
             if body:
@@ -138,9 +180,12 @@ class _Compiler:
         steps: list[tuple[Operation, Step, bool]] = []
         scalar_ops = 0
         for op in reversed(block.ops):
-            if op is terminator or isinstance(op, PhaseOp):
+            if op is terminator:
                 continue
-            if op.dialect_name() != "arith":
+            if isinstance(op, PhaseOp):
+                if steps:
+                    steps.append((op, _enter_phase(op.label.data), False))
+            elif op.dialect_name() != "arith":
                 if found := self.step(op):
                     steps.append((op, *found))
             elif op.results[0] in self.slots:
@@ -153,11 +198,13 @@ class _Compiler:
 
         def run(thread: Thread, values: Values) -> Events:
             thread.scalar_ops += scalar_ops
+            phase = thread.phase
             for thread.op, step, has_events in steps:
                 if has_events:
                     yield from step(thread, values)
                 else:
                     step(thread, values)
+            thread.phase = phase
 
         return run if steps else None
 
@@ -192,22 +239,39 @@ class _Compiler:
         return (body, True) if body else None
 
     def loop(self, op: scf.ForOp) -> Body | None:
+        calls_before = self.calls
         body, yielded = self.region(op.body)
         if body is None and not yielded:
             return None
         bounds, initial = self.each([op.lb, op.ub, op.step]), self.each(op.iter_args)
         (index, *carried), results = self.each(op.body.block.args), self.each(op.results)
+        executor, calls = self.executor, max(self.calls - calls_before, 1)
+        skippable = not carried and self.role != HOST_ROLE
 
         def run(thread: Thread, values: Values) -> Events:
-            start, stop, step = (values[slot] for slot in bounds)
-            if start is None or stop is None or step is None:
+            start, stop, step = values[bounds[0]], values[bounds[1]], values[bounds[2]]
+            if start is None or step is None or (stop is None and carried):
                 raise Unknowable("has bounds that depend on data")
             if step <= 0:
                 raise Fault(f"needs a positive step, not {step}")
-            outer = thread.iteration
+            choice = None
+            if stop is None:
+                choice = self.trip_counts(op, values, start, step)
+                stop = start + step * (yield choice)
+            outer = thread.lap
+            trips = -((start - stop) // step)
+            executor.check_limit(op, trips * calls * (outer[0].weight if outer else 1))
+            loop = Loop(op, range(start, stop, step), outer)
+            skips = skippable and trips >= executor.skips_from
+            if skips:
+                loop.values = lambda: dict(zip(self.slots, values, strict=False))
             state = [values[slot] for slot in initial]
-            for values[index] in range(start, stop, step):
-                thread.iteration = (*outer, values[index])
+            while loop.next < trips:
+                if skips:
+                    yield loop
+                number = loop.next
+                loop.next, values[index] = number + 1, start + number * step
+                thread.lap = loop, number
                 thread.scalar_ops += 1
                 if carried:
                     _assign(values, carried, state)
@@ -215,22 +279,46 @@ class _Compiler:
                     yield from body(thread, values)
                 if carried:
                     state = [values[slot] for slot in yielded]
-            thread.iteration = outer
-            _assign(values, results, state)
+            thread.lap = outer
+            if carried:
+                _assign(values, results, state)
+            if choice:
+                yield replace(choice, over=True, loop=loop)
 
         return run
+
+    def unknowns(self, values: Values) -> Unknowns:
+        slots = self.slots
+        return Unknowns(lambda value: values[slots[value]], values[-1])
+
+    def trip_counts(self, op: scf.ForOp, values: Values, start: int, step: int) -> Choice:
+        unknowns = self.unknowns(values)
+        stops = unknowns.range_of(op.ub)
+        least, most = (-((start - stop) // step) for stop in (stops[0], stops[-1]))
+        if least < 1 or stops[-1] >= _UNCLAMPED:
+            raise Unknowable(
+                "has a bound that depends on data, and is not clamped to 1 or more iterations "
+                "and to a known most"
+            )
+        return Choice(range(least, most + 1), (start, step, unknowns.origin(op.ub)))
 
     def branch(self, op: scf.IfOp) -> Body | None:
         sides = self.region(op.false_region), self.region(op.true_region)
         if not op.results and not any(body for body, _ in sides):
             return None
         condition, results = self.slot(op.cond), self.each(op.results)
+        unlikely = UNLIKELY in op.attributes
 
         def run(thread: Thread, values: Values) -> Events:
-            if (taken := values[condition]) is None:
+            taken, choice = values[condition], None
+            if taken is None and unlikely:
+                origin = self.unknowns(values).origin(op.cond)
+                choice = Choice(range(2), origin, unlikely=True)
+                taken = yield choice
+            if taken is None:
                 for body, _ in sides:
                     for event in body(thread, values) if body else ():
-                        if not isinstance(event, Work | Violation):
+                        if not isinstance(event, Work | Violation | Loop):
                             raise Unknowable("synchronises under a condition that depends on data")
                         yield event
                 _assign(values, results, [None] * len(results))
@@ -240,11 +328,16 @@ class _Compiler:
                 yield from body(thread, values)
             if results:
                 _assign(values, results, [values[slot] for slot in yielded])
+            if choice:
+                yield replace(choice, over=True)
 
         return run
 
     def call(self, op: func.CallOp) -> Body:
-        callee = self.executor.function(op.callee.string_value(), self.role)
+        name = op.callee.string_value()
+        callee = self.executor.function(name, self.role)
+        self.calls += 1 + self.executor.calls[name]
+        self.executor.check_limit(op, self.calls)
         operands, results = self.each(op.operands), self.each(op.results)
 
         def run(thread: Thread, values: Values) -> Events:
@@ -261,34 +354,58 @@ class _Compiler:
                 place = "in a kernel" if self.role == HOST_ROLE else "on the host"
                 raise op_error(op, f"runs only {place}")
             return None
-        handler, operands, results = meaning.handler, self.each(op.operands), self.each(op.results)
-        guarded = not (self.executor.has_data or meaning.takes_unknowns)
+        handler, results = meaning.handler, self.each(op.results)
+        fetch, has_data = _getter(self.each(op.operands)), self.executor.has_data
 
-        def invoke(thread: Thread, values: Values) -> Any:
-            given = [values[slot] for slot in operands]
-            if guarded:
-                for operand in given:
-                    if operand is None:
+        def directly(thread: Thread, values: Values) -> Any:
+            return handler(thread, op, *fetch(values))
+
+        def without_data(thread: Thread, values: Values) -> Any:
+            given = fetch(values)
+            for operand in given:
+                if operand is None:
+                    if not meaning.takes_ranges:
                         raise Unknowable("has an operand that depends on data")
+                    range_of, pairs = (
+                        self.unknowns(values).range_of,
+                        zip(given, op.operands, strict=True),
+                    )
+                    return handler(thread, op, *(range_of(v) if x is None else x for x, v in pairs))
             return handler(thread, op, *given)
 
+        invoke = directly if has_data or meaning.takes_unknowns else without_data
         has_events = inspect.isgeneratorfunction(handler)
         if not results:
             return invoke, has_events
 
-        def keep(values: Values, returned: Any) -> None:
+        def keep(thread: Thread, values: Values, returned: Any) -> None:
             if len(results) == 1:
                 values[results[0]] = returned
             else:
                 _assign(values, results, returned or [None] * len(results))
+            if returned is None:
+                values[-1][op] = thread.last_read
 
         def with_events(thread: Thread, values: Values) -> Events:
-            keep(values, (yield from invoke(thread, values)))
+            keep(thread, values, (yield from invoke(thread, values)))
 
         def plain(thread: Thread, values: Values) -> None:
-            keep(values, invoke(thread, values))
+            keep(thread, values, invoke(thread, values))
 
         return (with_events if has_events else plain), has_events
+
+
+def _enter_phase(name: str) -> Step:
+    def enter(thread: Thread, _: Values) -> None:
+        thread.phase = name
+
+    return enter
+
+
+def _getter(slots: Sequence[int]) -> Callable[[Values], Sequence[Any]]:
+    if len(slots) > 1:
+        return itemgetter(*slots)
+    return itemgetter(slice(slots[0], slots[0] + 1) if slots else slice(0))
 
 
 def _assign(values: Values, slots: Sequence[int], given: Sequence[Any]) -> None:

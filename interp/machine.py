@@ -73,6 +73,12 @@ class Machine:
         """Raises `Fault` if the layouts differ."""
         return Buffer(buffer.memory, shape, dtype)
 
+    @property
+    def audits_by_events(self) -> bool:
+        """Whether an audit may skip work whose events repeat. That is so if the model's own checks
+        keep no record of addresses in device memory, and no state that events do not show."""
+        return False
+
     def subjects(self) -> Iterable[tuple[str, str]]:
         """After an audit: each buffer, semaphore or flag that it covered, with a description."""
         return ()
@@ -88,7 +94,7 @@ class Machine:
         return Violation(DEADLOCK, message, counter.name, site=site)
 
     def host_thread(self, inputs: Sequence[Array] | None) -> Thread:
-        """The thread that runs the entry function. With data, it returns the result arrays."""
+        """The thread that runs the entry function. It returns the results' arrays, or buffers."""
         thread = HostThread(self)
         thread.events = self._host(thread, inputs)
         return thread
@@ -107,12 +113,14 @@ class Machine:
         results = yield from self.executor.function(entry.sym_name.data, HOST_ROLE)(
             thread, arguments
         )
-        return [self.download(buffer) for buffer in results] if self.has_data else None
+        return [self.download(buffer) for buffer in results] if self.has_data else results
 
     def buffer_for(self, value: SSAValue) -> Buffer:
         type = host.buffer_type(value)
         name = f"%{value.name_hint}" if value.name_hint else str(type)
-        return self.allocate(name, type.get_shape(), dtype_of(type.element_type))
+        buffer = self.allocate(name, type.get_shape(), dtype_of(type.element_type))
+        buffer.memory.off_chip = True
+        return buffer
 
 
 class HostThread(Thread):

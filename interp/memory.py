@@ -40,6 +40,8 @@ class Memory:
         self.name = name
         self.size = size
         self.read_only = False
+        self.off_chip = False
+        """Whether it is a tensor in device memory, which outlives a launch and all cores reach."""
 
     @cached_property
     def data(self) -> NDArray[np.uint8]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import random
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .events import Counter, Drain, Event, Launch, Queue, Signal, Site, Thread, Wait, Work
+from .events import Counter, Drain, Launch, Queue, Signal, Site, Thread, Wait, Work
 from .machine import Machine
 from .memory import Array, Fault
 from .scheduler import Scheduler, fault_at
@@ -16,6 +17,7 @@ Progress = Callable[[int], None]
 """Told, now and then, how many device ops have run."""
 
 _PAUSE_ODDS = 0.1
+_PAUSE_DRAWS = 10_007
 _PROGRESS_EVERY = 4096
 
 
@@ -29,12 +31,10 @@ class _Execution(Scheduler):
         self._in_flight: defaultdict[Queue, list[tuple[Work, Site]]] = defaultdict(list)
         self._consumed: dict[Counter, int] = {}
         self._progress, self._works = progress, 0
+        self.turn = itertools.cycle((machine.rng.random(_PAUSE_DRAWS) < _PAUSE_ODDS).tolist())
 
     def priority(self, thread: Thread) -> float:
         return self._lag[thread] + 0.5 * self._random.random()
-
-    def should_pause(self, thread: Thread, event: Event) -> bool:
-        return self._random.random() < _PAUSE_ODDS
 
     def work(self, thread: Thread, work: Work) -> Any:
         self._works += 1
@@ -65,7 +65,8 @@ class _Execution(Scheduler):
         if wait.counter.binary:
             self._consumed[wait.counter] = wait.value
 
-    def launched(self, host: Thread, launch: Launch) -> None:
+    def launch(self, host: Thread, launch: Launch) -> None:
+        super().launch(host, launch)
         for queue in list(self._in_flight):
             self.drain(host, Drain(queue))
         self._lag.clear()

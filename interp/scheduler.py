@@ -6,18 +6,20 @@ import heapq
 import itertools
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..dialects.diagnostics import DeviceFault
 from .events import (
+    Choice,
     Counter,
     Drain,
     Event,
     Issue,
     Launch,
+    Loop,
     Pipe,
     Signal,
     Site,
@@ -46,6 +48,8 @@ class Scheduler(ABC):
         self._waiters: defaultdict[Counter, list[Thread]] = defaultdict(list)
         self._held: dict[Thread, Event] = {}
         self._result: Any = None
+        self.turn: Iterator[object] = itertools.repeat(None)
+        """It gives an item for each event. When it gives a true one, other threads get a turn."""
 
     @abstractmethod
     def priority(self, thread: Thread) -> float: ...
@@ -56,9 +60,12 @@ class Scheduler(ABC):
     @abstractmethod
     def drain(self, thread: Thread, drain: Drain) -> None: ...
 
-    def should_pause(self, thread: Thread, event: Event) -> bool:
-        """Whether other threads get a turn before `event`."""
-        return False
+    def iterating(self, thread: Thread, loop: Loop) -> None:
+        """Called before an iteration of a loop that may be cut short."""
+        return
+
+    def choose(self, thread: Thread, choice: Choice) -> int:
+        return choice.counts[0 if choice.unlikely else -1]
 
     def signalled(self, thread: Thread, signal: Signal) -> None:
         """Called once the counter has its new value."""
@@ -68,12 +75,10 @@ class Scheduler(ABC):
         """Called when a wait ends."""
         return
 
-    def launching(self, host: Thread, launch: Launch) -> None:
-        return
-
-    def launched(self, host: Thread, launch: Launch) -> None:
-        """Called when every thread of the launch has ended."""
-        return
+    def launch(self, host: Thread, launch: Launch) -> None:
+        """Run the threads of a launch to their ends."""
+        self.advance(launch.threads)
+        self.check_ended(launch.threads)
 
     def violated(self, violation: Violation) -> None:
         if violation.rule.is_error and violation.site:
@@ -94,40 +99,46 @@ class Scheduler(ABC):
         """Run the module's entry function, and give what it returns."""
         try:
             with np.errstate(all="ignore"):
-                self._run_all([self.machine.host_thread(inputs)])
+                host = [self.machine.host_thread(inputs)]
+                self.advance(host)
+                self.check_ended(host)
         except (Fault, ArithmeticError) as fault:
             assert self.current
             cause = str(fault) if isinstance(fault, Fault) else f"is undefined: {fault}"
             raise fault_at(self.current.site, cause) from None
         return self._result
 
-    @property
-    def next_priority(self) -> float | None:
-        return self._ready[0][0] if self._ready else None
-
-    def _make_ready(self, thread: Thread) -> None:
-        heapq.heappush(self._ready, (self.priority(thread), next(self._order), thread))
-
-    def _run_all(self, threads: Sequence[Thread]) -> None:
+    def advance(self, threads: Sequence[Thread]) -> None:
+        """Start `threads`, and go on until they and all that they wake have ended or must wait."""
         outer, self._ready = self._ready, []
         for thread in threads:
             self._make_ready(thread)
         while self._ready:
             self._resume(heapq.heappop(self._ready)[2])
         self._ready = outer
-        waits: list[tuple[Site, Wait]] = []
+
+    def blocking(self, thread: Thread) -> Wait | None:
+        """What holds the thread up. A pipe that has nothing to do is not held up."""
+        wait = self._held.get(thread)
+        if not isinstance(wait, Wait):
+            return None
+        return None if isinstance(thread, Pipe) and wait.counter is thread.issued else wait
+
+    def check_ended(self, threads: Sequence[Thread]) -> None:
+        waits = [(thread.site, wait) for thread in threads if (wait := self.blocking(thread))]
         for thread in threads:
             if isinstance(wait := self._held.pop(thread, None), Wait):
                 self._waiters.pop(wait.counter, None)
-                if not (isinstance(thread, Pipe) and wait.counter is thread.issued):
-                    waits.append((thread.site, wait))
         if waits:
             self.deadlocked(waits)
+
+    def _make_ready(self, thread: Thread) -> None:
+        heapq.heappush(self._ready, (self.priority(thread), next(self._order), thread))
 
     def _resume(self, thread: Thread) -> None:
         self.current = thread
         send: Callable[[Any], Event] = thread.events.send
-        event, reply = self._held.pop(thread, None), None
+        event, reply, turn = self._held.pop(thread, None), None, self.turn
         while True:
             if event is None:
                 try:
@@ -135,35 +146,37 @@ class Scheduler(ABC):
                 except StopIteration as stop:
                     self._result = stop.value
                     return None
-                if self.should_pause(thread, event):
+                if (next(turn) or type(event) is Loop) and self._ready:
                     self._held[thread] = event
                     return self._make_ready(thread)
             reply = None
-            if isinstance(event, Work):
+            if type(event) is Work:
                 for region in event.writes:
                     if region.memory.read_only:
                         raise Fault(f"writes {region.memory.name}, which is read-only")
                 reply = self.work(thread, event)
-            elif isinstance(event, Wait):
+            elif type(event) is Wait:
                 value = event.counter.value
                 if value != event.value and (event.exact or value < event.value):
                     self._held[thread] = event
                     return self._waiters[event.counter].append(thread)
                 self.waited(thread, event)
-            elif isinstance(event, Signal):
+            elif type(event) is Signal:
                 self._signal(thread, event)
-            elif isinstance(event, Drain):
-                self.drain(thread, event)
-            elif isinstance(event, Issue):
+            elif type(event) is Issue:
                 event.pipe.backlog.append((event.event, thread.site))
-                self._signal(thread, Signal(event.pipe.issued))
-            elif isinstance(event, Violation):
+                self._signal(thread, event.pipe.one_more)
+            elif type(event) is Drain:
+                self.drain(thread, event)
+            elif type(event) is Loop:
+                self.iterating(thread, event)
+            elif type(event) is Choice:
+                reply = self.choose(thread, event)
+            elif type(event) is Violation:
                 event.site = event.site or thread.site
                 self.violated(event)
-            else:
-                self.launching(thread, event)
-                self._run_all(event.threads)
-                self.launched(thread, event)
+            elif type(event) is Launch:
+                self.launch(thread, event)
                 self.current = thread
             event = None
 

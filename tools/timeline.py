@@ -38,7 +38,7 @@ def perfetto_trace(cost: Cost) -> str:
             events.append({"ph": "M", "name": "thread_name", **lane, "args": {"name": unit}})
             events.extend(
                 {"ph": "X", "name": op, **lane, "ts": start * scale, "dur": cycles * scale}
-                for _, _, op, start, cycles in spans
+                for _, _, op, start, cycles, *_ in spans
             )
     return json.dumps({"traceEvents": events, "displayTimeUnit": "ns"})
 

@@ -24,8 +24,6 @@ class Family:
     """A function from an `emit.package.Package` to a mapping from file name to text."""
     expansion: str | None = None
     """The name of a last stage that is run but not emitted, if there is one."""
-    audit: str | None = None
-    """A function from a module to an `Audit`, if the family needs more than the shared one."""
     abstract_target: str | None = None
     """A target that is no hardware, and that applies to the family's IR if it names none."""
     abstract_machine: str | None = None

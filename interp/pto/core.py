@@ -49,7 +49,7 @@ class Meeting:
         self._rounds: dict[int, Counter] = {}
 
     def arrivals(self, round: int) -> Counter:
-        return self._rounds.setdefault(round, Counter("the arrivals at pto.syncall"))
+        return self._rounds.setdefault(round, Counter("the arrivals at pto.syncall", absolute=True))
 
 
 class Core(Thread):
@@ -78,9 +78,14 @@ class Core(Thread):
         writes: Sequence[Region],
         apply: Callable[[], Any],
         cycles: float,
+        *,
+        peeks: bool = False,
+        copies: Region | None = None,
     ) -> Events:
         """Work for the vector pipe. On A2/A3 it lands no earlier than the next barrier or flag."""
-        work = Work(reads, writes, apply, cycles, queue=self._vector_queue)
+        work = Work(
+            reads, writes, apply, cycles, queue=self._vector_queue, peeks=peeks, copies=copies
+        )
         if self._vector_queue:
             site = self.site._replace(thread=self.pipes[Pipe.V])
             for region, earlier, kinds in self.fences.issue(work, site):

@@ -63,5 +63,9 @@ class Device(Machine):
         result = self._known[key] = compute()
         return result
 
+    @property
+    def audits_by_events(self) -> bool:
+        return True
+
     def subjects(self) -> Iterable[tuple[str, str]]:
         return self.covered.items()

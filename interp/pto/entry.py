@@ -80,7 +80,9 @@ class Frame:
             for each, number in zip(wanted, numbers, strict=True)
         }
         self.pointees = [self._pointee(each) for each in entry.args if each not in self.numbers]
+        self.is_placed = False
         self._place(_Rehearsal(self, machine).survey(), machine.chip.ub_bytes)
+        self.is_placed = True
 
     @property
     def inputs(self) -> list[Pointee]:
@@ -112,6 +114,8 @@ class Frame:
         core = Core(machine, 0)
         for each, values in zip(self.inputs, arrays or (), strict=False):
             core.span(each.address, values.nbytes).write(values)
+        if arrays is None and self.is_placed:
+            yield Work(writes=[core.span(each.address, each.read) for each in self.inputs])
         given = self.numbers | {each.argument: each.address for each in self.pointees}
         machine.executor.start(core, self.entry.sym_name.data, [given[x] for x in self.entry.args])
         yield Launch([core, *core.pipes.values()])
@@ -132,7 +136,7 @@ class _Rehearsal(Scheduler):
         self._frame, self._capacity = frame, machine.chip.ub_bytes
         roomy = type(machine)(machine.module, machine.target)
         roomy.chip = replace(roomy.chip, ub_bytes=(len(frame.pointees) + 2) * self._STRETCH)
-        roomy.frame = frame
+        roomy.frame, roomy.executor.max_iterations = frame, machine.executor.max_iterations
         super().__init__(roomy)
         for n, each in enumerate(frame.pointees):
             each.address = (n + 1) * self._STRETCH

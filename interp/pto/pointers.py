@@ -94,5 +94,5 @@ def copy_ubuf_to_ubuf(core: Core, op: CopyUbufToUbufOp, dst: int, src: int, bloc
     size = blocks * BLOCK_BYTES
     source, target = core.span(src, size), core.span(dst, size)
     yield from core.vector(
-        [source], [target], lambda: target.copy_from(source), costs.copy_cycles(size)
+        [source], [target], lambda: target.copy_from(source), costs.copy_cycles(size), copies=source
     )

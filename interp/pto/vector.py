@@ -139,6 +139,7 @@ def _issue(
     compute: Callable[[], Array],
     spoilt: Region | None = None,
     reads: Sequence[Region] | None = None,
+    peeks: bool = False,
 ) -> Events:
     """Write `result`. The rest of `spoilt`, and all of `tmp`, is left undefined."""
     scratch = [core.whole(call.tmp)] if call.tmp else []
@@ -151,7 +152,9 @@ def _issue(
         result.write(values)
 
     reads = [core.corner(tile) for tile in call.sources] if reads is None else reads
-    yield from core.vector(reads, scratch if spoilt else [*scratch, result], apply, call.cycles)
+    yield from core.vector(
+        reads, scratch if spoilt else [*scratch, result], apply, call.cycles, peeks=peeks
+    )
 
 
 @VECTOR.of(*_FORMULAS, on=IN_KERNEL)
@@ -201,7 +204,7 @@ def tfillpad_inplace(core: Core, op: VectorOp, src: Tile, dst: Tile) -> Events:
             region.write(np.full(region.bytes // dtype.itemsize, value, dtype))
 
     # The device rewrites the block in which the valid corner ends, so the load must have landed.
-    yield from core.vector([core.corner(src)], beyond, apply, call.cycles)
+    yield from core.vector([core.corner(src)], beyond, apply, call.cycles, peeks=True)
 
 
 @VECTOR.of(movement.TGatherOp, on=IN_KERNEL)
@@ -221,7 +224,9 @@ def tgather(core: Core, op: VectorOp, *operands: Tile) -> Events:
             raise Fault("picks an element that was never written")
         return table.peek(DTYPES[src.element])[indices]
 
-    yield from _issue(core, call, core.corner(dst), pick, reads=[table, core.corner(ins[1])])
+    yield from _issue(
+        core, call, core.corner(dst), pick, reads=[table, core.corner(ins[1])], peeks=True
+    )
 
 
 def _bits(core: Core, mask: Tile, data: Tile) -> Region:

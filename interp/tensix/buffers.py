@@ -50,8 +50,8 @@ class CircularBuffer(Memory):
     def __init__(self, layout: BufferLayout) -> None:
         super().__init__(layout.name, layout.pages * layout.page_bytes)
         self.layout, self.pages = layout, layout.pages
-        self.received = Counter(f"the count of pages pushed to {self.name}")
-        self.acked = Counter(f"the count of pages popped from {self.name}")
+        self.received = Counter(f"the count of pages pushed to {self.name}", ring=self.pages)
+        self.acked = Counter(f"the count of pages popped from {self.name}", ring=self.pages)
         self.producer: Site | None = None
         self.consumer: Site | None = None
         """The first push and the first pop."""
@@ -131,14 +131,14 @@ class CircularBuffer(Memory):
             return f"{capacity}, used as scratch; its accesses are ordered"
         sender = f", sent at {self._last_send.location}" if self._last_send else ""
         return (
-            f"{capacity}; up to {self.received.value} a core{sender}, "
+            f"{capacity}; up to {self.received.total} a core{sender}, "
             f"pushed by {self.producer.thread.role} at {self.producer.location}, "
             f"popped by {self.consumer.thread.role} at {self.consumer.location}"
         )
 
     def closing(self) -> Iterator[Violation]:
         """What is wrong with the buffer once every kernel has ended."""
-        name, pushed, popped = self.name, self.received.value, self.acked.value
+        name, pushed, popped = self.name, self.received.total, self.acked.total
         if pushed > popped:
             message = f"pushes {pushed} pages to {name} in all, of which {popped} are popped"
             yield Violation(rules.LEFT_OVER, message, name, self.consumer, self.producer)

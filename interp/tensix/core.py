@@ -83,7 +83,7 @@ class Core:
         self.name = f"core ({self.x}, {self.y})"
         self.buffers = [CircularBuffer(layout) for layout in grid.program.buffers]
         self.semaphores = {
-            semaphore_address(index): Counter(name, value)
+            semaphore_address(index): Counter(name, value, absolute=True)
             for index, (name, value) in enumerate(grid.program.semaphores)
         }
         self.inbound = [Engine(f"noc{noc} in", self.name) for noc in (0, 1)]

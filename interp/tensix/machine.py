@@ -150,11 +150,15 @@ class TensixMachine(Machine):
     def _describe(self, grid: Grid) -> None:
         self._subjects |= grid.proved
         for copies in zip(*(core.buffers for core in grid.cores), strict=True):
-            busiest = max(copies, key=lambda buffer: buffer.received.value)
+            busiest = max(copies, key=lambda buffer: buffer.received.total)
             if not any(buffer.has_unknown_index for buffer in copies):
                 self._subjects[busiest.name] = busiest.description()
         for name, _ in grid.program.semaphores:
             self._subjects[name] = "semaphore; each wait is ended by the same signals in any order"
+
+    @property
+    def audits_by_events(self) -> bool:
+        return not self._with_instructions
 
     def subjects(self) -> Iterable[tuple[str, str]]:
         return self._subjects.items()

@@ -118,6 +118,7 @@ def read(thread: Mover, op: tt.CallOp, far: NocAddress, address: int, size: int)
         uses=(sender, (thread.home.inbound[thread.noc], on_link)),
         latency=latency,
         queue=thread.reads.queue,
+        copies=source,
     )
 
 
@@ -144,6 +145,7 @@ def write(thread: Mover, op: tt.CallOp, address: int, far: NocAddress, size: int
         cycles=costs.NOC_ISSUE_CYCLES,
         uses=((thread.home.outbound[thread.noc], on_link),),
         queue=thread.departures.queue,
+        copies=source,
     )
     yield Work(
         writes=(target,),
@@ -151,6 +153,7 @@ def write(thread: Mover, op: tt.CallOp, address: int, far: NocAddress, size: int
         uses=(receiver,),
         latency=latency,
         queue=thread.writes.queue,
+        copies=source,
     )
 
 

@@ -120,7 +120,8 @@ def load(thread: Mover, op: tt.LoadFromL1Op, address: int | None, offset: int | 
     def apply() -> int:
         return region.read(_DTYPES[size]).item()
 
-    return (yield Work(reads=(region,), apply=apply, cycles=costs.SCALAR_ACCESS_CYCLES))
+    cycles = costs.SCALAR_ACCESS_CYCLES
+    return (yield Work(reads=(region,), apply=apply, cycles=cycles, peeks=offset is None))
 
 
 @SCALARS.of(tt.StoreToL1Op, on=MOVERS, unknowns=True)

@@ -53,14 +53,19 @@ class Core(Thread):
         """The tiles that `nisa.topk` has written."""
 
     def work(
-        self, time: Time, writes: Sequence[View], reads: Sequence[View], apply: Callable[[], None]
+        self,
+        time: Time,
+        writes: Sequence[View],
+        reads: Sequence[View],
+        apply: Callable[[], None],
+        peeks: bool = False,
     ) -> Work:
         pieces = _DMA_PIECES if time.engine == "dma" else 1
         uses = [(self.engines[time.engine], time.busy / pieces)] * pieces
         if time.transfer:
             uses.append((self.engines["dma"], time.transfer))
         footprints = ([view.footprint for view in views] for views in (reads, writes))
-        return Work(*footprints, apply, uses=uses, latency=time.latency)
+        return Work(*footprints, apply, uses=uses, latency=time.latency, peeks=peeks)
 
     def compute(
         self,
@@ -68,6 +73,7 @@ class Core(Thread):
         writes: Sequence[View],
         reads: Sequence[View],
         apply: Callable[[], None],
+        peeks: bool = False,
         **properties: object,
     ) -> Events:
         """An instruction of a compute engine. Its cost may depend on the `properties`."""
@@ -77,7 +83,7 @@ class Core(Thread):
             if view.memory in self.unstaged:
                 yield hazards.of_unstaged_read(view)
         time = time_of(self.chip, type(instruction), [writes[0], *reads], **properties)
-        yield self.work(time, writes, reads, apply)
+        yield self.work(time, writes, reads, apply, peeks)
 
     def share(self, view: View, writes: bool) -> Iterator[Violation]:
         """Notes an access that the other core may conflict with."""

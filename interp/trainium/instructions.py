@@ -281,5 +281,5 @@ def topk(thread: Thread, op: nisa.TopkOp, val_dst: View, idx_dst: View, src: Vie
             touched = np.broadcast_to(np.arange(k) < columns, (dst.type.partitions, k))
             dst.write(engines.to_snake(whole), where=touched)
 
-    yield from core.compute(op, [val_dst, idx_dst], [src], apply, n=n, sorted=ordered)
+    yield from core.compute(op, [val_dst, idx_dst], [src], apply, peeks=True, n=n, sorted=ordered)
     core.unstaged |= {val_dst.memory, idx_dst.memory}

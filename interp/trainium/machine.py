@@ -91,6 +91,11 @@ class TrainiumMachine(Machine):
     def bytes_per_cycle(self) -> float:
         return self.cores * self.chip.dma_engines * self.chip.dma_bytes_per_ns / CLOCK_GHZ
 
+    @property
+    def audits_by_events(self) -> bool:
+        """A barrier covers one tensor alone, which takes the model's own record of accesses."""
+        return not any(isinstance(op, nisa.CoreBarrierOp) for op in self.module.walk())
+
     def subjects(self) -> Iterable[tuple[str, str]]:
         return self.shared.items()
 

@@ -79,7 +79,8 @@ def dma_copy(
     yield from hazards.of_store(dst, src)
     yield from core.share(src, writes=False)
     yield from core.share(dst, writes=True)
-    yield core.work(time_of(core.chip, nisa.DmaCopyOp, [dst, *reads]), [dst], reads, apply)
+    time = time_of(core.chip, nisa.DmaCopyOp, [dst, *reads])
+    yield core.work(time, [dst], reads, apply, peeks=bool(offsets))
 
 
 def _fetch(src: View, offsets: View, run: int) -> Array:

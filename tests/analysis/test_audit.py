@@ -6,11 +6,12 @@ from sortir.interp.memory import Memory, Region
 from toy import Toy
 
 MEMORY = Memory("L1", 64)
+FILL = [[Work(writes=[MEMORY.whole()])]]
 READ, WRITE = Work(reads=[Region(MEMORY, 0, 8)]), Work(writes=[Region(MEMORY, 4, 8)])
 
 
 def rules(*threads):
-    return sorted(finding.rule for finding in audit(Toy(threads)))
+    return sorted(finding.rule for finding in audit(lambda: Toy(FILL, threads)))
 
 
 def test_unordered_accesses_race_unless_both_read_or_they_are_apart():
@@ -42,7 +43,7 @@ def test_a_pipe_follows_its_thread_but_not_the_other_way():
 
 
 def test_a_launch_boundary_orders_everything():
-    assert audit(Toy([[WRITE]], [[], [READ]])) == []
+    assert audit(lambda: Toy(FILL, [[WRITE]], [[], [READ]])) == []
 
 
 @pytest.mark.parametrize("waiter_first", [False, True])

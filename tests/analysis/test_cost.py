@@ -4,12 +4,12 @@ from toy import Toy
 
 
 def cycles(*threads):
-    return estimate(Toy(threads)).cycles
+    return estimate(lambda: Toy(threads)).cycles
 
 
 def test_threads_overlap_and_launches_do_not():
     assert cycles([Work(cycles=30)], [Work(cycles=50)]) == 50
-    assert estimate(Toy([[Work(cycles=30)]], [[Work(cycles=50)]])).cycles == 80
+    assert estimate(lambda: Toy([[Work(cycles=30)]], [[Work(cycles=50)]])).cycles == 80
 
 
 def test_a_wait_ends_when_its_signal_arrives():
@@ -31,8 +31,8 @@ def test_a_queued_transfer_hides_behind_work_until_it_is_drained():
 
 def test_the_report():
     threads = [[Work(cycles=900, instructions=4)] * 2, [Work(uses=[(Engine("DRAM"), 180)])]]
-    cost = estimate(Toy(threads), timeline=True)
+    cost = estimate(lambda: Toy(threads), timeline=True)
     assert (cost.microseconds, cost.instructions, cost.bottleneck) == (1.8, 8, "thread")
     assert cost.busy == {"thread": 1.0, "DRAM": 0.1}
     assert [span.start for span in cost.timeline if span.core == "a"] == [0, 900]
-    assert estimate(Toy([[Work(cycles=1, latency=99)]])).bottleneck == "latency"
+    assert estimate(lambda: Toy([[Work(cycles=1, latency=99)]])).bottleneck == "latency"

@@ -93,7 +93,7 @@ class CheckerThread(KernelThread):
         self.checker = BankChecker(llk.arch_of(kernel), model, home.grid.proved)
 
     def site_on(self, role: str) -> Site:
-        return Site(self.op, self._issuers[role], self.iteration)
+        return Site(self.op, self._issuers[role], self.lap)
 
     def closing(self) -> Iterator[Violation]:
         return self.checker.end_kernel()

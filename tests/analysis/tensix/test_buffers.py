@@ -220,7 +220,10 @@ def test_a_buffer_without_credits_is_scratch():
     move = """
         %at = get_write_ptr(%scratch); noc_async_read_page(0, %x, %at); {}
         noc_async_write_page(0, %y, %at); noc_async_write_barrier(); noc_async_read_barrier()"""
-    assert not errors(program({"scratch": 1}, reader=move.format("noc_async_read_barrier(); ")))
+    text = program({"scratch": 1}, reader=move.format("noc_async_read_barrier(); "))
+    assert [finding.message for finding in api.compile(text).audit()] == [
+        "'func.return' reads element [0, 32] of %y, which was never written"
+    ]
     assert errors(program({"scratch": 1}, reader=move.format(""))) == {"race"}
 
 

@@ -1,0 +1,147 @@
+"""Skipping like cores and steady loops gives what the full walk gives."""
+
+import re
+
+import pytest
+from double_text import double
+from tensix_text import loads, program, stores
+
+from sortir import api
+from sortir.analysis import folding, timing
+from sortir.interp.scheduler import Scheduler
+from support import program as one_op
+
+ROW = "%row = arith.addi %first, %n : index"
+TO = "%to = pto.partition_view %ys, offsets = [%row"
+STORE = "pto.tstore ins(%out : !tile) outs(%to : !part)"
+BARRIER = "pto.barrier #pto.pipe<PIPE_V>"
+COMPUTE = """
+    compute_kernel_hw_startup(%in, %out); copy_init(%in)
+    for %i in 6 { ; for %j in 20 {
+      cb_wait_front(%in, 1); cb_reserve_back(%out, 1)
+      tile_regs_acquire(); copy_tile(%in, 0, 0); tile_regs_commit()
+      tile_regs_wait(); pack_tile(0, %out); tile_regs_release()
+      cb_pop_front(%in, 1); cb_push_back(%out, 1)
+    } ; }"""
+WIDE = {"inputs": {"x": "32x3840xbf16"}, "outputs": {"y": "32x3840xbf16"}}
+COPY = program(
+    {"in": 2, "out": 2},
+    reader=loads("x", "in", 120),
+    compute=COMPUTE,
+    writer=stores("y", "out", 120),
+    **WIDE,
+)
+
+
+@pytest.fixture(autouse=True)
+def eager(monkeypatch):
+    """Small kernels take every short cut that large ones do."""
+    monkeypatch.setattr(folding, "LEAST_SAVING", 0)
+    monkeypatch.setattr(timing, "STEP_BUDGET", 0)
+
+
+@pytest.fixture
+def walked(monkeypatch):
+    """Gives how many signals an action walks."""
+    signals, signal = [], Scheduler._signal
+    monkeypatch.setattr(Scheduler, "_signal", lambda *given: signals.append(signal(*given)))
+
+    def count(action):
+        signals.clear()
+        action()
+        return len(signals)
+
+    return count
+
+
+def only_if(value, number, op):
+    """`op`, but only where `value` equals `number`."""
+    return f"""%odd = arith.constant {number} : index
+      %there = arith.cmpi eq, {value}, %odd : index
+      {op}"""
+
+
+def both_audits(text):
+    kernel = api.compile(text)
+    short, full = kernel.audit(), kernel.audit(full_walk=True)
+    assert {(x.rule, x.location) for x in short} == {(x.rule, x.location) for x in full}
+    assert short.safe == full.safe
+    return {finding.rule for finding in short if finding.is_error}
+
+
+def both_costs(kernel):
+    short, full = kernel.cost(), kernel.cost(full_walk=True)
+    assert short.cycles == pytest.approx(full.cycles, rel=0.02)
+    assert sum(short.phases.values()) == pytest.approx(short.cycles)
+    for name in ("instructions", "cores", "on_chip_bytes", "device_ops"):
+        assert getattr(short, name) == getattr(full, name)
+
+
+def test_the_work_does_not_grow_with_the_rows_or_the_cores(walked):
+    small, large = (api.compile(double(*size)) for size in ((5, 20), (40, 2000)))
+    assert walked(small.audit) == walked(large.audit) < walked(lambda: small.audit(full_walk=True))
+    assert walked(small.cost) == walked(large.cost)
+
+
+@pytest.mark.parametrize("text", [double(8, 40), COPY], ids=["ascend", "tensix"])
+def test_hand_written_kernels_fold_and_agree(text, walked):
+    kernel = api.compile(text)
+    assert walked(kernel.audit) < 0.6 * walked(lambda: kernel.audit(full_walk=True))
+    assert not both_audits(text)
+    both_costs(kernel)
+
+
+@pytest.mark.parametrize("target", ["wormhole", "trn2", "a2a3"])
+def test_compiled_kernels_agree(target):
+    part = {"wormhole": {"grid": "5x1"}, "a2a3": {"cores": 5}}.get(target, {})
+    rows = {"wormhole": 5 * 32 * 14, "trn2": 6000, "a2a3": 9000}[target]
+    kernel = api.compile(one_op("topk", (rows, 32), "bf16", k=2, nnan=True), target, **part)
+    assert not both_audits(kernel.ir)
+    both_costs(kernel)
+
+
+@pytest.mark.parametrize(("value", "number"), [("%n", 11), ("%core", 3), ("%row", 3 * 20 + 11)])
+@pytest.mark.parametrize(
+    ("old", "new", "rule"),
+    [
+        (BARRIER, f"scf.if %there {{\n}} else {{\n{BARRIER}\n}}", "pipe-barrier-missing"),
+        (STORE, f"scf.if %there {{\n}} else {{\n{STORE}\n}}", "device-fault"),
+        (TO, f"%at = arith.select %there, %c0, %row : index\n{TO[:-4]}%at", "cross-core-race"),
+        (TO, f"%at = arith.select %there, %c8, %row : index\n{TO[:-4]}%at", "device-fault"),
+    ],
+    ids=["barrier", "hole", "overlap", "bounds"],
+)
+def test_a_fault_in_one_iteration_or_core_is_not_skipped(value, number, old, new, rule):
+    assert rule in both_audits(double(6, 20, (old, only_if(value, number, new))))
+
+
+def test_cores_whose_rows_cross_in_skipped_iterations_race():
+    backwards = """%quarter = arith.constant 10 : index
+      %inner = arith.addi %n, %quarter : index
+      %outer = arith.constant 59 : index
+      %back = arith.subi %outer, %n : index
+      %is_first = arith.cmpi eq, %core, %c0 : index
+      %row = arith.select %is_first, %inner, %back : index"""
+    assert "cross-core-race" in both_audits(double(2, 40, (ROW, backwards)))
+
+
+def test_a_ring_that_wraps_badly_only_after_many_iterations_is_found():
+    reader = "cb_reserve_back(%in, 1); cb_push_back(%in, 1); for %i in 60 {"
+    reader += "; cb_reserve_back(%in, 2); cb_push_back(%in, 2); }"
+    writer = reader.replace("reserve_back", "wait_front").replace("push_back", "pop_front")
+    assert "cb-wrap" in both_audits(program({"in": 64}, outputs={}, reader=reader, writer=writer))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        double(5, 12),
+        COPY.replace("120", "60").replace("constant 20 ", "constant 10 ").replace("3840", "1920"),
+    ],
+    ids=["ascend", "tensix"],
+)
+def test_every_deletion_of_a_synchronising_op_gets_the_same_findings(text):
+    lines = text.splitlines()
+    sites = [n for n, line in enumerate(lines) if re.search(r"_flag|barrier|\.cb_|tile_regs", line)]
+    verdicts = [both_audits("\n".join(lines[:n] + lines[n + 1 :])) for n in sites]
+    assert len(sites) >= 14 and sum(map(bool, verdicts)) >= len(sites) - 1
