@@ -277,8 +277,8 @@ class PhaseOp(IRDLOperation):
     """Names the ops that follow it, up to the next marker or the end of its block.
 
     Nested regions and called functions inherit the name until they set their own. The marker does
-    nothing and costs nothing, and it is the one `host` op that may also stand in a kernel. Emitted
-    source shows it as a comment, and `sortir cost` adds up the time under each name.
+    nothing and costs nothing, and it may also stand in a kernel. Emitted source shows it as a
+    heading, and `sortir cost` adds up the time under each name.
 
     ```mlir
     host.phase "merge runs"
@@ -293,6 +293,28 @@ class PhaseOp(IRDLOperation):
 
     def __init__(self, label: str) -> None:
         super().__init__(properties={"label": StringAttr(label)})
+
+
+@irdl_op_definition
+class CommentOp(IRDLOperation):
+    """Explains the ops that follow it. It does nothing, and may stand wherever a phase may.
+
+    Emitted source shows it as it is, with a line of comment for each of its lines. The comments of
+    the host function describe the whole program, and go into the header of each file.
+
+    ```mlir
+    host.comment "odds = exp(logits - top)"
+    ```
+    """
+
+    name = "host.comment"
+
+    text = prop_def(StringAttr)
+
+    assembly_format = "$text attr-dict"
+
+    def __init__(self, text: str) -> None:
+        super().__init__(properties={"text": StringAttr(text)})
 
 
 @irdl_op_definition
@@ -334,4 +356,6 @@ class SourceOp(IRDLOperation):
             raise VerifyException("(C6) holds no program; delete it, or lower the source again")
 
 
-Host = Dialect("host", [AllocOp, ViewOp, RampOp, ConstantOp, AssumeNNaNOp, PhaseOp, SourceOp])
+Host = Dialect(
+    "host", [AllocOp, ViewOp, RampOp, ConstantOp, AssumeNNaNOp, PhaseOp, CommentOp, SourceOp]
+)

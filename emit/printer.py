@@ -102,6 +102,7 @@ class SourcePrinter(ABC):
         self._scopes: list[set[str]] = [set()]
         self._symbols: dict[str, str] = {}
         self._needed: dict[Operation, bool] = {}
+        self._in_header: set[Operation] = set()
 
     @property
     def text(self) -> str:
@@ -134,8 +135,9 @@ class SourcePrinter(ABC):
         """One line, whatever `text` holds: nothing in it can end or continue the comment."""
         self.line(f"{self.COMMENT} {plain(text)}".rstrip())
 
-    def paragraph(self, text: str) -> None:
-        for row in textwrap.wrap(text, 96 - 4 * self._depth, break_on_hyphens=False):
+    def paragraph(self, text: str, hanging: bool = False) -> None:
+        room, indent = max(96 - 4 * self._depth, 40), "      " * hanging
+        for row in textwrap.wrap(text, room, subsequent_indent=indent, break_on_hyphens=False):
             self.comment(row)
 
     def elements(self, texts: Iterable[str]) -> None:
@@ -162,6 +164,12 @@ class SourcePrinter(ABC):
         for strategy, text in package.algorithms.items():
             self.comment("")
             self.paragraph(f"{strategy}: {text}")
+        for op in package.entry.body.block.ops:
+            if isinstance(op, host.CommentOp):
+                self._in_header.add(op)
+                self.comment("")
+                for text in op.text.data.split("\n"):
+                    self.paragraph(text, hanging=" = " in text)
 
     @contextmanager
     def scope(self) -> Generator[None]:
@@ -259,6 +267,8 @@ class SourcePrinter(ABC):
                     pass
                 case host.PhaseOp():
                     self.phase(op)
+                case host.CommentOp():
+                    self.explain(op)
                 case scf.ForOp():
                     self._loop(op)
                 case scf.IfOp():
@@ -278,9 +288,19 @@ class SourcePrinter(ABC):
         self.call(callee, *self.each(op.operands), result=next(iter(op.results), None))
 
     def phase(self, op: host.PhaseOp) -> None:
+        self.gap()
+        self.comment(f"--- {_capitalized(_label(op)).rstrip('.')} ---")
+
+    def explain(self, op: host.CommentOp) -> None:
+        if op not in self._in_header:
+            self.gap()
+            for text in op.text.data.split("\n"):
+                self.paragraph(text, hanging=" = " in text)
+
+    def gap(self) -> None:
+        """An empty line, unless this is the start of a block."""
         if not re.fullmatch(r"|#if.*|.*[{:]", self._lines[-1]):
             self.line()
-        self.comment(f"{_capitalized(_label(op)).rstrip('.')}.")
 
     def steps(self, functions: Iterable[func.FuncOp]) -> None:
         """A comment that lists the phases of a kernel."""

@@ -17,7 +17,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ..dialects.diagnostics import op_error
-from ..dialects.host import UNLIKELY, PhaseOp
+from ..dialects.host import UNLIKELY, CommentOp, PhaseOp
 from .arithmetic import constant_value, scalar_function
 from .events import Choice, Events, Loop, Thread, Unknowable, Violation, Work
 from .memory import Fault
@@ -228,6 +228,8 @@ class _Compiler:
 
     def step(self, op: Operation) -> tuple[Step, bool] | None:
         match op:
+            case CommentOp():
+                return None
             case scf.ForOp():
                 body = self.loop(op)
             case scf.IfOp():

@@ -146,9 +146,19 @@ def _is_dead(op: Operation) -> bool:
     if isinstance(op, scf.IfOp | scf.ForOp):
         inside = (each for region in op.regions for block in region.blocks for each in block.ops)
         return not op.results and all(isinstance(each, scf.YieldOp) for each in inside)
-    if isinstance(op, host.PhaseOp):
-        return isinstance(op.next_op, host.PhaseOp | scf.YieldOp | func.ReturnOp)
+    if isinstance(op, host.PhaseOp | host.CommentOp):
+        return isinstance(op.next_op, (type(op), host.PhaseOp, scf.YieldOp, func.ReturnOp))
     return op.dialect_name() == "arith" and op.results[0].first_use is None
+
+
+def _repeats(comment: host.CommentOp) -> bool:
+    """Whether the last marker before a comment says the same, with no whole loop in between."""
+    op = comment.prev_op or comment.parent_op()
+    while op and not isinstance(op, host.PhaseOp | host.CommentOp):
+        if op.regions and not op.is_ancestor(comment):
+            return False
+        op = op.prev_op or op.parent_op()
+    return isinstance(op, host.CommentOp) and op.text == comment.text
 
 
 class Builder:
@@ -178,6 +188,10 @@ class Builder:
             if _is_dead(op):
                 op.detach()
                 op.erase()
+        for op in list(self.function.walk()):
+            if isinstance(op, host.CommentOp) and _repeats(op):
+                op.detach()
+                op.erase()
         return self.function
 
     def add(self, op: OpT, name: str | None = None) -> OpT:
@@ -189,6 +203,10 @@ class Builder:
     def phase(self, name: str) -> None:
         """Name the ops that follow, up to the next phase or the end of the loop or branch."""
         self.add(host.PhaseOp(name))
+
+    def comment(self, text: str) -> None:
+        """Explain the ops that follow. It is dropped if none do, or if it repeats the last one."""
+        self.add(host.CommentOp(text))
 
     def wrap(self, value: SSAValue) -> Int:
         return Int(self, value)

@@ -29,7 +29,7 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent, NoTerminator, SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
-from ..host import PhaseOp
+from ..host import CommentOp, PhaseOp
 from ..parts import Part
 from .base import CB, SEMAPHORE, CallOp, Setting, SettingsOp, Thread, flag_def, to_attributes
 from .chips import (
@@ -320,7 +320,8 @@ class KernelOp(DescriptorOp):
             if isinstance(op, CallOp):
                 legal = bool(op.THREADS & self.THREADS)
             else:
-                legal = op.dialect_name() in ("arith", "scf", "func") or isinstance(op, PhaseOp)
+                is_marker = isinstance(op, PhaseOp | CommentOp)
+                legal = is_marker or op.dialect_name() in ("arith", "scf", "func")
             if not legal:
                 raise VerifyException(f"{self.callee} uses '{op.name}', which it cannot run")
         routines = dict(code for call in self.calls() if (code := call.own_code()))

@@ -11,6 +11,8 @@ func.func @main() {
   host.assume_nnan %x : memref<2x32xbf16>
   // CHECK: host.phase "merge runs"
   host.phase "merge runs"
+  // CHECK: host.comment "top = max(x)\0Aodds = exp(x - top)"
+  host.comment "top = max(x)\nodds = exp(x - top)"
   // CHECK: host.constant [0.5, -inf, -0.0] : memref<1x3xf32>
   %table = host.constant [0.5, -inf, -0.0] : memref<1x3xf32>
   func.return

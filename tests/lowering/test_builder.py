@@ -12,6 +12,19 @@ def test_a_branch_or_loop_that_does_nothing_goes_with_its_arithmetic():
     assert names == ["arith.constant", "arith.cmpi", "scf.if", "func.return"]
 
 
+def test_a_comment_stays_only_if_it_says_something_new_about_some_op():
+    b, callee = Builder("f", [("n", INDEX)]), Builder("g").finish()
+    for text in ("empty", "first", None, "empty", "first", None):
+        b.comment(text) if text else b.call(callee)
+    with b.loop(0, b.wrap(*b.arguments)):
+        for text in ("first", "second", "first"):
+            b.comment(text)
+            b.call(callee)
+        b.comment("empty")
+    comments = [op.text.data for op in b.finish().walk() if op.name == "host.comment"]
+    assert comments == ["first", "second", "first"]
+
+
 def test_a_phase_with_nothing_in_it_goes_and_leaves_its_loop_empty():
     b = Builder("f", [("n", INDEX)])
     n = b.wrap(*b.arguments)

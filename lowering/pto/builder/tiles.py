@@ -78,6 +78,9 @@ class TileBuilder(ABC):
     def phase(self, name: str) -> None:
         """Name the ops that follow."""
 
+    def comment(self, text: str) -> None:  # noqa: B027
+        """Explain the ops that follow, in emitted source."""
+
     @abstractmethod
     def sync_cores(self) -> None:
         """Let all pipes finish, and wait for the other cores, which may then load what was stored.

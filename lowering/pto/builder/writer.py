@@ -185,6 +185,9 @@ class Writer(TileBuilder):
     def phase(self, name: str) -> None:
         self.ir.phase(name)
 
+    def comment(self, text: str) -> None:
+        self.ir.comment(text)
+
     def sync_cores(self) -> None:
         if self._launched == 1:
             self.barrier(Pipe.ALL)

@@ -51,6 +51,9 @@ class NkiBuilder(ABC):
     @abstractmethod
     def phase(self, name: str) -> None: ...
 
+    def comment(self, text: str) -> None:  # noqa: B027
+        """Explains the instructions that follow, in emitted source."""
+
     @contextmanager
     def alone(self) -> Generator[None]:
         """Builds work that each core does for itself."""

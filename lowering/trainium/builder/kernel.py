@@ -51,6 +51,9 @@ class KernelBuilder(NkiBuilder):
     def phase(self, name: str) -> None:
         self.ir.phase(name)
 
+    def comment(self, text: str) -> None:
+        self.ir.comment(text)
+
     def allocate(self, name: str, type: Tensor) -> View:
         op = nisa.NdarrayOp(_memref(type))
         op.result.name_hint = name

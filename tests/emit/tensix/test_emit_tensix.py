@@ -329,7 +329,7 @@ def test_the_source_names_its_phases_slots_floats_and_buffers(tmp_path):
     source = emitted(text, tmp_path)["compute.cpp"]
     for line in (
         "//   a  4 x 2048 B  Float16_b  reader -> compute\n",
-        "constexpr int32_t keys_slot = 2;\n\n    // Scale the keys.\n",
+        "constexpr int32_t keys_slot = 2;\n\n    // --- Scale the keys ---\n",
         "mul_unary_tile(keys_slot, bits_of(0.9f));",
         "exp_tile(dst1);",
     ):
