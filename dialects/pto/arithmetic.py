@@ -2,6 +2,7 @@
 
 An elementwise op may write one of its sources, but no tile that only overlaps one. A maximum or
 minimum that meets NaN is unspecified, as is its choice between -0 and +0.
+On A5 alone, `tmax`, `tmin`, their `trowexpand` forms and `tcmp` take bf16 too.
 """
 
 from collections.abc import Collection, Sequence
@@ -24,6 +25,8 @@ from .base import (
 )
 from .chips import BLOCK_BYTES, REPEAT_BYTES
 from .types import Element, Tile, require
+
+_ORDERED = (*NUMBERS, Element.BF16)
 
 
 class ElementwiseOp(VectorOp):
@@ -134,7 +137,7 @@ class TDivOp(BinaryOp):
 
 @irdl_op_definition
 class TMaxOp(BinaryOp):
-    """The greater of two tiles of f32, f16 or i32: `TMAX`.
+    """The greater of two tiles of f32, f16 or i32, or on A5 of bf16: `TMAX`.
 
     ```mlir
     pto.tmax ins(%a, %b : !tile, !tile) outs(%c : !tile)
@@ -142,11 +145,13 @@ class TMaxOp(BinaryOp):
     """
 
     name = "pto.tmax"
+    ELEMENTS: ClassVar = _ORDERED
+    ORDERS: ClassVar = True
 
 
 @irdl_op_definition
 class TMinOp(BinaryOp):
-    """The lesser of two tiles of f32, f16 or i32: `TMIN`.
+    """The lesser of two tiles of f32, f16 or i32, or on A5 of bf16: `TMIN`.
 
     ```mlir
     pto.tmin ins(%a, %b : !tile, !tile) outs(%c : !tile)
@@ -154,6 +159,8 @@ class TMinOp(BinaryOp):
     """
 
     name = "pto.tmin"
+    ELEMENTS: ClassVar = _ORDERED
+    ORDERS: ClassVar = True
 
 
 @irdl_op_definition
@@ -292,10 +299,12 @@ def _check_mask(mask: Tile, data: Tile) -> None:
 class CompareOp(VectorOp):
     MODE: ClassVar = ("cmpMode", ("EQ", "NE", "LT", "LE", "GT", "GE"))
 
+    ELEMENTS: ClassVar[Collection[Element]] = FLOATS
+
     predicate = prop_def(StringAttr, prop_name="cmpMode")
 
     def check(self, dst: Tile, tiles: Sequence[Tile]) -> None:
-        holds("src", tiles[0], FLOATS)
+        holds("src", tiles[0], self.ELEMENTS)
         for tile in tiles:
             holds("src1", tile, [tiles[0].element])
             has_valid("src1", tile, *tiles[0].valid)
@@ -306,7 +315,7 @@ class CompareOp(VectorOp):
 class TCmpOp(CompareOp):
     """Compare two tiles, giving a bit for each element: `TCMP`. Only `NE` holds for NaN.
 
-    1. The sources hold f32 or f16: A2/A3 orders no integers.
+    1. The sources hold f32 or f16, or on A5 bf16. A2/A3 orders no integers.
     2. Every tile is one row, because the packing of further rows differs between targets.
     3. The mask holds ui8, and lies apart from the sources.
 
@@ -316,6 +325,8 @@ class TCmpOp(CompareOp):
     """
 
     name = "pto.tcmp"
+    ELEMENTS: ClassVar = (*FLOATS, Element.BF16)
+    ORDERS: ClassVar = True
     FORMS: ClassVar = ("src0 src1",)
 
 
@@ -518,6 +529,8 @@ class TRowExpandMaxOp(RowExpandOp):
     """
 
     name = "pto.trowexpandmax"
+    ELEMENTS: ClassVar = _ORDERED
+    ORDERS: ClassVar = True
 
 
 @irdl_op_definition
@@ -530,3 +543,5 @@ class TRowExpandMinOp(RowExpandOp):
     """
 
     name = "pto.trowexpandmin"
+    ELEMENTS: ClassVar = _ORDERED
+    ORDERS: ClassVar = True

@@ -10,6 +10,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from .chips import chip_of
 from .kernel import AllocTileOp
 from .types import DYNAMIC, Element, Tile, TileType, constant_of, require
 
@@ -137,6 +138,8 @@ class VectorOp(DestinationOp):
 
     FORMS: ClassVar[Sequence[str]]
     """The names in `ins`, for each overload. All are tiles but `scalar`, which comes last."""
+    ORDERS: ClassVar[bool] = False
+    """Whether it orders its elements, which may then be bf16 only on A5."""
 
     @property
     def form(self) -> list[str]:
@@ -158,6 +161,8 @@ class VectorOp(DestinationOp):
         if scalar is not None:
             require(not isinstance(scalar.type, TileType), "the last of ins is a scalar")
             self.check_scalar(scalar, dst, tiles)
+        if self.ORDERS and tiles[0].element == Element.BF16 and (chip := chip_of(self)):
+            require(chip.compares_bf16, f"{chip.name} cannot order bf16; convert it to f32")
         self.check(dst, tiles)
 
     def check_scalar(self, scalar: SSAValue, dst: Tile, tiles: Sequence[Tile]) -> None:

@@ -35,6 +35,8 @@ class Chip:
     """Whether the vector pipe keeps its own ops in order, with no `PIPE_V` barrier."""
     stages_scalars: bool = False
     """Whether `TSELS` passes its scalar through UB, where the scalar pipe writes it."""
+    compares_bf16: bool = False
+    """Whether its maxima, minima and comparisons take bf16."""
 
     @property
     def usable_bytes(self) -> int:
@@ -47,7 +49,7 @@ CHIPS = {
     for chip in (
         Chip("a2a3", cores=48, ub_bytes=192 * 1024, orders_vector_ops=False, stages_scalars=True),
         # The smallest A5 has 28 AI cores; two vector cores in each is a guess.
-        Chip("a5", cores=56, ub_bytes=256 * 1024, orders_vector_ops=True),
+        Chip("a5", cores=56, ub_bytes=256 * 1024, orders_vector_ops=True, compares_bf16=True),
     )
 }
 

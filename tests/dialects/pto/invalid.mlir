@@ -997,3 +997,14 @@ builtin.module attributes {sortir.target = "a2a3"} {
     func.return
   }
 }
+
+// -----
+
+builtin.module attributes {sortir.target = "a2a3"} {
+  func.func @f(%at: index) {
+    %a = pto.alloc_tile addr = %at : !pto.tile_buf<vec, 1x16xbf16>
+    // CHECK: a2a3 cannot order bf16; convert it to f32
+    pto.tmax ins(%a, %a : !pto.tile_buf<vec, 1x16xbf16>, !pto.tile_buf<vec, 1x16xbf16>) outs(%a : !pto.tile_buf<vec, 1x16xbf16>)
+    func.return
+  }
+}
