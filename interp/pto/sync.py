@@ -100,7 +100,7 @@ def tgetval(core: Core, op: TGetValOp, tile: Tile, offset: int) -> Events:
         raise Fault(f"is out of bounds: offset {offset} in a tile of {tile.rows * tile.cols}")
     word = core.span(tile.address + offset * tile.element.size, tile.element.size)
     value = yield Work([word], apply=lambda: int(word.read("i4")[0]), cycles=costs.SCALAR_READ)
-    return op.typical.value.data if value is None and op.typical else value
+    return op.typical.value.data if value is None and op.typical is not None else value
 
 
 @SYNC.of(BarrierOp, on=IN_KERNEL)

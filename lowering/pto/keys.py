@@ -1,89 +1,258 @@
-"""Values as the scores that the hardware sorts: f32, descending, and never NaN."""
+"""Values as the scores that the hardware sorts: f32, descending, and never NaN.
+
+There are more f32 values, counting NaN, and more i32 values than there are such scores, so a few
+values must share a score. A row that holds one of those is *crowded*. It is selected a second
+time, by *classes* that tell the sharers apart and tie all other values. The sharers take the same
+places in both results, and `join` takes those places from the second.
+"""
 
 import struct
-from dataclasses import dataclass
-from enum import Enum, auto
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
 
-from ...dialects.pto.arithmetic import TAddsOp, TMinsOp, TMulsOp
+from ...dialects.pto.arithmetic import (
+    TAbsOp,
+    TAddOp,
+    TAddsOp,
+    TMaxOp,
+    TMaxsOp,
+    TMinsOp,
+    TMulOp,
+    TMulsOp,
+    TRowMaxOp,
+    TShlsOp,
+    TShrsOp,
+    TSubOp,
+)
+from ...dialects.pto.types import Element
+from ..builder import Scalar
 from .builder.storage import View
 from .builder.tiles import INF, TileBuilder
 
-F32_MAX: float = struct.unpack("<f", b"\xff\xff\x7f\x7f")[0]
-NAN = float("nan")
-INFINITY_CLASS, NAN_CLASS = 1.0, 2.0
+_F32_MAX_BITS = 0x7F7FFFFF
+F32_MAX: float = struct.unpack("<f", struct.pack("<I", _F32_MAX_BITS))[0]
+_LEAST_NORMAL_BITS = 1 << 23
+INTEGER_LIMIT = 0x7F000000
+"""From this magnitude on, integers share the scores of the infinities."""
+NARROW_BITS = 30
+"""Integers of up to so many bits lie within the limit."""
+
+Notice = Callable[[View], None]
+"""Takes a bit for each element of a tile, packed into i32, which is set if it crowds its row."""
 
 
-class Guard(Enum):
-    """How NaN becomes the greatest score.
-
-    f32 has no score to spare above +inf, so it is sorted twice: once with NaN tied to +inf, and
-    once by class alone. Those two kinds take the same places in both results, and the second
-    has them in the right order.
-    """
-
-    NONE = auto()
-    """There is no NaN."""
-    SPARE = auto()
-    """The values have 16 bits: +inf moves down to the greatest f32, and NaN takes its place."""
-    TIED = auto()
-    """NaN ties with +inf."""
-    CLASSES = auto()
-    """NaN is 2, +inf is 1, and all else is 0."""
-
-
-@dataclass(frozen=True)
-class Keys:
-    guard: Guard
+@dataclass(frozen=True, kw_only=True)
+class Keys(ABC):
     largest: bool
     stable: bool
+    classes: bool = False
+    """Whether these are the keys of a crowded row's second selection."""
+
+    @property
+    def by_class(self) -> Self:
+        return replace(self, classes=True)
+
+    @property
+    def are_values(self) -> bool:
+        """Whether `encode` and `decode` have nothing to do."""
+        return False
+
+    @property
+    @abstractmethod
+    def element(self) -> Element:
+        """The type of the tiles that `encode` takes and `decode` gives."""
+
+    @property
+    @abstractmethod
+    def can_crowd(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def pad(self) -> float | None:
+        """A value that gets the least score and crowds no row, if there is one."""
+
+    @abstractmethod
+    def encode(self, b: TileBuilder, tile: View, notice: Notice | None = None) -> None:
+        """Turn values into scores, in place."""
+
+    @abstractmethod
+    def decode(self, b: TileBuilder, tile: View) -> None:
+        """Turn scores back into values, or into classes."""
+
+    @abstractmethod
+    def join(self, b: TileBuilder, values: View | None, classes: View) -> View:
+        """Correct the values of a crowded row. Gives a mask of the places that hold no sharer."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FloatKeys(Keys):
+    """+inf moves down to the greatest finite f32, and NaN takes its place.
+
+    So a row is crowded if it holds that number, which bf16 and f16 cannot. Its class is 1, that of
+    +inf is 2, and that of NaN is 3.
+    """
+
+    bits: int
+    nnan: bool
     nan_wins: bool = False
     """NaN comes first among the smallest too, as in argmin."""
 
     @property
     def are_values(self) -> bool:
-        return self.guard == Guard.NONE and self.largest and not self.stable
+        return self.nnan and self.largest and not self.stable
 
     @property
-    def pad(self) -> float:
-        """The value that ranks last, NaN apart."""
-        return -INF if self.largest else INF
+    def element(self) -> Element:
+        return Element.F32
 
     @property
-    def pad_ranks_last(self) -> bool:
-        return self.largest or self.nan_wins or self.guard == Guard.NONE
+    def can_crowd(self) -> bool:
+        return self.bits == 32 and not (self.nnan or self.classes)
+
+    @property
+    def pad(self) -> float | None:
+        return -INF if self.largest else INF if self.nan_wins or self.nnan else None
 
     @property
     def _negates_last(self) -> bool:
         return not (self.largest or self.nan_wins)
 
-    def encode(self, b: TileBuilder, tile: View) -> None:
+    def encode(self, b: TileBuilder, tile: View, notice: Notice | None = None) -> None:
         if not self.largest and self.nan_wins:
             b.update(TMulsOp, tile, -1.0)
-        if self.guard != Guard.NONE:
-            with b.scope():
-                self._replace_nan(b, tile)
+        with b.scope():
+            if self.classes:
+                self._classify(b, tile)
+            elif not self.nnan:
+                if notice:
+                    notice(b.words(b.compare("greatest", tile, "EQ", F32_MAX), tile))
+                numbers = b.compare("numbers", tile, "GE", -INF)
+                b.update(TMinsOp, tile, F32_MAX)
+                b.keep(numbers, tile, INF)
         if self._negates_last:
             b.update(TMulsOp, tile, -1.0)
-        if self.stable and self.guard != Guard.CLASSES:
+        if self.stable and not self.classes:
             b.update(TAddsOp, tile, 0.0)  # -0 + 0 is +0, and the two must tie
 
-    def _replace_nan(self, b: TileBuilder, tile: View) -> None:
-        numbers = b.compare("numbers", tile, "GE", -INF)
-        if self.guard == Guard.SPARE:
-            b.update(TMinsOp, tile, F32_MAX)
-        elif self.guard == Guard.CLASSES:
-            finite = b.compare("finite", tile, "LT", INF)
-            b.fill(tile, 0.0)
-            b.keep(finite, tile, INFINITY_CLASS)
-        b.keep(numbers, tile, NAN_CLASS if self.guard == Guard.CLASSES else INF)
+    def _classify(self, b: TileBuilder, tile: View) -> None:
+        tests = (("LT", F32_MAX), ("LT", INF), ("GE", -INF))
+        masks = [b.compare("lower", tile, *test) for test in tests]
+        b.fill(tile, 0.0)
+        for number, mask in enumerate(masks, start=1):
+            b.keep(mask, tile, float(number))
 
     def decode(self, b: TileBuilder, tile: View) -> None:
         if self._negates_last:
             b.update(TMulsOp, tile, -1.0)
-            if self.stable and self.guard != Guard.CLASSES:
-                b.update(TAddsOp, tile, 0.0)  # every zero comes back as +0
-        if self.guard == Guard.SPARE:
+        if self.classes:
+            return
+        if not self.nnan:
+            # The bits of the two greatest scores rise by 1 and by 2, to +inf and to a NaN. Selects
+            # would do too, but on A2/A3 they hold up the scalar pipe and with it the next load.
             with b.scope():
-                numbers = b.compare("numbers", tile, "LT", INF)
-                b.keep_if(tile, "LT", F32_MAX, otherwise=INF)
-                b.keep(numbers, tile, NAN)
+                bits = tile.holding(Element.I32)
+                rise = b.derive("rise", TMaxsOp, bits, _F32_MAX_BITS - 1)
+                b.update(TAddsOp, rise, 1 - _F32_MAX_BITS)
+                b.update(TAddOp, bits, rise)
+        if self.stable and (self._negates_last or not self.nnan):
+            b.update(TAddsOp, tile, 0.0)  # every zero comes back as +0, and the NaN is quiet
+        elif not self.nnan:
+            b.update(TMulsOp, tile, 1.0)  # the NaN is quiet, so that a conversion keeps it
+
+    def join(self, b: TileBuilder, values: View | None, classes: View) -> View:
+        if values:
+            b.keep(b.compare("others", classes, "NE", 1.0), values, F32_MAX)
+        return b.compare("plain", classes, "EQ", 0.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class IntegerKeys(Keys):
+    """An integer's sign and magnitude become those of a float that is not subnormal.
+
+    So a row is crowded if a magnitude reaches `INTEGER_LIMIT`. The class of such an integer is how
+    far it lies beyond the last one that has a score of its own.
+    """
+
+    narrow: bool
+    """Whether the integers are promised to lie from 0 to 2^30."""
+
+    @property
+    def element(self) -> Element:
+        return Element.I32
+
+    @property
+    def can_crowd(self) -> bool:
+        return not (self.narrow or self.classes)
+
+    @property
+    def pad(self) -> float | None:
+        return None
+
+    def encode(self, b: TileBuilder, tile: View, notice: Notice | None = None) -> None:
+        if self.narrow:
+            b.update(TAddsOp, tile, _LEAST_NORMAL_BITS)
+            if not self.largest:
+                b.update(TMulsOp, tile.holding(Element.F32), -1.0)
+            return
+        with b.scope():
+            magnitude = b.alloc_like("magnitude", tile)
+            if self.classes:
+                b.copy(magnitude, tile)
+                _clamp(b, magnitude, INTEGER_LIMIT - 1)
+                b.update(TSubOp, tile, magnitude)
+            else:
+                _clamp(b, tile, INTEGER_LIMIT)
+            if not self.largest:
+                b.update(TMulsOp, tile, -1)
+            b.vector(TMulsOp, magnitude.flat, tile.flat, -1)
+            b.update(TMaxOp, magnitude, tile)
+            b.update(TAddsOp, magnitude, _LEAST_NORMAL_BITS)
+            if notice:
+                notice(b.words(b.compare("huge", magnitude.holding(Element.F32), "EQ", INF), tile))
+            b.update(TShrsOp, tile, 31)
+            b.update(TShlsOp, tile, 31)
+            b.update(TAddOp, tile, magnitude)
+
+    def decode(self, b: TileBuilder, tile: View) -> None:
+        with b.scope():
+            sign = None if self.narrow else b.derive("sign", TShrsOp, tile, 31)
+            b.update(TShlsOp, tile, 1)
+            b.update(TShrsOp, tile.holding(Element.UI32), 1)
+            b.update(TAddsOp, tile, -_LEAST_NORMAL_BITS)
+            if sign:
+                direction = 1 if self.largest else -1
+                b.update(TMulsOp, sign, 2 * direction)
+                b.update(TAddsOp, sign, direction)
+                b.update(TMulOp, tile, sign)
+
+    def join(self, b: TileBuilder, values: View | None, classes: View) -> View:
+        if values:
+            _clamp(b, values, INTEGER_LIMIT - 1)
+            b.update(TAddOp, values, classes)
+        return b.compare("plain", b.converted("excess", classes, Element.F32), "EQ", 0.0)
+
+
+def _clamp(b: TileBuilder, tile: View, limit: int) -> None:
+    b.update(TMinsOp, tile, limit)
+    b.update(TMaxsOp, tile, -limit)
+
+
+def encode_chunk(
+    b: TileBuilder, keys: Keys, scores: View, cols: Scalar, notice: Notice | None = None
+) -> None:
+    """Turn the values in the first `cols` columns into scores, and give the rest the least."""
+    values = scores.holding(keys.element)
+    b.pad(values, cols, 0.0 if keys.pad is None else keys.pad)
+    keys.encode(b, values, notice)
+    if keys.pad is None:
+        b.pad(scores, cols, -INF)
+
+
+def any_set(b: TileBuilder, words: View, answer: View) -> None:
+    """Make the first element of `answer` other than 0 exactly if one of the words is."""
+    with b.scope():
+        sizes = b.converted("sizes", words, Element.F32)
+        b.update(TAbsOp, sizes)
+        b.reduce("any", TRowMaxOp, sizes, answer.shaped(1, 1).column)

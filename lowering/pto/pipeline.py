@@ -34,11 +34,14 @@ class PTOBackend(Backend):
     strategies = (
         strategies.MergeStrategy(),
         strategies.PruneStrategy(),
+        strategies.MultiwayStrategy(),
         strategies.NetworkStrategy(),
         strategies.CopyStrategy(),
         strategies.ReduceStrategy(),
         strategies.IsaTopKStrategy(),
     )
+    native_integers = ("rows.select", "rows.argmax", "rows.argmin")
+    across_rows = True
 
     def default_target(self, module: ModuleOp) -> str:
         on_elements = any(isinstance(op, VSort32Op | VMrgSort4Op) for op in module.walk())
@@ -90,6 +93,8 @@ class ManualBackend(PTOBackend):
     """`pto-manual`, where the page's own pipeline is the only algorithm, and so the baseline."""
 
     strategies = (ElementsStrategy(),)
+    native_integers = ()
+    across_rows = False
 
     def vendor_strategies(self, problem: Problem) -> Sequence[str]:
         return [ElementsStrategy.name]

@@ -1,7 +1,7 @@
 """Estimates for the planner: a kernel's code is walked once, and each loop multiplies its body."""
 
 from collections.abc import Callable, Generator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from ....dialects.pto import costs
 from ....dialects.pto.base import VectorOp
@@ -89,6 +89,9 @@ class Estimator(TileBuilder):
         with self._scaled(count):
             body(0, 0)
 
+    def once(self, turn: Scalar) -> AbstractContextManager[None]:
+        return self._scaled(1 / self._weight)
+
     @contextmanager
     def unlikely(self, condition: Scalar) -> Generator[None]:
         """The body is still walked, to see that it fits."""
@@ -97,6 +100,7 @@ class Estimator(TileBuilder):
         self._busy, self._exposed, self._in_flight = before
 
     def read(self, tile: View, offset: Scalar, guess: int, typical: bool = True) -> Scalar:
+        self._exposed += self._weight * costs.SCALAR_READ
         return guess
 
     def phase(self, name: str) -> None:
@@ -131,8 +135,8 @@ class Estimator(TileBuilder):
         self._in_flight.add(pipe)
 
     def _hide(self, pipe: Pipe, cycles: float) -> None:
-        self._busy[pipe] += (self._weight - 1) * cycles
-        self._exposed += cycles
+        self._busy[pipe] += max(0.0, self._weight - 1) * cycles
+        self._exposed += min(1.0, self._weight) * cycles
 
     def load(self, dst: View, src: Window) -> None:
         self._transfer(Pipe.MTE2, dst, costs.LOAD_BYTES_PER_CYCLE)

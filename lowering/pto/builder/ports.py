@@ -8,7 +8,6 @@ from collections.abc import Generator
 from contextlib import contextmanager
 
 from ....dialects.pto.sync import Pipe, SetFlagOp, WaitFlagOp
-from ....dialects.pto.types import Element
 from ...builder import Scalar, named
 from .storage import Matrix, View, Window
 from .tiles import TileBuilder
@@ -58,21 +57,17 @@ class Inbox(_Port):
         pad: float | None = None,
         turn: Scalar = 0,
         rows: Scalar | None = None,
+        cols: Scalar | None = None,
     ) -> Generator[View]:
         """The tile at `row` and `col`, filled up with `pad` where the matrix ends."""
         with self._slot(turn) as (offset, event):
             tile = self.tile.moved(offset)
-            loaded = tile.valid(self.available(col), rows)
+            loaded = tile.valid(self.available(col) if cols is None else cols, rows)
             self.b.load(loaded, Window(self.matrix, row, col))
             self.b.handshake(Pipe.MTE2, Pipe.V, event)
             if pad is not None:
                 self.b.pad(tile, loaded.valid_cols, pad)
             yield loaded if pad is None else tile.valid(tile.cols)
-
-    def floats(self, row: Scalar, col: Scalar, pad: float) -> View:
-        """The same tile as a new one of f32, so that the next load may begin."""
-        with self.receive(row, col, pad) as tile:
-            return self.b.converted(self.matrix.name, tile, Element.F32)
 
 
 class Outbox(_Port):
@@ -103,11 +98,6 @@ class Outbox(_Port):
             for matrix, tile in zip(self.matrices, tiles, strict=True):
                 count = columns_at(self.b, matrix, col, self.cols) if cols is None else cols
                 self.b.store(Window(matrix, row, col), tile.valid(count, rows))
-
-    def put_column(self, col: Scalar, column: View) -> None:
-        """Store a value for each row of a batch, side by side in a matrix of one row."""
-        with self.send(0, col, cols=self.cols) as (tile,):
-            self.b.copy(tile, column.flat)
 
 
 def columns_at(b: TileBuilder, matrix: Matrix, col: Scalar, cols: int) -> Scalar:

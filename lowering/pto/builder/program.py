@@ -23,9 +23,11 @@ class Phase:
     """The values of the parameters, for each time that the phase is launched."""
     syncs: bool = False
     """Whether the body calls `sync_cores`, so that its launch may have no other cores."""
+    batch: int = 1
+    """The items that a core takes in one step. No core may have fewer."""
 
     def cores(self, chip: Chip) -> int:
-        return min(chip.cores, self.rows * self.parts)
+        return max(1, min(chip.cores, self.rows * self.parts // self.batch))
 
     @property
     def keeps_rows(self) -> bool:
@@ -65,15 +67,16 @@ def cores_of(phases: Sequence[Phase], chip: Chip) -> int:
     return max((phase.cores(chip) for phase in phases), default=0)
 
 
-def stays_on_core(first: Phase, second: Phase) -> bool:
+def stays_on_core(chip: Chip, first: Phase, second: Phase) -> bool:
     """Whether each core reads in the second phase only what it wrote itself in the first."""
-    return first.keeps_rows and second.keeps_rows and first.rows == second.rows
+    alike = first.rows == second.rows and first.cores(chip) == second.cores(chip)
+    return alike and first.keeps_rows and second.keeps_rows
 
 
 def run_phases(b: TileBuilder, phases: Sequence[Phase], *arguments: Scalar) -> None:
     """Run phases in turn within one kernel."""
     for n, phase in enumerate(phases):
-        if n and stays_on_core(phases[n - 1], phase):
+        if n and stays_on_core(b.chip, phases[n - 1], phase):
             b.next_phase()
         elif n:
             b.start_afresh()

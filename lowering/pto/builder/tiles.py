@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from ....dialects.pto import arithmetic, movement
 from ....dialects.pto.base import VectorOp
-from ....dialects.pto.chips import BLOCK_BYTES, REPEAT_BYTES, Chip
+from ....dialects.pto.chips import BLOCK_BYTES, MAX_TILE_ROWS, REPEAT_BYTES, Chip
 from ....dialects.pto.manual import Order
 from ....dialects.pto.sync import FlagOp, Pipe, SetFlagOp, WaitFlagOp
 from ....dialects.pto.types import PAD_MAX, PAD_MIN, PAD_ZERO, Element
@@ -19,6 +19,7 @@ from ...builder import Scalar, named
 from .storage import View, Window, ramp, whole_blocks
 
 INF = float("inf")
+WORD_BITS = 32
 _PADS = {0.0: PAD_ZERO, INF: PAD_MAX, -INF: PAD_MIN}
 
 Operand = View | Scalar | float
@@ -34,8 +35,10 @@ class TileBuilder(ABC):
     def __init__(self, chip: Chip, cores: int, core: Scalar) -> None:
         self.chip = chip
         self.cores = cores
-        self.core = core
-        self._top = 0
+        self.core: Scalar = core
+        self._floor: int = 0
+        self._top: int = 0
+        self._loaded: int | None = None
         self._events: dict[Pipe, int] = {}
         self._closing: list[Callable[[], None]] = []
 
@@ -62,6 +65,10 @@ class TileBuilder(ABC):
     @abstractmethod
     def running(self, count: int, name: str, body: Callable[[Scalar, Scalar], Scalar]) -> None:
         """A loop that carries a total from 0: `body(index, total)` gives the next one."""
+
+    @abstractmethod
+    def once(self, turn: Scalar) -> AbstractContextManager[None]:
+        """The body, in the first turn of the loops around it."""
 
     @abstractmethod
     def unlikely(self, condition: Scalar) -> AbstractContextManager[None]:
@@ -134,6 +141,8 @@ class TileBuilder(ABC):
         self.cores, self.core = cores, core
 
     def alloc(self, name: str, element: Element, rows: int, cols: int) -> View:
+        if rows > MAX_TILE_ROWS:
+            raise DoesNotFit(f"a tile has at most {MAX_TILE_ROWS} rows, not {rows}")
         view = View.at(name, element, self._top, rows, cols)
         self.reserve(view.bytes)
         return view
@@ -156,12 +165,30 @@ class TileBuilder(ABC):
         yield
         self._top = top
 
+    @contextmanager
+    def keeping(self, tile: View) -> Generator[None]:
+        """Keep a tile at the start of UB through all the phases of the body."""
+        assert tile.address == self._top == 0
+        self._floor = self._top = tile.bytes
+        yield
+        self._floor = 0
+
     # Flags.
 
     def handshake(self, source: Pipe, sink: Pipe, event: Scalar) -> None:
         """Let `sink` go on only when `source` has done all that it was given."""
         self.flag(SetFlagOp, source, sink, event)
         self.flag(WaitFlagOp, source, sink, event)
+
+    def await_loads(self) -> None:
+        """Let the vector pipe go on only when all loads so far have landed."""
+        if self._loaded is None:
+            self._loaded = self._new_events(Pipe.MTE2, 1)
+        self.handshake(Pipe.MTE2, Pipe.V, self._loaded)
+
+    def on_close(self, step: Callable[[], None]) -> None:
+        """Leave something for the end of the phase, before the wait for its last stores."""
+        self._closing.insert(0, step)
 
     def credits(self, source: Pipe, sink: Pipe, count: int) -> int:
         """The first of `count` new flags, which start raised and are lowered by `close`."""
@@ -186,7 +213,7 @@ class TileBuilder(ABC):
     def start_afresh(self) -> None:
         """Free all of UB and every flag. All pipes must finish before they are used again."""
         self.close()
-        self._top, self._events = 0, {}
+        self._top, self._events, self._loaded = self._floor, {}, None
 
     def next_phase(self) -> None:
         """Let all pipes finish, and start afresh."""
@@ -215,7 +242,7 @@ class TileBuilder(ABC):
         self.copy(result, tile)
         return result
 
-    def fill(self, tile: View, value: float) -> None:
+    def fill(self, tile: View, value: Scalar | float) -> None:
         self.vector(movement.TExpandsOp, tile.flat, value)
 
     def pad(self, tile: View, cols: Scalar, value: float) -> None:
@@ -231,6 +258,16 @@ class TileBuilder(ABC):
         self.vector(op, mask, tile.flat, _flat(other), mode=predicate)
         return mask
 
+    def words(self, mask: View, tile: View) -> View:
+        """The mask of a whole tile, as i32."""
+        return View.at(mask.name, Element.I32, mask.address, 1, tile.flat.cols // WORD_BITS)
+
+    def overwrite(self, mask: View, tile: View, source: View) -> None:
+        """Replace the elements of `tile` where `mask` is set."""
+        with self.scope():
+            tmp = self.alloc("tmp", tile.element, 1, whole_blocks(1, tile.element))
+            self.vector(arithmetic.TSelOp, tile.flat, mask, source.flat, tile.flat, tmp)
+
     def keep(self, mask: View, tile: View, otherwise: View | float) -> None:
         """Replace the elements of `tile` where `mask` is clear."""
         with self.scope():
@@ -242,17 +279,13 @@ class TileBuilder(ABC):
                     self.handshake(Pipe.V, Pipe.S, 0)
                 self.vector(arithmetic.TSelsOp, tile.flat, mask, tile.flat, tmp, otherwise)
 
-    def keep_if(self, tile: View, predicate: str, bound: float, otherwise: float) -> None:
-        with self.scope():
-            self.keep(self.compare("mask", tile, predicate, bound), tile, otherwise)
-
     def column(self, name: str, rows: int) -> View:
         return self.alloc(name, Element.F32, 1, rows).column
 
     def reduce(
         self, name: str, op: type[arithmetic.RowReduceOp], tile: View, dst: View | None = None
     ) -> View:
-        """A column with the maximum or the sum of each row."""
+        """A column with the maximum, the minimum or the sum of each row."""
         result = dst or self.column(name, tile.rows)
         with self.scope():
             lanes = REPEAT_BYTES // tile.element.size
@@ -261,7 +294,7 @@ class TileBuilder(ABC):
                 tile = self.reduce(name, op, tile.shaped(tile.cols // lanes, lanes)).flat
             small = arithmetic.reduces_in_place(tile.cols, tile.element)
             tmp = self.alloc_like("tmp", tile.shaped(1, lanes) if small else tile)
-            if op is arithmetic.TRowMaxOp or result.rows == tile.rows:
+            if op is not arithmetic.TRowSumOp or result.rows == tile.rows:
                 self.vector(op, result, tile, tmp)
             elif tile.rows == 1:
                 self.vector(op, result.flat, tile, tmp)
@@ -285,14 +318,10 @@ class TileBuilder(ABC):
             tmp = self.alloc_like("tmp", indices)
             self.vector(movement.TGatherOp, dst.flat, tile.flat, indices.flat, tmp.flat)
 
-    def ramp(self, name: str, rows: int, cols: int) -> View:
-        """A tile in which every row counts 0, 1, 2, ..."""
-        tile = self.alloc(name, Element.I32, rows, cols)
-        first = tile.shaped(1, cols)
-        self.load(first, Window(ramp(cols), 0, 0))
-        self.handshake(Pipe.MTE2, Pipe.V, self._new_events(Pipe.MTE2, 1))
-        if rows > 1:
-            self.vector(movement.TColExpandOp, tile.shaped(rows - 1, cols, tile.cols), first)
+    def lanes(self, name: str, count: int) -> View:
+        """Start to load 0, 1, 2, ... Only a later flag from the loading pipe makes it readable."""
+        tile = self.alloc(name, Element.I32, 1, count)
+        self.load(tile, Window(ramp(count), 0, 0))
         return tile
 
 

@@ -171,6 +171,9 @@ class Writer(TileBuilder):
 
         self.ir.fold(0, count, [self.ir.value(0)], turn, name=name)
 
+    def once(self, turn: Scalar) -> AbstractContextManager[None]:
+        return self.when_less(turn, 1, share=0.0)
+
     @contextmanager
     def unlikely(self, condition: Scalar) -> Generator[None]:
         with self.ir.when(unequal(condition, 0)):

@@ -20,7 +20,8 @@ from ..builder.storage import Matrix, View
 from ..builder.tiles import INF, TileBuilder
 from .network import Stage, comparators, stages
 from .operations import ARG_EXTREMES, SELECTIONS, Program, input_of
-from .strategies import Candidates, Parameters, TileStrategy
+from .planned import Candidates, Parameters, TileStrategy
+from .selection import Prologue
 from .tree import Run, Runs, merge_tree
 
 _ITEM = Element.F32
@@ -156,7 +157,8 @@ class ElementsStrategy(TileStrategy):
     """
 
     name = "elements"
-    ops = (*SELECTIONS, *ARG_EXTREMES, "expert_weight")
+    ops = (*SELECTIONS, *ARG_EXTREMES)
+    KEYS = ()
     OFFERED = len(_CHUNKS)
 
     def candidates(self, problem: Problem, chip: Chip) -> Iterator[Candidates]:
@@ -167,7 +169,7 @@ class ElementsStrategy(TileStrategy):
             )
         yield ({"chunk": min(chunk, round_up(problem.width, SORT_BLOCK))} for chunk in _CHUNKS)
 
-    def program(self, problem: Problem, plan: Parameters) -> Program:
+    def direct(self, problem: Problem, plan: Parameters, prologue: Prologue | None) -> Program:
         x, chunk = input_of(problem), plan["chunk"]
         values = Matrix("values", x.element, x.rows, problem.k)
         order = Order(descending=problem.largest, ranks_nan=not problem.nnan)

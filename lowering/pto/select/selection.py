@@ -1,4 +1,4 @@
-"""The loop that every top-k and sort is made of.
+"""The loop that streams rows too long for one tile.
 
 Rows are cut into chunks. A `Source` turns a chunk into sorted runs, the loop merges the chunks of
 a segment into its best records, and a `Sink` stores those: as results, or as records for a later
@@ -12,18 +12,23 @@ from typing import Protocol
 
 from ....dialects.pto.chips import MERGE_WAYS, RECORD_BYTES, Chip
 from ....dialects.pto.sorts import record_slots
+from ....dialects.pto.sync import Pipe
 from ....dialects.pto.types import Element
 from ...builder import Scalar, named
 from ...chunks import ceil_div
 from ..builder.ports import Inbox, Outbox
 from ..builder.program import Phase, row_phase
-from ..builder.storage import Matrix, View, whole_blocks
+from ..builder.storage import Matrix, View, Window, whole_blocks
 from ..builder.tiles import INF, DoesNotFit, TileBuilder
 from ..keys import Keys
 from .records import Records
 from .tree import Run, Runs, merge_tree
 
 SLOTS = record_slots(Element.F32)
+
+Prologue = Callable[[TileBuilder, int, int], Callable[[Scalar, Scalar, Scalar], View]]
+"""Computes keys that lie in no matrix. It is called once with a tile's rows and columns, and what
+it gives is then called with the first row, the first column and the valid columns of each tile."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,11 @@ class Selection:
     indices: Matrix | None
     keys: Keys
     sorted: bool = True
+    horizon: Matrix | None = None
+    """One row, which says for each row of `x` how far into it the winners can lie."""
+    prologue: Prologue | None = None
+    crowded: View | None = None
+    """The tile in which each core notes whether it has met a crowded row, if that is wanted."""
 
     @property
     def results(self) -> list[Matrix]:
@@ -89,15 +99,34 @@ class Sink(Protocol):
 MakeSource = Callable[[Records, Cut, Selection], Source]
 
 
+class Horizons:
+    """The horizons of `count` rows from `first` on, at most `most`, for the scalar pipe to read."""
+
+    def __init__(
+        self, b: TileBuilder, selection: Selection, first: Scalar, count: Scalar, most: int
+    ) -> None:
+        assert selection.horizon
+        self.b, self.selection, self.first = b, selection, first
+        self.tile = b.alloc("horizon", Element.I32, 1, most)
+        b.load(self.tile.valid(count), Window(selection.horizon, 0, first))
+        b.handshake(Pipe.MTE2, Pipe.S, 0)
+
+    def chunks(self, row: Scalar, chunk: int, typical: bool) -> Scalar:
+        """How many chunks of a row can hold a winner. `typical` is as in `TileBuilder.read`."""
+        b, width = self.b, self.selection.x.cols
+        horizon = b.read(self.tile, row - self.first, width, typical)
+        reach = b.maximum(b.minimum(horizon, width), self.selection.k)
+        return named("live_chunks", (reach + (chunk - 1)) // chunk)
+
+
 def selection_phases(chip: Chip, cut: Cut, source: MakeSource, selection: Selection) -> list[Phase]:
     """One phase if each row stays on one core; else a second, which merges the segments."""
     if cut.segments == 1:
 
         def whole_rows(b: TileBuilder) -> None:
             records = Records(b, cut.score)
-            select(
-                records, cut, source(records, cut, selection), ResultSink(records, cut, selection)
-            )
+            runs, sink = source(records, cut, selection), ResultSink(records, cut, selection)
+            select(records, cut, runs, sink, selection)
 
         return [row_phase("select", cut.rows, whole_rows)]
     stored = partial_runs("runs", cut.rows, cut.segments, cut.keep)
@@ -120,49 +149,56 @@ def segments_phase(cut: Cut, source: MakeSource, selection: Selection, stored: M
 
     def body(b: TileBuilder) -> None:
         records = Records(b)
-        select(records, cut, source(records, cut, selection), RunSink(records, cut, stored))
+        runs, sink = source(records, cut, selection), RunSink(records, cut, stored)
+        select(records, cut, runs, sink, selection)
 
     return Phase("select", cut.rows, cut.segments, body)
 
 
-def select(records: Records, cut: Cut, source: Source, sink: Sink) -> None:
+def select(
+    records: Records, cut: Cut, source: Source, sink: Sink, selection: Selection | None = None
+) -> None:
+    """With `selection`, a segment stops at the horizon of its row."""
     cut.check()
-    b = records.b
-    with b.share(cut.rows * cut.segments, cut.batch) as (step, item):
+    b, items, horizons = records.b, cut.rows * cut.segments, None
+    if selection and selection.horizon and cut.chunks > cut.segments and cut.batch * cut.slots == 1:
+        start, mine = b.portion(items, b.cores, b.core)
+        low, high = start // cut.segments, (start + mine - 1) // cut.segments
+        horizons = Horizons(b, selection, low, high - low + 1, ceil_div(cut.rows, b.cores) + 1)
+    with b.share(items, cut.batch) as (step, item):
         row, segment = named("row", item // cut.segments), named("segment", item % cut.segments)
         if cut.chunks == cut.segments:
             with source.runs(row, named("col", segment * cut.chunk), step, until=1) as runs:
                 sink.put(runs, row, segment, step)
             return
-        size = cut.batch * cut.keep * RECORD_BYTES
-        carried = records.alloc("best", 2 * cut.batch * cut.keep).address
-
-        def best(n: Scalar) -> Runs:
-            """The best of a segment's first `n` chunks. Two buffers take turns."""
-            return Runs(named("best_at", carried + n % 2 * size), cut.batch, 1, cut.keep, cut.keep)
-
+        address = records.alloc("best", cut.batch * cut.keep).address
+        best = Runs(address, cut.batch, 1, cut.keep, cut.keep)
         first, count = b.portion(cut.chunks, cut.segments, segment)
+        if horizons:
+            live = horizons.chunks(row, cut.chunk, typical=True) - first
+            count = b.maximum(b.minimum(live, count), ceil_div(cut.keep, cut.chunk))
         with b.loop(count, "chunk") as n, b.scope():
             col, turn = named("col", (first + n) * cut.chunk), step * cut.chunks + n
             with source.runs(row, col, turn, until=MERGE_WAYS - 1) as runs:
-                _absorb(records, cut, n, best(n), runs, best(n + 1))
-        sink.put(best(count), row, segment, step)
+                b.phase("keep the best so far")
+                _absorb(records, cut, n, best, runs)
+        sink.put(best, row, segment, step)
 
 
-def _absorb(records: Records, cut: Cut, n: Scalar, before: Runs, runs: Runs, after: Runs) -> None:
+def _absorb(records: Records, cut: Cut, n: Scalar, best: Runs, runs: Runs) -> None:
     """Merge the runs of chunk `n` behind the best of the chunks before it."""
     b, keep = records.b, cut.keep
     with b.loop(cut.batch, "row") as row:
         lists = runs.row(row, RECORD_BYTES).lists(0, keep, RECORD_BYTES)
         fresh = min(keep, sum(run.length for run in lists))
-        old, new = (Run(best.row(row, RECORD_BYTES).address, keep) for best in (before, after))
+        kept = Run(best.row(row, RECORD_BYTES).address, keep)
         first = cut.segments / cut.chunks
         with b.when_less(n, 1, share=first):
-            records.merge(new._replace(length=fresh), lists)
+            records.merge(kept._replace(length=fresh), lists)
         with b.when_less(0, n, share=1 - first):
             had, has = (keep if fresh == keep else b.minimum(m * fresh, keep) for m in (n, n + 1))
-            tiles = [records.view("best", old, had), *(records.view("run", run) for run in lists)]
-            records.merge_tiles(records.view("best", new, has), tiles)
+            tiles = [records.view("best", kept, had), *(records.view("run", run) for run in lists)]
+            records.merge_tiles(records.view("best", kept, has), tiles)
 
 
 def partial_runs(name: str, rows: int, count: int, length: int) -> Matrix:
@@ -196,32 +232,41 @@ class RunSink:
         self.outbox = Outbox(records.b, [matrix], 1, cut.keep * SLOTS)
 
     def put(self, runs: Runs, row: Scalar, segment: Scalar, turn: Scalar) -> None:
+        self.records.b.phase("store the run")
         with self.outbox.send(row, segment * (self.keep * SLOTS)) as (tile,):
             self.records.b.copy(tile, self.records.view("best", Run(runs.address, self.keep)))
 
 
 class ResultSink:
-    """Splits records into values and indices. Segment `n` fills the columns from `n * keep`."""
+    """Stores records as values and indices. Segment `n` fills the columns from `n * keep`."""
 
     def __init__(self, records: Records, cut: Cut, selection: Selection) -> None:
         self.records, self.keep, self.selection = records, cut.keep, selection
         self.outbox = Outbox(records.b, selection.results, cut.batch, cut.keep, cut.slots)
 
     def put(self, runs: Runs, row: Scalar, segment: Scalar, turn: Scalar) -> None:
-        with self.outbox.send(row, segment * self.keep, turn) as tiles, self.records.b.scope():
-            if self.selection.values:
-                self._put_values(tiles[0], runs)
-            if self.selection.indices:
-                self.records.indices(tiles[-1], runs)
+        selection = self.selection
+        with self.outbox.send(row, segment * self.keep, turn) as tiles:
+            values, indices = selection.values and tiles[0], selection.indices and tiles[-1]
+            unpack(self.records, selection.keys, runs, self.keep, values, indices)
 
-    def _put_values(self, values: View, runs: Runs) -> None:
-        b, score = self.records.b, self.records.score
-        converts = values.element != score
-        scores = b.alloc("scores", score, runs.rows, self.keep) if converts else values
-        self.records.scores(scores, runs)
-        self.selection.keys.decode(b, scores)
-        if converts:
-            b.copy(values, scores)
+
+def unpack(
+    records: Records, keys: Keys, runs: Runs, keep: int, values: View | None, indices: View | None
+) -> None:
+    """Split the first `keep` records of each row into values and indices."""
+    b = records.b
+    b.phase("split into values and indices")
+    if values:
+        with b.scope():
+            converts = values.element.size != records.score.size
+            scores = b.alloc("scores", records.score, runs.rows, keep) if converts else values
+            records.scores(scores.holding(records.score), runs)
+            keys.decode(b, scores)
+            if converts:
+                b.copy(values, scores)
+    if indices:
+        records.indices(indices, runs)
 
 
 def kept(k: int, score: Element = Element.F32) -> int:

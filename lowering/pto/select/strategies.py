@@ -3,96 +3,48 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache, partial
-from itertools import islice
-from typing import ClassVar
-
-from xdsl.ir import SSAValue
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 
 from ....dialects.pto.arithmetic import TAddsOp
-from ....dialects.pto.chips import MAX_LIST, MERGE_WAYS, SORT_BLOCK, Chip
-from ....dialects.pto.manual import chip_for
+from ....dialects.pto.chips import MAX_LIST, MAX_REPEAT, MERGE_WAYS, SORT_BLOCK, Chip
+from ....dialects.pto.movement import TRANSPOSE_BLOCK, TColExpandOp
 from ....dialects.pto.types import Element
+from ...builder import named
 from ...chunks import ceil_div, round_up
-from ...host import HostBuilder
-from ...planning import Plan, Problem, Strategy, Unsupported
-from ..builder.estimator import estimate
-from ..builder.program import even_batch, row_phase
+from ...planning import Problem
+from ..builder.ports import Inbox, Outbox
+from ..builder.program import Phase, even_batch
 from ..builder.storage import Matrix
-from ..builder.sweep import Sweep
 from ..builder.tiles import DoesNotFit, TileBuilder
-from ..builder.writer import write_program
 from ..vendor import isa_topk
-from .argmax import argmax_phases
+from . import argmax
+from .batches import columns_phase, rows_phase
+from .hooks import TileSelector
+from .multiway import SAMPLE_UNIT, multiway_phases
 from .network import network_phases
-from .operations import ARG_EXTREMES, SELECTIONS, Program, around_selection, input_of, keys_of
-from .selection import Cut, kept, selection_phases
-from .sources import PrunedChunks, WholeChunks
+from .operations import (
+    ARG_EXTREMES,
+    SELECTIONS,
+    Program,
+    chip_of,
+    exactly,
+    input_of,
+    keys_of,
+    program_of,
+    selection_of,
+)
+from .planned import Candidates, Parameters, TileStrategy
+from .selection import Cut, Prologue, Selection, kept, selection_phases
+from .sorters import MakeSorter, PruningSorter, WholeSorter
+from .sources import SortedChunks
 
-Parameters = Mapping[str, int]
-Candidates = Iterable[Parameters]
-"""A series of plans, each of which needs less of UB than the one before."""
-
-
-class TileStrategy(Strategy):
-    """A strategy that gives its program as phases, which are estimated and built alike."""
-
-    OFFERED: ClassVar[int] = 2
-    """How many plans are offered from each series of candidates: the first that fit."""
-    MARGIN: ClassVar[float] = 1.02
-    """Estimates err a little, so a plan must beat the vendor's by this factor to be chosen."""
-
-    @abstractmethod
-    def candidates(self, problem: Problem, chip: Chip) -> Iterable[Candidates]: ...
-
-    @abstractmethod
-    def program(self, problem: Problem, plan: Parameters) -> Program: ...
-
-    def extends_vendor(self, problem: Problem) -> bool:
-        return False
-
-    def sorts_f16(self, problem: Problem) -> bool:
-        """Whether records hold f16, which the vendor's simulator sorts wrongly."""
-        return False
-
-    def plans(self, problem: Problem) -> Iterable[Plan]:
-        return _plans(self, problem)
-
-    def build(
-        self, host: HostBuilder, problem: Problem, plan: Plan, operands: Sequence[SSAValue]
-    ) -> Sequence[SSAValue | None]:
-        program = self.program(problem, plan.parameters)
-        buffers = dict(zip(program.operands, operands, strict=True))
-        if problem.op not in SELECTIONS:
-            (result,) = filter(None, program.results)
-            buffers[result] = host.alloc(result.name, result.element.type, [problem.rows])
-        write_program(host, chip_for(problem.part, problem.max_cores), program.phases, buffers)
-        return [result and buffers[result] for result in program.results]
-
-
-@lru_cache(maxsize=64)
-def _plans(strategy: TileStrategy, problem: Problem) -> list[Plan]:
-    chip, cause = chip_for(problem.part, problem.max_cores), "it does not suit this width and k"
-    tried: dict[tuple[int, ...], Plan | None] = {}
-
-    def attempt(parameters: Parameters) -> Plan | None:
-        nonlocal cause
-        if (key := tuple(parameters.values())) not in tried:
-            try:
-                cycles = estimate(strategy.program(problem, parameters).phases, chip)
-                extended, doubtful = strategy.extends_vendor(problem), strategy.sorts_f16(problem)
-                tried[key] = Plan(cycles * strategy.MARGIN, parameters, extended, doubtful)
-            except DoesNotFit as error:
-                tried[key], cause = None, str(error)
-        return tried[key]
-
-    for series in strategy.candidates(problem, chip):
-        distinct = {tuple(parameters.values()): parameters for parameters in series}
-        list(islice(filter(None, map(attempt, distinct.values())), strategy.OFFERED))
-    if plans := [plan for plan in tried.values() if plan]:
-        return plans
-    raise Unsupported(f"has no plan: {cause}")
+_AREAS = (8192, 6144, 4096, 3072, 2048, 1024, 512)
+"""The elements of a tile that is sorted whole."""
+_LARGE_AREAS = (36864, 28672, 22528, 18432, 14336, 10240, 8192, 6144, 4096, 2048, 1024)
+"""The elements of a tile that is only folded."""
+_WHOLE_CHUNKS = partial(SortedChunks, WholeSorter)
 
 
 def _segment_counts(problem: Problem, chip: Chip, least: int) -> list[int]:
@@ -103,7 +55,8 @@ def _segment_counts(problem: Problem, chip: Chip, least: int) -> list[int]:
     spread = max(1, chip.cores // rows)
     counts = range(spread, max(2 * spread, 4) + 1)
     evenest = min(counts, key=lambda n: ceil_div(rows * n, chip.cores) / n * (1 + 0.02 * n))
-    return sorted({min(most, max(1, n)) for n in (1, spread // 3, spread, evenest)})
+    trees = (n for n in (MERGE_WAYS, MERGE_WAYS**2) if n < spread)
+    return sorted({min(most, max(1, n)) for n in (1, spread // 3, spread, evenest, *trees)})
 
 
 def _chunks(width: int, segments: int, limits: Iterable[int], unit: int) -> Iterator[Parameters]:
@@ -111,85 +64,196 @@ def _chunks(width: int, segments: int, limits: Iterable[int], unit: int) -> Iter
     for limit in limits:
         count = segments * ceil_div(width, segments * limit)
         chunk = round_up(ceil_div(width, count), unit)
-        yield {"chunk": chunk, "segments": min(segments, ceil_div(width, chunk))}
+        yield {"chunk": chunk, "segments": min(segments, ceil_div(width, chunk)), "batch": 1}
 
 
-def _batches(problem: Problem, chip: Chip, chunk: int, areas: Iterable[int]) -> Candidates:
+def _batches(
+    problem: Problem, chip: Chip, chunk: int, areas: Iterable[int]
+) -> Iterator[Candidates]:
     """Whole rows, as many at a time as fill each area."""
-    for area in areas:
-        batch = even_batch(problem.rows, min(chip.cores, problem.rows), area // chunk)
-        yield {"chunk": chunk, "segments": 1, "batch": batch}
+    rows, areas = problem.rows, [area for area in areas if area >= chunk]
+    cores = min(chip.cores, rows)
+    batches = (even_batch(rows, cores, area // chunk) for area in areas)
+    yield ({"chunk": chunk, "segments": 1, "batch": batch} for batch in batches)
+    # Rows that do not divide among all cores may take a single step on fewer.
+    least = ceil_div(rows, cores)
+    most = min(2 * least, MAX_REPEAT, max(areas, default=0) // chunk)
+    if batch := next((n for n in range(least, most + 1) if rows % n == 0), 0):
+        yield [{"chunk": chunk, "segments": 1, "batch": batch}]
 
 
-def _cut(problem: Problem, plan: Parameters) -> Cut:
-    sizes = plan["chunk"], plan["segments"], kept(problem.k), plan.get("batch", 1)
-    return Cut(problem.rows, problem.width, *sizes)
+def _strip(problem: Problem, chip: Chip, limit: int, unit: int = 1) -> int:
+    """The columns of a strip, at most `limit`, with which the busiest core takes the fewest."""
+    planes, inner = problem.rows // problem.inner, problem.inner
+    counts = range(ceil_div(inner, limit), ceil_div(inner, limit) + chip.cores)
+    widths = {min(limit, round_up(ceil_div(inner, count), unit)) for count in counts}
+    # Each step has a cost of its own, here taken to be that of an eighth of the widest strip.
+    return min(
+        sorted(widths),
+        key=lambda n: ceil_div(planes * ceil_div(inner, n), chip.cores) * (n + limit / 8),
+    )
 
 
-_AREAS = (8192, 6144, 4096, 3072, 2048, 1024, 512)
+def _needs(plan: Parameters, key: str, unit: int) -> None:
+    if plan[key] % unit:
+        raise DoesNotFit(f"'{key}' is a multiple of {unit}, not {plan[key]}")
 
 
-class MergeStrategy(TileStrategy):
+class _SortingStrategy(TileStrategy):
+    """Hands tiles to a `Sorter`: whole rows in batches, or the chunks of longer ones."""
+
+    ops = SELECTIONS
+
+    @abstractmethod
+    def sorter(self, problem: Problem, plan: Parameters) -> MakeSorter: ...
+
+    def _cut(self, problem: Problem, plan: Parameters) -> Cut:
+        _needs(plan, "chunk", SORT_BLOCK)
+        sizes = plan["chunk"], plan["segments"], kept(problem.k), plan.get("batch", 1)
+        cut = Cut(problem.rows, problem.width, *sizes)
+        cut.check()
+        return cut
+
+    def _whole_rows(
+        self, problem: Problem, chip: Chip, chunk: int, areas: Iterable[int]
+    ) -> Iterator[Candidates]:
+        yield from _batches(problem, chip, chunk, areas)
+        if problem.inner > 1:
+            strips = (_strip(problem, chip, area // chunk) for area in areas if area >= chunk)
+            yield ({"chunk": chunk, "segments": 1, "batch": n, "across": 1} for n in strips)
+
+    def tile_selector(self, problem: Problem, plan: Parameters) -> TileSelector | None:
+        if plan["chunk"] < problem.width:
+            return None
+        return TileSelector(self._cut(problem, plan), keys_of(problem), self.sorter(problem, plan))
+
+    def takes_prologue(self, problem: Problem, plan: Parameters) -> bool:
+        return plan["chunk"] < problem.width
+
+    def direct(self, problem: Problem, plan: Parameters, prologue: Prologue | None) -> Program:
+        if selector := self.tile_selector(problem, plan):
+            selection, phase = (
+                selection_of(problem),
+                columns_phase if "across" in plan else rows_phase,
+            )
+            return program_of(problem, selection, [phase(selector, selection)])
+        if "across" in plan:
+            raise DoesNotFit("'across' needs a chunk that holds the whole axis")
+        source = partial(SortedChunks, self.sorter(problem, plan))
+        phases = partial(selection_phases, chip_of(problem), self._cut(problem, plan), source)
+        return exactly(problem, phases, prologue)
+
+
+class MergeStrategy(_SortingStrategy):
     """Sort blocks of 32 and merge them four at a time, cutting every run to k.
 
     The levels alternate between two buffers. A row longer than `chunk` is streamed, and each
     chunk is merged behind the best so far. `batch` short rows go through each call together.
-    With `segments` above 1, that many cores share a row, and a second launch merges their runs.
+    With `segments` above 1, that many cores share a row, and one of them then merges their runs.
+    With `across = 1`, another axis than the last is transposed in UB, `batch` columns at a time.
     """
 
     name = "merge"
-    ops = SELECTIONS
+    KEYS = (("chunk", "segments", "batch"), ("chunk", "segments", "batch", "across"))
+    OFFERED = 3
 
     def candidates(self, problem: Problem, chip: Chip) -> Iterator[Candidates]:
         width = problem.width
-        if width <= _AREAS[0]:
-            for unit in (SORT_BLOCK, MERGE_WAYS * SORT_BLOCK):
-                yield _batches(problem, chip, round_up(width, unit), _AREAS)
+        for unit in (SORT_BLOCK, MERGE_WAYS * SORT_BLOCK):
+            yield from self._whole_rows(problem, chip, round_up(width, unit), _AREAS)
         if kept(problem.k) <= MAX_LIST:
             for segments in _segment_counts(problem, chip, max(256, kept(problem.k))):
                 for limits in (_AREAS, [2048]):
-                    chunks = _chunks(width, segments, limits, MERGE_WAYS * SORT_BLOCK)
-                    yield ({**chunk, "batch": 1} for chunk in chunks)
+                    yield _chunks(width, segments, limits, MERGE_WAYS * SORT_BLOCK)
 
-    def program(self, problem: Problem, plan: Parameters) -> Program:
-        selector = partial(
-            selection_phases,
-            chip_for(problem.part, problem.max_cores),
-            _cut(problem, plan),
-            WholeChunks,
-        )
-        return around_selection(problem, selector)
+    def sorter(self, problem: Problem, plan: Parameters) -> MakeSorter:
+        return WholeSorter
 
 
-class PruneStrategy(TileStrategy):
+class PruneStrategy(_SortingStrategy):
     """Take the maximum of every `group` elements, and sort only the k best groups of a chunk.
 
     A maximum costs far less than a sort, so this wins when k is small against the width. Groups
     are neighbours for a stable order, and otherwise strided, which is cheaper.
-    `chunk` and `segments` are as for `merge`.
+    `chunk`, `segments`, `batch` and `across` are as for `merge`; `batch` is 1 unless it is given.
     """
 
     name = "prune"
+    KEYS = (
+        ("chunk", "segments", "group"),
+        ("chunk", "segments", "group", "batch"),
+        ("chunk", "segments", "group", "batch", "across"),
+    )
+
+    def candidates(self, problem: Problem, chip: Chip) -> Iterator[Candidates]:
+        width, keep = problem.width, kept(problem.k)
+        for group in (4, 8, 16, 32, 64):
+            if width <= keep * group:  # every group would be kept
+                return
+            least, unit = 2 * keep * group, SORT_BLOCK * group
+            limits = [area for area in _LARGE_AREAS if area >= least]
+            series: list[Candidates] = [
+                _chunks(width, n, limits, unit) for n in _segment_counts(problem, chip, least)
+            ]
+            series += self._whole_rows(problem, chip, round_up(width, unit), _LARGE_AREAS)
+            for plans in series:
+                yield [self._with_group(plan, group) for plan in plans]
+
+    def _with_group(self, plan: Parameters, group: int) -> Parameters:
+        keys = self.KEYS[2 if "across" in plan else int(plan["batch"] > 1)]
+        return {key: plan.get(key, group) for key in keys}
+
+    def sorter(self, problem: Problem, plan: Parameters) -> MakeSorter:
+        return partial(PruningSorter, group=plan["group"], stable=problem.stable)
+
+
+class MultiwayStrategy(TileStrategy):
+    """Sort chunks of `chunk` on all cores, and merge `ways` of them at a time on all cores too.
+
+    Each core merges `slice` records of the result. It finds them in the lists from a sample of
+    every `stride` records. This suits a large k on few rows, and long sorts.
+    """
+
+    name = "multiway"
     ops = SELECTIONS
+    KEYS = (("chunk", "ways", "stride", "slice"),)
     OFFERED = 1
 
     def candidates(self, problem: Problem, chip: Chip) -> Iterator[Candidates]:
-        keep = kept(problem.k)
-        for group in (4, 8, 16, 32, 64):
-            if problem.width <= keep * group:  # every group would be kept
-                return
-            least = 2 * keep * group
-            limits = [n for n in (36864, 28672, 22528, 18432, 14336, 10240, 6144) if n >= least]
-            for segments in _segment_counts(problem, chip, least):
-                chunks = _chunks(problem.width, segments, limits, SORT_BLOCK * group)
-                yield ({**chunk, "group": group} for chunk in chunks)
+        rows, width, k = problem.rows, problem.width, problem.k
+        if k < 128:  # one core merges such short runs sooner
+            return
+        for stride in (32, 64, 128, 256):
+            unit, spread = SAMPLE_UNIT * stride, max(1, chip.cores // rows)
+            even = (
+                round_up(ceil_div(width, spread * ceil_div(width, spread * n)), unit)
+                for n in (2048, 5120)
+            )
+            for chunk in dict.fromkeys((512, 2048, 4096, *even)):
+                chunks = ceil_div(width, chunk)
+                if 2 <= chunks <= 4096 // stride and stride <= 64:
+                    sizes = (round_up(ceil_div(k, n * spread), stride) for n in range(1, 5))
+                    sizes = (size for size in (*sizes, 2048, 1024) if size <= 4096)
+                    yield [self._plan(chunk, chunks, stride, size) for size in sizes]
+                if chunk == 4096:
+                    for passes in (2, 3, 4):
+                        ways = next(n for n in range(2, chunks + 2) if n**passes >= chunks)
+                        if 4 <= ways < chunks and ways * stride <= 2048:
+                            yield [self._plan(chunk, ways, stride, size) for size in (2048, 1024)]
 
-    def program(self, problem: Problem, plan: Parameters) -> Program:
-        source = partial(PrunedChunks, group=plan["group"])
-        selector = partial(
-            selection_phases, chip_for(problem.part, problem.max_cores), _cut(problem, plan), source
-        )
-        return around_selection(problem, selector)
+    def _plan(self, *values: int) -> Parameters:
+        return dict(zip(self.KEYS[0], values, strict=True))
+
+    def takes_prologue(self, problem: Problem, plan: Parameters) -> bool:
+        return True
+
+    def direct(self, problem: Problem, plan: Parameters, prologue: Prologue | None) -> Program:
+        def phases(selection: Selection) -> list[Phase]:
+            # The samples are both sorted and compared, so -0 must not be among them.
+            keys = replace(selection.keys, stable=True)
+            return multiway_phases(_WHOLE_CHUNKS, replace(selection, keys=keys), **plan)
+
+        return exactly(problem, phases, prologue)
 
 
 class NetworkStrategy(TileStrategy):
@@ -201,14 +265,16 @@ class NetworkStrategy(TileStrategy):
 
     name = "network"
     ops = SELECTIONS
+    KEYS = (("block",),)
 
     def candidates(self, problem: Problem, chip: Chip) -> Iterator[Candidates]:
         halved = (ceil_div(problem.k, 1 << n) for n in range(problem.k.bit_length()))
         blocks = (round_up(size, SORT_BLOCK) for size in halved)
         yield ({"block": block} for block in blocks if block < min(problem.width, MAX_LIST))
 
-    def program(self, problem: Problem, plan: Parameters) -> Program:
-        return around_selection(problem, partial(network_phases, plan["block"], WholeChunks))
+    def direct(self, problem: Problem, plan: Parameters, prologue: Prologue | None) -> Program:
+        _needs(plan, "block", SORT_BLOCK)
+        return exactly(problem, partial(network_phases, plan["block"], _WHOLE_CHUNKS), None)
 
 
 class CopyStrategy(TileStrategy):
@@ -216,53 +282,77 @@ class CopyStrategy(TileStrategy):
 
     name = "copy"
     ops = ("topk",)
+    KEYS = ()
+    AREA = 4096
 
     def candidates(self, problem: Problem, chip: Chip) -> Iterator[Candidates]:
         if problem.k == problem.width and not problem.sorted:
             yield [{}]
 
-    def program(self, problem: Problem, plan: Parameters) -> Program:
-        x = input_of(problem)
-        values = Matrix("values", x.element, x.rows, x.cols)
-        indices = Matrix("indices", Element.I32, x.rows, x.cols)
+    def direct(self, problem: Problem, plan: Parameters, prologue: Prologue | None) -> Program:
+        selection = selection_of(replace(problem, used=(True, True)))
+        x, cols = selection.x, min(round_up(problem.width, 16), self.AREA)
+        parts = ceil_div(x.cols, cols)
+        batch = even_batch(x.rows, min(x.rows, chip_of(problem).cores), self.AREA // cols)
 
         def body(b: TileBuilder) -> None:
-            sweep = Sweep(b, x.rows, x.cols)
-            inbox, outbox = sweep.inbox(x), sweep.outbox(values, indices)
-            lanes = b.ramp("lanes", sweep.batch, inbox.cols)
-            with (
-                sweep.rows() as row,
-                sweep.chunks(x.cols) as col,
-                outbox.send(row, col) as (copied, counted),
-                inbox.receive(row, col, 0.0) as loaded,
-            ):
-                b.copy(copied, loaded)
-                b.vector(TAddsOp, counted.flat, lanes.flat, col)
+            lanes, inbox = b.lanes("lanes", cols), Inbox(b, x, batch, cols)
+            outbox = Outbox(b, selection.results, batch, cols)
+            with b.share(x.rows * parts, batch) as (_, item):
+                row, col = named("row", item // parts), named("col", item % parts * cols)
+                with (
+                    outbox.send(row, col) as (copied, counted),
+                    inbox.receive(row, col, 0.0) as tile,
+                ):
+                    b.copy(copied, tile)
+                    b.vector(TColExpandOp, counted, lanes)
+                    b.update(TAddsOp, counted, col)
 
-        return Program([x], [values, indices], [row_phase("copy", x.rows, body)])
+        return program_of(problem, selection, [Phase("copy", x.rows, parts, body)])
 
 
 class ReduceStrategy(TileStrategy):
-    """Argmax and argmin by two maxima: of the values, then of minus the index among the ties.
+    """Argmax and argmin: fold each tile to its extremes, and find the first element equal to one.
 
-    `chunk`, `segments` and `batch` are as for `merge`.
+    `chunk`, `segments` and `batch` are as for `merge`. With `across = 1`, another axis than the
+    last is reduced as it lies, in tiles of `chunk` rows and `batch` columns.
     """
 
     name = "reduce"
     ops = ARG_EXTREMES
+    KEYS = MergeStrategy.KEYS
+    OFFERED = 4
 
     def candidates(self, problem: Problem, chip: Chip) -> Iterator[Candidates]:
-        width = problem.width
-        if width <= _AREAS[0]:
-            yield _batches(problem, chip, round_up(width, 16 if width < 64 else 64), _AREAS)
-        for segments in _segment_counts(problem, chip, 256):
-            yield ({**chunk, "batch": 1} for chunk in _chunks(width, segments, _AREAS, 64))
+        width, unit = problem.width, argmax.WORDS_UNIT
+        yield from _batches(problem, chip, round_up(width, 16 if width < 64 else 64), _AREAS)
+        yield from _batches(problem, chip, round_up(width, unit), _LARGE_AREAS)
+        for segments in _segment_counts(problem, chip, unit):
+            yield _chunks(width, segments, _LARGE_AREAS, unit)
+        if problem.inner > 1:
+            for most in (argmax.STRIP_ROWS, 16):
+                yield (self._across(problem, chip, area, most) for area in _LARGE_AREAS)
 
-    def program(self, problem: Problem, plan: Parameters) -> Program:
-        x, result = input_of(problem), Matrix("index", Element.I32, 1, problem.rows)
-        return Program(
-            [x], [result], argmax_phases(x, result, problem.largest, problem.nnan, **plan)
-        )
+    def _across(self, problem: Problem, chip: Chip, area: int, most: int) -> Parameters:
+        """A tile that would hold `most` rows, or the whole axis if that is shorter."""
+        width, unit = problem.width, TRANSPOSE_BLOCK
+        limit = max(unit, area // min(width, most) // unit * unit)
+        batch = _strip(problem, chip, limit, unit)
+        chunk = ceil_div(width, ceil_div(width, min(area // batch, argmax.STRIP_ROWS)))
+        return {"chunk": chunk, "segments": 1, "batch": batch, "across": 1}
+
+    def direct(self, problem: Problem, plan: Parameters, prologue: Prologue | None) -> Program:
+        x, extreme = input_of(problem), argmax.Extreme(problem.largest, problem.nnan)
+        sizes = {key: plan[key] for key in ("chunk", "batch")}
+        if "across" in plan:
+            if plan["segments"] != 1:
+                raise DoesNotFit("'across' takes one segment")
+            result = Matrix("index", Element.I32, problem.rows // problem.inner, problem.inner)
+            return Program([x], [result], [argmax.column_phase(x, result, extreme, **sizes)])
+        _needs(plan, "chunk", 16)
+        result = Matrix("index", Element.I32, 1, problem.rows)
+        phases = argmax.row_phases(x, result, extreme, segments=plan["segments"], **sizes)
+        return Program([x], [result], phases)
 
 
 class IsaTopKStrategy(TileStrategy):
@@ -271,11 +361,12 @@ class IsaTopKStrategy(TileStrategy):
     It merges by fours and copies back, folds the leftover runs by twos, and cuts to k only
     there. It is extended to a row longer than 1,472, which goes `chunk` by `chunk`; to a k beyond
     UB, whose blocks of `block` records go through the bitonic network; and to the other ops and
-    orders, with the keys and epilogues of the other strategies.
+    orders, with the keys of the other strategies.
     """
 
     name = "isa_topk"
     ops = (*SELECTIONS, *ARG_EXTREMES)
+    KEYS = (("chunk", "batch"), ("block",))
     OFFERED = 1
     MARGIN = 1.0
 
@@ -287,20 +378,19 @@ class IsaTopKStrategy(TileStrategy):
             yield ({"chunk": 1024, "batch": n} for n in range(most, 0, -1))
 
     def extends_vendor(self, problem: Problem) -> bool:
-        own = problem.op in ("topk", "sort") and problem.largest and problem.nnan
+        own = problem.op in SELECTIONS and problem.largest and problem.nnan and not problem.integer
         return not own or problem.width > isa_topk.WIDEST
 
     def sorts_f16(self, problem: Problem) -> bool:
         return problem.format.name == "f16" and keys_of(problem).are_values
 
-    def program(self, problem: Problem, plan: Parameters) -> Program:
+    def direct(self, problem: Problem, plan: Parameters, prologue: Prologue | None) -> Program:
+        _needs(plan, "block" if "block" in plan else "chunk", SORT_BLOCK)
         if "block" in plan:
             selector = partial(network_phases, plan["block"], isa_topk.VendorChunks)
-            return around_selection(problem, selector)
+            return exactly(problem, selector, None)
         score = Element.F16 if self.sorts_f16(problem) else Element.F32
         sizes = plan["chunk"], 1, kept(problem.k, score), plan["batch"], isa_topk.BUFFERS, score
         cut = Cut(problem.rows, problem.width, *sizes)
-        chip = chip_for(problem.part, problem.max_cores)
-        return around_selection(
-            problem, partial(selection_phases, chip, cut, isa_topk.VendorChunks)
-        )
+        selector = partial(selection_phases, chip_of(problem), cut, isa_topk.VendorChunks)
+        return exactly(problem, selector, None)

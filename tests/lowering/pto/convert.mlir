@@ -32,18 +32,19 @@ func.func @main(%x: tensor<224x672xf32>) -> (tensor<224x16xf32>, tensor<224x16xi
 
 // -----
 
-// The tuned tree cuts runs to k at every level, and never copies back. A second launch merges the
-// segments.
+// The tuned tree cuts runs to k at every level, and never copies back. The cores meet, and one merges
+// the segments.
 // CHECK-LABEL: merge chunk=512 segments=18
 // CHECK:      pto.launch @select[18]
-// CHECK-NEXT: host.alloc
-// CHECK:      pto.launch @merge_segments[1]
+// CHECK-NOT:  pto.launch
 // CHECK:      pto.tsort32
 // CHECK-NOT:  pto.tmov
 // CHECK:      scf.for %group
 // CHECK:        pto.tmrgsort {{.*}}1x16xf32>, !pto.tile_buf<vec, 1x64xf32>) outs({{.*}}1x16xf32>)
 // CHECK-NOT:  pto.tmov
 // CHECK:      pto.tmrgsort {{.*}}1x16xf32>, !pto.tile_buf<vec, 1x64xf32>) outs({{.*}}1x16xf32>)
+// CHECK:      pto.syncall
+// CHECK:      host.phase "merge_segments"
 // CHECK-NOT:  sort.topk %
 func.func @main(%x: tensor<1x9216xf32>) -> tensor<1x8xi32> {
   %v, %i = sort.topk %x {k = 8, nnan = true, plan = {strategy = "merge", segments = 18}} : tensor<1x9216xf32> -> tensor<1x8xf32>, tensor<1x8xi32>

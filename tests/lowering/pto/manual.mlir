@@ -38,7 +38,6 @@ func.func @main(%x: tensor<16384xf32>) -> tensor<16384xf32> {
 
 // CHECK:      pto.launch @sort_chunks[2]
 // CHECK-NEXT: pto.launch @exchange[1]
-// CHECK-NEXT: %values = host.alloc
 // CHECK-NEXT: pto.launch @collect[2]
 // CHECK:      func.func private @exchange
 // CHECK:        pto.vmrgsort4 {{.*}}  // count: 4 x 4096 elements; config 0x2: ascending, NaN greatest

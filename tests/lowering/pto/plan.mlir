@@ -10,7 +10,7 @@ func.func @main(%x: tensor<8x201088xbf16>) -> tensor<8x256xi32> {
 // -----
 
 // Many short rows go in batches.
-// CHECK: plan = {strategy = "merge", chunk = 128, segments = 1, batch = {{[0-9][0-9]+}}}
+// CHECK: plan = {strategy = "{{merge|prune}}", chunk = 128, segments = 1, {{.*}}batch = {{[0-9][0-9]+}}}
 func.func @main(%x: tensor<2048x128xbf16>) -> tensor<2048x8xi32> {
   %v, %i = sort.topk %x {k = 8} : tensor<2048x128xbf16> -> tensor<2048x8xbf16>, tensor<2048x8xi32>
   func.return %i : tensor<2048x8xi32>
@@ -26,8 +26,26 @@ func.func @main(%x: tensor<2x4096xf32>) -> tensor<2x8xi32> {
 
 // -----
 
-// CHECK: error: 'sort.argmax' cannot be built for a2a3: the plan's 'chunk' must be one of
+// CHECK: error: 'sort.argmax' cannot be built for a2a3: reduce needs the plan's 'chunk' to be one of
 func.func @main(%x: tensor<2x4096xf32>) -> tensor<2xi32> {
   %i = sort.argmax %x {plan = {chunk = 7}} : tensor<2x4096xf32> -> tensor<2xi32>
   func.return %i : tensor<2xi32>
+}
+
+// -----
+
+// A large k on few rows is merged by all cores.
+// CHECK: plan = {strategy = "multiway", chunk = {{[0-9]+}}, ways = {{[0-9]+}}, stride =
+func.func @main(%x: tensor<1x65536xf32>) -> tensor<1x4096xi32> {
+  %v, %i = sort.topk %x {k = 4096} : tensor<1x65536xf32> -> tensor<1x4096xf32>, tensor<1x4096xi32>
+  func.return %i : tensor<1x4096xi32>
+}
+
+// -----
+
+// A whole plan need not be one of those that the planner would try.
+// CHECK: plan = {strategy = "merge", chunk = 96, segments = 3, batch = 1}
+func.func @main(%x: tensor<2x4096xf32>) -> tensor<2x8xi32> {
+  %v, %i = sort.topk %x {k = 8, plan = {strategy = "merge", chunk = 96, segments = 3, batch = 1}} : tensor<2x4096xf32> -> tensor<2x8xf32>, tensor<2x8xi32>
+  func.return %i : tensor<2x8xi32>
 }

@@ -39,6 +39,6 @@ def test_a_part_that_the_chip_cannot_be_is_refused(part, cause):
 
 
 def test_lowered_ir_may_not_launch_more_cores_than_it_records():
-    ir = api.compile(program("topk", (130, 64), k=3), "a2a3", cores=40).ir
+    ir = api.compile(program("topk", (120, 64), k=3), "a2a3", cores=40).ir
     with pytest.raises(api.SortirError, match="this a2a3 has 40 cores, not 41"):
         api.compile(ir.replace("[40]", "[41]"))

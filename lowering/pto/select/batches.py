@@ -1,0 +1,83 @@
+"""The loops over rows that fit one tile: rows as they lie in memory, or columns of a matrix."""
+
+from collections.abc import Generator
+from contextlib import contextmanager
+
+from ....dialects.pto.chips import MAX_TILE_ROWS
+from ....dialects.pto.movement import TRANSPOSE_BLOCK, TTransOp
+from ...builder import Scalar, named
+from ...chunks import ceil_div, round_up
+from ..builder.ports import Inbox, Outbox, columns_at
+from ..builder.program import Phase
+from ..builder.storage import View
+from ..builder.tiles import DoesNotFit, TileBuilder
+from .hooks import Results, TileSelector
+from .selection import Selection
+
+
+def rows_phase(selector: TileSelector, selection: Selection) -> Phase:
+    x, batch = selection.x, selector.batch
+
+    def body(b: TileBuilder) -> None:
+        select, inbox = selector.prepare(b, waits=False), Inbox(b, x, batch, selector.cols)
+        outbox = Outbox(b, selection.results, batch, selector.keep)
+
+        @contextmanager
+        def results(row: Scalar) -> Generator[Results]:
+            with outbox.send(row, 0) as tiles:
+                yield selection.values and tiles[0], selection.indices and tiles[-1]
+
+        with b.share(x.rows, batch) as (_, row):
+
+            def load(tile: View) -> None:
+                with inbox.receive(row, 0) as loaded:
+                    b.copy(tile, loaded)
+
+            select.run(load, results(row))
+
+    return Phase("select", x.rows, 1, body, batch=batch)
+
+
+def columns_phase(selector: TileSelector, selection: Selection) -> Phase:
+    """`x` stacks matrices of `width` rows, and the results stack matrices of k rows.
+
+    A strip of `batch` columns is transposed on its way into the selection, and so are its results
+    on their way out.
+    """
+    x, k, batch, width = selection.x, selection.k, selector.batch, selector.cut.width
+    planes, strips = x.rows // width, ceil_div(x.cols, batch)
+    if width > MAX_TILE_ROWS:
+        raise DoesNotFit(f"a tile has at most {MAX_TILE_ROWS} rows")
+
+    def body(b: TileBuilder) -> None:
+        select, inbox = selector.prepare(b, waits=False), Inbox(b, x, width, batch)
+        # A2/A3 transposes on the scalar pipe unless the result has a multiple of 16 columns.
+        outbox = Outbox(b, selection.results, k, round_up(batch, TRANSPOSE_BLOCK))
+        found = [b.alloc(m.name, m.element, batch, selector.keep) for m in selection.results]
+
+        @contextmanager
+        def results(row: Scalar, col: Scalar) -> Generator[Results]:
+            yield selection.values and found[0], selection.indices and found[-1]
+            b.phase("transpose the results")
+            with outbox.send(row, col, cols=columns_at(b, x, col, batch)) as tiles:
+                for tile, source in zip(tiles, found, strict=True):
+                    _transpose(b, tile.valid(batch), source.valid(k))
+
+        with b.share(planes * strips) as (_, item):
+            plane, col = named("plane", item // strips), named("col", item % strips * batch)
+
+            def load(tile: View) -> None:
+                with inbox.receive(plane * width, col, pad=0.0) as strip:
+                    if strip.element != tile.element:
+                        strip = b.converted("strip", strip, tile.element)
+                    _transpose(b, tile, strip.valid(batch))
+
+            select.run(load, results(plane * k, col))
+
+    return Phase("select", planes, strips, body)
+
+
+def _transpose(b: TileBuilder, dst: View, src: View) -> None:
+    with b.scope():
+        tmp = b.alloc("tmp", src.element, 1, round_up(src.rows, TRANSPOSE_BLOCK) * src.cols)
+        b.vector(TTransOp, dst, src, tmp)
