@@ -78,7 +78,7 @@ def _staged(tiling: Tiling, access: Access) -> View:
     if isinstance(access, StoredReduce):
         cols, results = pitch_of(min(matrix.cols, _SEGMENT_PIECE)), _line(tiling, access.width)
         fitting = tiling.batch * tiling.chunk // cols // BLOCK * BLOCK
-        most = min(max(BLOCK, min(fitting, BLOCK * MAX_REPEAT)), results)
+        most = min(max(BLOCK, min(fitting, MAX_REPEAT // BLOCK * BLOCK)), results)
         rows = round_up(ceil_div(results, ceil_div(results, most)), BLOCK)
         return View.at(name, element, 0, rows, cols)
     tile = tiling.tile(name, element, access.width)
