@@ -13,6 +13,7 @@ from .base import (
     MINUS_ONE,
     ONE,
     PAIRED_SWAPS,
+    PAYLOAD,
     REGISTERS,
     SHARED,
     TILE_ROWS,
@@ -602,6 +603,7 @@ class ConfigureOp(InstructionOp):
     `Lj+4` along, so that an index follows its key.
 
     1. Every lane is enabled, and all lanes of `L0` are equal.
+    2. While swaps are paired, only loads, swaps and `sfptransp` write `L4` to `L7`.
 
     ```mlir
     sfpu.sfpconfig(4, L15, imm16_is_value)
@@ -640,6 +642,12 @@ def registers_read(instruction: Instruction) -> list[int]:
     if instruction.op is TransposeOp:
         return list(range(REGISTERS))
     return [0] if instruction.op is ConfigureOp and not instruction.mode else instruction.reads
+
+
+def fails_while_paired(instruction: Instruction) -> bool:
+    """Whether it computes into `L4` to `L7`, which erratum TEN-2932 then corrupts (per ttsim)."""
+    is_safe = instruction.op in (LoadOp, LoadImmediateOp, SwapOp)
+    return not is_safe and any(PAYLOAD <= each < REGISTERS for each in instruction.writes)
 
 
 def is_hazard(first: Instruction, second: Instruction) -> bool:

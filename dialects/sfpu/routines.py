@@ -85,6 +85,8 @@ class Routine:
             written.update(range(REGISTERS) if each.op is ops.TransposeOp else each.writes)
             if each.op is ops.SwapOp and paired and max(each.reads) >= PAYLOAD:
                 return position, "can swap only L0 to L3 while swaps are paired"
+            if paired and ops.fails_while_paired(each):
+                return position, f"cannot write L{each.vd} while swaps are paired"
             if each.op is ops.ConfigureOp:
                 if narrowed:
                     return position, "needs every lane enabled"

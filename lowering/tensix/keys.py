@@ -15,3 +15,6 @@ TF32_SHIFT = 13
 LEAST_NORMAL = 0x0080_0000
 NORMAL = 0x4000_0000
 """Setting this bit makes a normal float of any 30 bits. SrcA and the networks flush subnormals."""
+INFINITY = 0x7F80_0000
+LEAST_WORD = 0xFFFF_FFFF
+"""The least word, by sign and magnitude."""

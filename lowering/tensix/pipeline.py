@@ -20,12 +20,20 @@ from .rowwise import launches
 from .select.exchange import Exchange
 from .select.staged import Staged
 from .select.stream import Reduce, Stream
+from .select.vector.tournament import TournamentStrategy
 
 
 class TensixBackend(Backend):
     targets: ClassVar = tuple(tt.CHIPS)
     formats: ClassVar = (F32, BF16)
-    strategies: ClassVar = (Stream(), Reduce(), Exchange(), Staged(), *vendor.STRATEGIES)
+    strategies: ClassVar = (
+        TournamentStrategy(),
+        Stream(),
+        Reduce(),
+        Exchange(),
+        Staged(),
+        *vendor.STRATEGIES,
+    )
 
     def check_part(self, part: Part) -> None:
         if cause := why_no_such(part):

@@ -276,9 +276,13 @@ class Compute(KernelBuilder, TileOps):
 
     def _start_packing(self) -> None:
         if not self._packing:
-            self.emit(tt.TileRegsCommitOp)
-            self.emit(tt.TileRegsWaitOp)
-            self._packing = True
+            self.commit()
+
+    def commit(self) -> None:
+        """Hands DST to the packer. The first `pack` does so, unless each branch has its own."""
+        self.emit(tt.TileRegsCommitOp)
+        self.emit(tt.TileRegsWaitOp)
+        self._packing = True
 
     def copy(self, source: Buffer, page: Scalar, tile: Scalar) -> None:
         op = self.emit(tt.CopyTileOp, source, page, tile)

@@ -225,7 +225,7 @@ class Steps:
 
     def write_tile(self, cores: int) -> float:
         output = self._output
-        size = output.pages * sum(buffer.page_bytes for buffer in output.buffers.values())
+        size = sum(buffer.page_bytes for buffer in output.buffers.values())
         return max(self.dram(size, cores), self.fabric.dram_latency)
 
     def overhead(self, cores: int) -> float:

@@ -32,7 +32,7 @@ class Exchange(SelectionStrategy):
     """
 
     name: ClassVar = "exchange"
-    ops: ClassVar = ("topk", "sort", "route", "sample")
+    ops: ClassVar = ("topk", "sort")
     REFUSAL: ClassVar = "needs rows of over 64 elements that fit in the L1 of all cores"
 
     def layouts(self, steps: Steps) -> Iterable[Plan]:
@@ -100,7 +100,7 @@ class _Kernels(GroupKernels):
         super().__init__(job, split)
         self.tiles, self.stages = _block_tiles(self.records, split), ceil_log2(split)
         self.input = Input(self.records, split * self.tiles)
-        self.link = Link(self.records, self.tiles // 2, channels=self.stages)
+        self.link = Link(self.records.buffer, self.tiles // 2, channels=self.stages)
 
     @contextmanager
     def _each_swap(self, b: KernelBuilder) -> Generator[Scalar]:

@@ -1,13 +1,12 @@
 """How one core hands tiles to another."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import contextmanager
 
 from ....dialects import ttkernel as tt
 from ...builder import Scalar, equal, named
 from ..builder.kernel import Buffer, Mover, Semaphore
 from ..builder.tiles import write_shifted
-from .records import Records
 
 
 class Link:
@@ -18,8 +17,8 @@ class Link:
     sender that has several needs a `channel`, a semaphore of its own, for each.
     """
 
-    def __init__(self, records: Records, tiles: int, channels: int = 1) -> None:
-        self.outbox, self.inbox = records.buffer("outbox", tiles), records.buffer("inbox", tiles)
+    def __init__(self, buffer: Callable[[str, int], Buffer], tiles: int, channels: int = 1) -> None:
+        self.outbox, self.inbox = buffer("outbox", tiles), buffer("inbox", tiles)
         self._ready = [Semaphore("ready") for _ in range(channels)]
         self._arrived = Semaphore("arrived")
 

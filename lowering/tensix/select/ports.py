@@ -120,50 +120,34 @@ class Output:
     def buffers(self) -> dict[int, Buffer]:
         """The buffer of each result that is wanted, by its tile of DST."""
         records, selection = self.records, self.records.selection
-        if selection.serves:
-            values, indices = (records.words.buffer(f"best_{x}", 2) for x in ("values", "indices"))
-        else:
-            values = Buffer("out_values", records.element_format, 4)
-            indices = Buffer("out_indices", DataFormat.INT32, 4)
+        values = Buffer("out_values", records.element_format, 4)
+        indices = Buffer("out_indices", DataFormat.INT32, 4)
         wanted = (KEY, values, selection.values), (INDEX, indices, selection.indices)
         return {tile: buffer for tile, buffer, is_wanted in wanted if is_wanted}
-
-    @property
-    def pages(self) -> int:
-        """How many pages a tile of a result takes."""
-        return self.records.words.PAGES if self.records.selection.serves else 1
 
     def allocate(self, host: HostBuilder, source: SSAValue) -> dict[int, SSAValue]:
         """The tensor of each result that is wanted, by its tile of DST."""
         selection, names = self.records.selection, {KEY: "values", INDEX: "indices"}
-        if selection.serves:
-            tiles = selection.tile_rows * selection.output_tiles
-            return {
-                t: alloc_words(host, f"top_{names[t]}", self.records.words, tiles) for t in names
-            }
         elements = {KEY: buffer_type(source).element_type, INDEX: i32}
         shape = (selection.rows,) if selection.reduces else (selection.rows, selection.k)
         return {tile: host.alloc(names[tile], elements[tile], shape) for tile in self.buffers}
 
     def emit(self, b: Compute, source: Buffer, tile: Scalar) -> None:
         for buffer in self.buffers.values():
-            b.reserve_back(buffer, self.pages)
+            b.reserve_back(buffer, 1)
         with b.visit():
             self.convert(b, source, tile)
         for buffer in self.buffers.values():
-            b.push_back(buffer, self.pages)
+            b.push_back(buffer, 1)
 
     def convert(self, ops: TileOps, source: Buffer, tile: Scalar) -> None:
         """A result of rank 1 is the first row of a tile, so a reduction needs no transposing."""
         records, selection = self.records, self.records.selection
-        records.load(ops, source, tile, 0, transposed=not (selection.reduces or selection.serves))
+        records.load(ops, source, tile, 0, transposed=not selection.reduces)
         if selection.indices:
             records.decode_index(ops)
         if selection.values:
             records.decode_value(ops)
-        if selection.serves:
-            records.words.store(ops, [(part, buffer, 0) for part, buffer in self.buffers.items()])
-            return
         if selection.values and records.element_format == DataFormat.UINT16:
             ops.right_shift_tile(KEY, 16)
             ops.move_to_pack_half(KEY)
@@ -183,16 +167,14 @@ class Output:
         count = self.records.selection.output_tiles
         with b.loop(first, minimum(end, count), name="tile") as tile:
             for buffer in self.buffers.values():
-                b.wait_front(buffer, self.pages)
+                b.wait_front(buffer, 1)
             ports = [
                 (b.ask(tt.GetReadPtrOp, each), each, tensors[part])
                 for part, each in self.buffers.items()
             ]
             with b.strided(tile, count, lanes.tiles if lanes else count, name="place") as place:
-                for address, buffer, tensor in ports:
-                    for n in range(self.pages):
-                        page = named("page", (tile_row * count + place) * self.pages) + n
-                        b.write_tile(address + n * buffer.page_bytes, tensor, page)
+                for address, _, tensor in ports:
+                    b.write_tile(address, tensor, named("page", tile_row * count + place))
             b.emit(tt.NocAsyncWriteBarrierOp)
             if lanes:
                 with b.loop(tile + lanes.tiles, count, lanes.tiles, name="place") as place:
@@ -200,4 +182,4 @@ class Output:
                         lanes.write(b, address, buffer, tensor, place)
                 b.emit(tt.NocAsyncWriteBarrierOp)
             for buffer in self.buffers.values():
-                b.pop_front(buffer, self.pages)
+                b.pop_front(buffer, 1)

@@ -29,15 +29,11 @@ class Selection:
     """Which results are wanted."""
     reduces: bool
     """The result is one index a row, of rank 1, and NaN wins in both directions."""
-    serves: bool
-    """The results go to an epilogue, as columns of 32-bit words."""
 
     @staticmethod
     def of(problem: Problem) -> Selection:
-        greedy = problem.op == "sample" and problem.k == 1
-        reduces = greedy or problem.op in ("argmax", "argmin")
-        serves = problem.op in ("route", "sample") and not greedy
-        values, indices = (False, True) if reduces else (True, True) if serves else problem.used
+        reduces = problem.op in ("argmax", "argmin")
+        values, indices = (False, True) if reduces else problem.used
         return Selection(
             tt.chip_for(problem.part, problem.max_cores),
             problem.rows,
@@ -51,7 +47,6 @@ class Selection:
             values or not indices,
             indices,
             reduces,
-            serves,
         )
 
     @property

@@ -110,7 +110,7 @@ class Staged(SelectionStrategy):
     """
 
     name: ClassVar = "staged"
-    ops: ClassVar = ("topk", "sort", "route", "sample")
+    ops: ClassVar = ("topk", "sort")
     REFUSAL: ClassVar = "needs a k of over 32 and rows of over 64 elements"
 
     def layouts(self, steps: Steps) -> Iterable[Plan]:
@@ -121,9 +121,7 @@ class Staged(SelectionStrategy):
             schedule = list(_schedule(records, block))
             if len(schedule) > _MOST_PASSES and block < blocks[-1]:
                 continue
-            # An epilogue takes its records from the first lane only.
-            if not (records.selection.serves and _spans_lanes(records, schedule)):
-                yield Plan(sum(_cycles(steps, block, each) for each in schedule), {"block": block})
+            yield Plan(sum(_cycles(steps, block, each) for each in schedule), {"block": block})
 
     def select(self, job: Job, plan: Plan) -> None:
         records = job.output.records

@@ -51,7 +51,7 @@ class Stream(SelectionStrategy):
     """
 
     name: ClassVar = "stream"
-    ops: ClassVar = ("topk", "sort", "route", "sample")
+    ops: ClassVar = ("topk", "sort")
     REFUSAL: ClassVar = "cannot hold a run of k records in L1"
 
     def layouts(self, steps: Steps) -> Iterable[Plan]:
@@ -116,7 +116,7 @@ class _Kernels(GroupKernels):
         records = self.records
         self.chunk, self.chunks = _chunk_tiles(records), _chunks(records)
         self.input = _input(records, split)
-        self.link = Link(records, records.run_tiles)
+        self.link = Link(records.buffer, records.run_tiles)
         self.unfoldings = ceil_log2(records.fold)
 
     @contextmanager

@@ -74,7 +74,7 @@ def _units(step: Step) -> list[int]:
     return [] if isinstance(step, str) else list(step.units)
 
 
-def _stretches(steps: Sequence[Step]) -> dict[int, int]:
+def stretches(steps: Sequence[Step]) -> dict[int, int]:
     """Where each stretch in which some lanes may be disabled ends, by where it starts."""
     ends: dict[int, int] = {}
     start, depth = None, 0
@@ -107,10 +107,10 @@ class _Allocator:
                     self.wishes[unit].append((position, slot))
 
     def run(self) -> list[Instruction | str]:
-        stretches = _stretches(self.steps)
+        ends = stretches(self.steps)
         for position, step in enumerate(self.steps):
-            if position in stretches:
-                self._prepare_stretch(position, stretches[position])
+            if position in ends:
+                self._prepare_stretch(position, ends[position])
             if isinstance(step, str):
                 self.output.append(step)
             elif isinstance(step, Transposition):
@@ -261,50 +261,3 @@ def allocate(
 ) -> list[Instruction | str]:
     """The steps with real registers, and with the loads and stores that they need."""
     return _Allocator(steps, units, spare, paired).run()
-
-
-_LOOK_AHEAD = 12
-
-
-def separate_hazards(body: Sequence[Instruction | str]) -> list[Instruction | str]:
-    """Fills each gap that an instruction needs after it: with a later one if possible, or a NOP."""
-    waiting, done = deque(body), list[Instruction | str]()
-    before = nop = Instruction(ops.NopOp)
-    while waiting:
-        if isinstance(waiting[0], str):
-            done.append(waiting.popleft())
-            continue
-        position = _first_that_may_follow(before, waiting)
-        before = nop if position is None else _take(waiting, position)
-        done.append(before)
-    return [*done, nop] if before.op is ops.RotateOp else done
-
-
-def _take(waiting: deque[Instruction | str], position: int) -> Instruction:
-    taken = waiting[position]
-    assert not isinstance(taken, str)
-    del waiting[position]
-    return taken
-
-
-def _first_that_may_follow(before: Instruction, waiting: deque[Instruction | str]) -> int | None:
-    read, written, stores = set[int](), set[int](), False
-    for position, each in zip(range(_LOOK_AHEAD), waiting, strict=False):
-        if isinstance(each, str):
-            return None
-        is_fence = each.form.sets_flags or each.op in (ops.SwapOp, ops.TransposeOp, ops.ConfigureOp)
-        depends = (
-            is_fence
-            or each.op is ops.StoreOp
-            or (stores and each.op is ops.LoadOp)
-            or not written.isdisjoint(each.reads + each.writes)
-            or not read.isdisjoint(each.writes)
-        )
-        if not ops.is_hazard(before, each) and not (position and depends):
-            return position
-        if is_fence:
-            return None
-        read.update(each.reads)
-        written.update(each.writes)
-        stores |= each.op is ops.StoreOp
-    return None

@@ -19,11 +19,9 @@ from typing import Literal, NamedTuple
 from ....dialects.sfpu import Instruction, InstructionOp, Routine
 from ....dialects.sfpu import instructions as ops
 from ....dialects.sfpu.base import (
-    LANE_CONFIG,
     LANE_TIMES_TWO,
     MINUS_ONE,
     ONE,
-    PAIRED_SWAPS,
     SHARED,
     ZERO,
 )
@@ -35,9 +33,9 @@ from .allocation import (
     Transposition,
     Unit,
     allocate,
-    separate_hazards,
     unit_of,
 )
+from .hazards import pair_swaps, separate_hazards
 
 Test = Literal["lt0", "gte0", "eq0", "ne0"]
 """A test of a word as a two's complement integer."""
@@ -91,12 +89,7 @@ class RoutineBuilder:
         for word, register in self._shared.items():
             body += (*_loading(0, word), Instruction(ops.ConfigureOp, vd=register))
         code = allocate(self._steps, self._units, self._spare, self.paired)
-        if self.paired:
-            on, off = (
-                Instruction(ops.ConfigureOp, "imm16_is_value", LANE_CONFIG, imm=value)
-                for value in (PAIRED_SWAPS, 0)
-            )
-            code = [on, *code, off]
+        code = pair_swaps(code) if self.paired else code
         return Routine(self.name, self.about, self._parameters, separate_hazards(body + code))
 
     def parameter(self, name: str) -> Place:

@@ -11,12 +11,10 @@ from ....dialects import sfpu
 from ....dialects.diagnostics import op_error
 from ....dialects.network import NetworkOp
 from ....dialects.sfpu.base import DST_TILES, TILE_VECTORS
+from ..keys import LEAST_WORD
 from .allocation import Place
 from .builder import RoutineBuilder, Vector
 from .scheduling import Homes, emit_network
-
-LEAST = 0xFFFF_FFFF
-"""The least word, by sign and magnitude."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ def _routine(op: NetworkOp) -> sfpu.Routine:
     def get(wire: int) -> Vector:
         if wire not in network.padding:
             return r.resident(*homes[wire])
-        r.settle(padding := r.copy(r.constant(LEAST)), *homes[wire], keep=False)
+        r.settle(padding := r.copy(r.constant(LEAST_WORD)), *homes[wire], keep=False)
         return padding
 
     emit_network(r, network, homes, homes, get)

@@ -189,3 +189,11 @@ func.func private @compute(%i: index) {
   sfpu.call @idle(%i, %i)
   func.return
 }
+
+// -----
+
+// CHECK: error: {{.*}}cannot write L4 while swaps are paired
+sfpu.routine @bad() "" {
+  sfpu.sfpconfig(4, L15, imm16_is_value)
+  sfpu.sfpmov(L9, L4)
+}

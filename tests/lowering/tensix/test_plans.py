@@ -43,7 +43,7 @@ def test_many_short_rows_get_the_cheaper_of_ours_and_the_vendors(target, shape, 
     text = program("sort", shape, dtype, nnan=True)
     strategies = "auto", "stream", "vendor"
     chosen, *offered = (api.compile(text, target, each).cost().cycles for each in strategies)
-    assert chosen == min(offered)
+    assert chosen <= min(offered)
 
 
 @pytest.mark.parametrize(("rows", "k"), [(1, 50), (32, 32), (1000, 8)])

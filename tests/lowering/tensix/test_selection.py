@@ -61,7 +61,16 @@ def test_stable_row_too_long_for_fused_records():
     x = np.zeros((1, 66_000), np.float32)
     x[0, [3, 65_535, 65_536, 65_999]] = 1
     x = x.astype(data(1, "bf16").dtype)
-    check("topk", "blackhole", x, k=6, stable=True, nnan=True, plan={"split": 2}, audit=False)
+    check(
+        "topk",
+        "blackhole",
+        x,
+        k=6,
+        stable=True,
+        nnan=True,
+        plan=plan("stream", split=2),
+        audit=False,
+    )
 
 
 @pytest.mark.parametrize(("width", "split"), [(100, 2), (500, 8), (480, 2), (900, 4)])
@@ -111,7 +120,7 @@ def test_unused_result_is_not_written(unused):
 
 def test_stable_comparators_are_used_only_on_request():
     x = data((4, 200), "f32", "specials")
-    usual = check("topk", "wormhole", x, k=9, stable=True, audit=False)
+    usual = check("topk", "wormhole", x, k=9, stable=True, strategy="stream", audit=False)
     native = check("topk", "wormhole", x, k=9, stable=True, plan={"ttsim": 0})
     assert "stable_sort" in native.ir and "stable_sort" not in usual.ir
     assert native.cost().cycles < usual.cost().cycles
@@ -120,14 +129,16 @@ def test_stable_comparators_are_used_only_on_request():
 @pytest.mark.parametrize(("target", "ttsim"), [("wormhole", 0), ("blackhole", 1)])
 def test_f32_is_unpacked_whole_and_so_beats_the_vendor(target, ttsim):
     x = data((40, 128), "f32")
-    ours, vendor = (check("topk", target, x, k=8, strategy=each) for each in ("auto", "vendor"))
+    ours, vendor = (check("topk", target, x, k=8, strategy=each) for each in ("stream", "vendor"))
     assert ours.plans[0].endswith(f"ttsim={ttsim}")
     assert ours.cost().cycles < vendor.cost().cycles
 
 
 def test_nnan_drops_the_guards():
     def compiled(**settings):
-        return api.compile(program("topk", (32, 256), "bf16", k=8, **settings), target="wormhole")
+        return api.compile(
+            program("topk", (32, 256), "bf16", k=8, **settings), "wormhole", "stream"
+        )
 
     assert "isnan" in compiled().ir and "isnan" not in compiled(nnan=True).ir
 
@@ -136,6 +147,6 @@ def test_nnan_drops_the_guards():
 def test_unsorted_saves_work(k):
     def cycles(**settings):
         text = program("topk", (32, 256), "bf16", k=k, nnan=True, **settings)
-        return api.compile(text, target="wormhole").cost().cycles
+        return api.compile(text, "wormhole", "stream").cost().cycles
 
     assert cycles(sorted=False) < cycles()

@@ -1,0 +1,382 @@
+"""How the elements of a tensor reach DST, and become records there.
+
+Cores take the rows in *bands* of 32 or fewer. A *unit* is one tile of DST's worth of a band: if the
+band is lower than a tile, several tiles' pieces of it stacked, and all of it transposed.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import ClassVar
+
+from xdsl.ir import SSAValue
+
+from .....dialects.sfpu import Routine, address
+from .....dialects.sfpu import instructions as ops
+from .....dialects.ttkernel import DataFormat
+from .....dialects.ttkernel.chips import FACE, TILE
+from ....builder import Scalar, maximum, minimum, named
+from ....chunks import ceil_div, ceil_log2
+from ...builder.kernel import Buffer, Compute, Mover
+from ...builder.tiles import offset_in_tile
+from ...keys import LOW_HALF
+from ...sfpu.builder import RoutineBuilder, Vector
+from ..selection import Selection
+from .dst import OCTETS, Transport, join_halves, transposed_vector
+from .records import WORD_POSITIONS, Label, Records
+
+
+@dataclass(frozen=True)
+class Bands:
+    rows: int
+    height: int
+
+    @property
+    def count(self) -> int:
+        return ceil_div(self.rows, self.height)
+
+    @property
+    def pieces(self) -> int:
+        """How many tiles of the tensor have a piece in a unit."""
+        return TILE // self.height
+
+    @property
+    def planes(self) -> int:
+        """How many octets hold different rows. The others hold further pieces of the same rows."""
+        return OCTETS if self.height == TILE else min(self.rows, 2)
+
+    @property
+    def sheets(self) -> int:
+        """How many octets each plane has in a unit."""
+        return min(self.pieces, 2)
+
+    def octet(self, plane: int, sheet: int) -> int:
+        return plane + 2 * sheet
+
+    @property
+    def rotations(self) -> list[int]:
+        """The distances between the lanes of an octet that hold the same row."""
+        return [distance for distance in (4, 2, 1) if 2 * distance >= self.height]
+
+    def place(self, band: Scalar) -> tuple[Scalar, Scalar]:
+        """The row of tiles that holds a band, and the band's first row in it."""
+        if self.count == 1 or self.height == TILE:
+            return band, 0
+        return named("tile_row", band // 2), named("top", band % 2 * FACE)
+
+
+@dataclass(frozen=True)
+class Staging:
+    """How a unit lies in its tile of DST."""
+
+    in_low_halves: bool = False
+    """The elements are bf16 that came as `UInt16`, which keeps NaN."""
+    interleaved: bool = False
+    """The elements came as halves, and joining those has shuffled the positions."""
+
+    def vector(self, octet: int, slot: int) -> int:
+        if self.interleaved:
+            return octet % 2 * 16 + octet // 2 * 8 + slot % 4 * 2 + slot // 4
+        return transposed_vector(octet, slot)
+
+    def position(self, slot: int) -> int:
+        """Where the first row of a vector's lanes lies among the 32 positions of its piece."""
+        return slot // 4 * 16 + slot % 4 * 2 if self.interleaved else 4 * slot
+
+    def step(self, row: int) -> int:
+        """How much further another row of lanes lies."""
+        return row // 2 + 8 * (row % 2) if self.interleaved else row
+
+    def steps(self, r: RoutineBuilder) -> Vector:
+        """`step`, for each lane."""
+        if not self.interleaved:
+            return r.shift(r.twice_the_lane, -4)
+        low = r.and_(r.constant(8), r.shift(r.twice_the_lane, -1))
+        return r.or_(low, r.shift(r.twice_the_lane, -5))
+
+    def load(self, r: RoutineBuilder, at: int, plane: bool = False) -> Vector:
+        """The f32 bits of a vector. With `plane`, a parameter chooses between two octets."""
+        x = r.load(r.parameter("plane").shifted(at) if plane else at)
+        return r.shift(x, 16) if self.in_low_halves else x
+
+
+@cache
+def _interleaving() -> Routine:
+    r = RoutineBuilder("join_words", "Joins half a tile of f32, whose halves lie side by side.")
+    target = r.parameter("half")
+    for quarter in range(4):
+        starts = [16 * right + 4 * quarter + 2 * row for row in (0, 1) for right in (0, 1)]
+        words = [join_halves(r, address(1, start), address(1, start + 1)) for start in starts]
+        r.transpose(words)
+        for n, word in enumerate(words):
+            r.store(word, target.shifted(address(0, 8 * (n // 2) + 2 * quarter + n % 2)))
+    return r.finish()
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """The way of a tensor's tiles from DRAM into DST."""
+
+    selection: Selection
+    bands: Bands
+    depth: int = 4
+    """How many units wait in L1."""
+
+    @property
+    def across(self) -> int:
+        return ceil_div(self.selection.width, TILE)
+
+    @property
+    def element_bytes(self) -> int:
+        return self.selection.element.element_bytes
+
+    @cached_property
+    def staging(self) -> Staging:
+        if self.element_bytes == 4:
+            return Staging(interleaved=Transport.of(self.selection.chip).halved)
+        return Staging(in_low_halves=not self.selection.nnan)
+
+    @property
+    def pages(self) -> int:
+        """How many pages a unit takes, and how many tiles of DST on its way."""
+        return 1 + self.staging.interleaved
+
+    @cached_property
+    def buffer(self) -> Buffer:
+        if self.element_bytes == 4:
+            return Transport.of(self.selection.chip).buffer("input", self.depth)
+        format = DataFormat.UINT16 if self.staging.in_low_halves else DataFormat.FLOAT16_B
+        return Buffer("input", format, self.depth)
+
+    def read(
+        self, b: Mover, x: SSAValue, band: Scalar, first: Scalar, stride: int, to: Scalar
+    ) -> None:
+        """Reads the pieces of tiles `first`, `first + stride`, … One past the end is the last."""
+        height, size = self.bands.height, self.element_bytes
+        tile_row, top = self.bands.place(band)
+        with b.loop(0, self.bands.pieces, name="piece") as piece:
+            column = minimum(first + piece * stride, self.across - 1)
+            page = named("page", tile_row * self.across + column)
+            if height == TILE:
+                b.read_tile(x, page, to)
+            elif height == FACE:
+                half = FACE * TILE * size
+                b.read(b.in_tile(x, page, top * TILE * size), to + piece * half, half)
+            else:
+                start = named("start", to + offset_in_tile(piece * height, 0) * size)
+                for face in (0, FACE * FACE * size):
+                    b.read(b.in_tile(x, page, face), start + face, height * FACE * size)
+
+    def load(self, b: Compute, tile: int) -> None:
+        with b.consuming(self.buffer, self.pages):
+            if not self.staging.interleaved:
+                b.transpose(self.buffer, 0, tile)
+                return
+            for half in (0, 1):
+                b.copy(self.buffer, half, tile + 1)
+                b.run(_interleaving(), address(0, 16 * half), tile=tile)
+        b.transpose_dest(tile)
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """What a routine has to know to number the elements of a unit, which a source has loaded."""
+
+    staging: Staging
+    height: int
+    piece_span: int = TILE
+    """How many positions lie between the starts of two pieces."""
+    is_long: bool = False
+    """Whether positions may need more than 16 bits."""
+    masks: bool = False
+    """Whether some elements may lie past the end of the row."""
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether all rows of the unit have the same positions, all of them real."""
+        return self.height == TILE and not (self.masks or self.is_long)
+
+    def start(self, octet: int) -> int:
+        """How far from the unit's first position the octet's own lies."""
+        return 0 if self.height == TILE else octet // 2 * FACE // self.height * self.piece_span
+
+    def lanes(self, r: RoutineBuilder, tile: int, octet: int) -> tuple[Vector, Vector]:
+        """The positions of an octet's first vector, less `start`; and those less the row's end."""
+        offsets = self.staging.steps(r)
+        if self.height < FACE:
+            pieces = r.and_(r.constant(FACE - self.height), r.twice_the_lane)
+            offsets = r.or_(offsets, r.shift(pieces, ceil_log2(self.piece_span // self.height)))
+        return offsets, r.isub(offsets, r.immediate(r.parameter("left"))) if self.masks else offsets
+
+    def labels(self, r: RoutineBuilder, records: Records, positions: Vector) -> Vector:
+        first = r.immediate(r.parameter("first"))
+        if self.is_long or records.LAST_LABEL > LOW_HALF:
+            r.set_half(first, "upper", r.parameter("first_high"))
+        return r.isub(first, positions) if records.counts_down else r.iadd(positions, first)
+
+    @property
+    def differs_by_octet(self) -> bool:
+        return False
+
+
+class Encoder:
+    """Makes the records of a unit, within one routine."""
+
+    def __init__(
+        self,
+        r: RoutineBuilder,
+        records: Records,
+        numbering: Numbering,
+        tile: int,
+        plane: bool = False,
+    ) -> None:
+        self.r, self.records, self.numbering = r, records, numbering
+        self.tile, self.plane = tile, plane
+        self._lanes: dict[int, tuple[Vector, Vector]] = {}
+
+    def element(self, octet: int, slot: int) -> Vector:
+        staging = self.numbering.staging
+        return staging.load(self.r, address(self.tile, staging.vector(octet, slot)), self.plane)
+
+    def encode_uniform(self, x: Vector, position: int) -> Vector:
+        """The record of a vector whose lanes all have one position."""
+        step = -position if self.records.counts_down else position
+        label = self.r.parameter("first").shifted(step)
+        return self.records.encode(self.r, x, label)
+
+    def record(self, octet: int, slot: int) -> Vector:
+        r, records, numbering = self.r, self.records, self.numbering
+        offset = numbering.start(octet) + numbering.staging.position(slot)
+        labels, excess = self._numbers(octet)
+        label: Label = labels
+        if records.HAS_POSITION:
+            label = r.iadd(labels, -offset if records.counts_down else offset)
+        record = records.encode(r, self.element(octet, slot), label)
+        self.mask(record, excess, offset)
+        return record
+
+    def key(self, octet: int, slot: int) -> Vector:
+        offset = self.numbering.start(octet) + self.numbering.staging.position(slot)
+        key = self.records.key(self.r, self.element(octet, slot))
+        if self.numbering.masks:
+            self.mask(key, self._numbers(octet)[1], offset)
+        return key
+
+    def mask(self, record: Vector, excess: Vector, offset: int) -> None:
+        if self.numbering.masks:
+            excess = self.r.iadd(excess, offset) if offset >= 1 << 11 else excess
+            with self.r.narrowing():
+                addend = 0 if offset >= 1 << 11 else offset
+                self.r.emit(ops.IntegerAddOp, "imm_gte0", self.r.fresh(), excess, imm=addend)
+                self.records.pad(self.r, record)
+
+    def _numbers(self, octet: int) -> tuple[Vector, Vector]:
+        key = octet if self.numbering.differs_by_octet else 0
+        if key not in self._lanes:
+            positions, excess = self.numbering.lanes(self.r, self.tile, octet)
+            if self.records.HAS_POSITION:
+                positions = self.numbering.labels(self.r, self.records, positions)
+            self._lanes[key] = positions, excess
+        return self._lanes[key]
+
+
+class Source(ABC):
+    """The keys that a selection sees: `width` for each row, a unit at a time."""
+
+    tiles: Tiles
+    is_in_order: ClassVar[bool] = True
+    """Whether key n has position n."""
+
+    @property
+    def batches(self) -> int:
+        """In how many steps the reader hands over a unit."""
+        return 1
+
+    @property
+    def bands(self) -> Bands:
+        return self.tiles.bands
+
+    @property
+    @abstractmethod
+    def width(self) -> int: ...
+
+    @property
+    def positions(self) -> int:
+        """A bound on the positions that its records get."""
+        return self.width
+
+    @property
+    def span(self) -> int:
+        """How many keys of a row a unit has."""
+        return TILE * self.bands.pieces
+
+    @property
+    def units(self) -> int:
+        return ceil_div(self.width, self.span)
+
+    @property
+    def whole_units(self) -> int:
+        """How many of the first units need no mask."""
+        return self.width // self.span
+
+    @property
+    def dst_tiles(self) -> int:
+        """How many tiles of DST `load` overwrites. The unit ends in the first."""
+        return self.tiles.pages
+
+    @property
+    def staging(self) -> Staging:
+        return self.tiles.staging
+
+    def numbering(self, records: Records, masks: bool) -> Numbering:
+        is_long = records.WORDS == 2 and self.positions > WORD_POSITIONS
+        return Numbering(self.staging, self.bands.height, is_long=is_long, masks=masks)
+
+    def arguments(self, records: Records, unit: Scalar, origin: Scalar = 0) -> dict[str, Scalar]:
+        """What the routines that number a unit take. Positions count from unit `origin`."""
+        label = records.label(named("position", (unit - origin) * self.span))
+        return {
+            "first": label & LOW_HALF,
+            "first_high": label >> 16,
+            "left": minimum(maximum(self.width - unit * self.span, 0), self.span),
+        }
+
+    def masking(self, b: Compute, records: Records, unit: Scalar, units: int) -> Iterator[bool]:
+        """Branches on whether one of so many units needs a mask, and tells in each branch.
+
+        Routines for pairs are long, and a mask adds little to them, so they exist only once.
+        """
+        if records.WORDS == 2 or not 0 < self.whole_units < units:
+            yield self.whole_units < units
+            return
+        with b.when(unit < self.whole_units):
+            yield False
+        with b.otherwise():
+            yield True
+
+    @abstractmethod
+    def read(self, b: Mover, tensors: Sequence[SSAValue], band: Scalar, unit: Scalar) -> None: ...
+
+    @abstractmethod
+    def load(self, b: Compute, unit: Scalar, tile: int) -> None: ...
+
+
+class Elements(Source):
+    """The elements of a tensor, in their order."""
+
+    def __init__(self, selection: Selection, height: int) -> None:
+        self.tiles = Tiles(selection, Bands(selection.rows, height))
+
+    @property
+    def width(self) -> int:
+        return self.tiles.selection.width
+
+    def read(self, b: Mover, tensors: Sequence[SSAValue], band: Scalar, unit: Scalar) -> None:
+        with b.filling(self.tiles.buffer, self.tiles.pages) as to:
+            self.tiles.read(b, tensors[0], band, unit * self.bands.pieces, 1, to)
+
+    def load(self, b: Compute, unit: Scalar, tile: int) -> None:
+        self.tiles.load(b, tile)

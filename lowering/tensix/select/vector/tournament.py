@@ -1,0 +1,260 @@
+"""Selection in one pass, for runs that fit in DST."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import ClassVar
+
+from xdsl.ir import SSAValue
+
+from .....dialects.network.catalog import STRIP
+from .....dialects.sfpu import Routine
+from .....dialects.sfpu.base import DST_TILES
+from .....dialects.ttkernel import DataFormat, costs
+from .....dialects.ttkernel.chips import TILE
+from ....builder import Scalar, equal, named, unequal
+from ....chunks import ceil_div, ceil_log2, share
+from ....host import HostBuilder
+from ...builder.kernel import Compute, KernelBuilder, Mover
+from ...builder.tiles import build_program
+from ...keys import LOW_HALF
+from ..links import Link
+from ..selection import Selection
+from .dst import SLOTS, SPARE_TILE, Transport, run
+from .estimates import DryCompute, DryMover
+from .records import WORD_POSITIONS, Records
+from .results import Results, decoding, wanted
+from .runs import LaneRuns, Runs, StripRuns
+from .sources import Elements, Source
+from .strategy import Design, Keys, VectorStrategy, heights, is_height, splits
+
+_STREAM = "stream the rows past the best run"
+_MOST_IN_A_LANE = 32
+_MOST_STRIPS = 4
+
+
+@cache
+def _decoding(runs: Runs, names: tuple[str, ...], first: int) -> Routine:
+    return decoding(runs.records, names, first, runs.sorted_vectors)
+
+
+class Tournament(Design):
+    """Teams of `split` cores, the *nodes*, take a band at a time. Node 0 is the root of a tree."""
+
+    @staticmethod
+    def options(selection: Selection, source: Source) -> Iterator[Keys]:
+        """The keys worth trying for a source, beside those that chose it."""
+        for lanes in (1, 4):
+            if (
+                trial := Tournament.of(selection, source, {"split": 1, "lanes": lanes})
+            ) is not None:
+                for split in splits(selection.chip.cores, source.bands.count, trial.chunks):
+                    yield {"split": split, "lanes": lanes}
+
+    @staticmethod
+    def of(selection: Selection, source: Source, keys: Keys) -> Tournament | None:
+        """The design, if it is legal."""
+        k, bands, split, lanes = selection.k, source.bands, keys["split"], keys["lanes"]
+        if k > {1: _MOST_IN_A_LANE, 4: _MOST_STRIPS * STRIP}.get(lanes, 0):
+            return None
+        if selection.reduces and (lanes > 1 or (bands.height < TILE and bands.count > 1)):
+            return None
+        if not 1 <= split <= selection.chip.cores:
+            return None
+        design = Tournament(selection, source, split, lanes)
+        fits = (
+            design.runs.unit_tile + source.dst_tiles <= SPARE_TILE
+            and design.results_tile + design.result_tiles * len(wanted(selection)) <= DST_TILES
+        )
+        return design if fits and split <= design.chunks else None
+
+    def __init__(self, selection: Selection, source: Source, split: int, lanes: int) -> None:
+        self.selection, self.source, self.split, self.bands = selection, source, split, source.bands
+        is_short = selection.element == DataFormat.FLOAT16_B and source.positions <= WORD_POSITIONS
+        records = Records.of(selection, 1 if is_short else 2)
+        kind = LaneRuns if lanes == 1 else StripRuns
+        self.runs = self.local = kind(records, selection.k, self.bands, records.WORDS)
+        """The runs that cores exchange, and those that each makes of its own share."""
+        self.chunks = ceil_div(source.units, self.runs.chunk)
+        own = ceil_div(self.chunks, split) * self.runs.chunk * source.span
+        if (
+            records.WORDS == 2
+            and not records.is_f32
+            and source.is_in_order
+            and own < WORD_POSITIONS
+        ):
+            self.local = replace(self.runs, records=Records.of(selection, 1))
+        self.rounds = ceil_div(self.bands.count, selection.chip.cores // split)
+        self.teams = ceil_div(self.bands.count, self.rounds)
+        self.transport = Transport.of(selection.chip)
+        self.results_tile = self.runs.unit_tile if lanes == 1 else self.runs.fresh.tile
+        self.result_tiles = ceil_div(selection.output_tiles, self.bands.sheets)
+        self.results = Results(selection, self.bands, 2 * self.result_tiles)
+
+    @cached_property
+    def link(self) -> Link:
+        tiles = len(self.runs.best.word_tiles(self.runs.vectors))
+        return Link(self.transport.buffer, tiles)
+
+    @contextmanager
+    def _each_band(self, b: KernelBuilder) -> Generator[tuple[Scalar, Scalar]]:
+        """Gives the core's node, and the band."""
+        team, node = 0, 0
+        if self.teams > 1:
+            team, node = b.core() // self.split, b.core() % self.split
+        elif self.split > 1:
+            node = b.core()
+        with b.strided(team, self.bands.count, self.teams, name="band") as band:
+            yield named("node", node), band
+
+    @contextmanager
+    def _each_child(self, b: KernelBuilder, node: Scalar) -> Generator[Scalar]:
+        """Gives how far away the child is. In a binomial tree, that doubles at each level."""
+        with b.loop(0, ceil_log2(self.split), name="level") as level:
+            distance = named("distance", 1 << level)
+            with b.when(equal(node % (2 * distance), 0) & (node + distance < self.split)):
+                yield distance
+
+    def read(self, b: Mover, tensors: Sequence[SSAValue]) -> None:
+        with self._each_band(b) as (node, band):
+            b.phase(_STREAM)
+            first, end = share(self.chunks, self.split, node)
+            with b.loop(first * self.runs.chunk, end * self.runs.chunk, name="unit") as unit:
+                self.source.read(b, tensors, band, unit)
+            b.phase("receive runs")
+            with self._each_child(b, node) as distance:
+                self.link.receive(b, b.core() + distance)
+
+    def compute(self, b: Compute) -> None:
+        runs = self.runs
+        with self._each_band(b) as (node, _), b.visit():
+            b.phase(_STREAM)
+            self._stream(b, node)
+            if self.split > 1:
+                b.phase("merge the runs of other cores")
+                with self._each_child(b, node):
+                    fresh = runs.fresh.word_tiles(runs.vectors)
+                    self.transport.load(b, self.link.inbox, fresh, runs.unit_tile)
+                    b.run(runs.keep())
+                with b.when(unequal(node, 0)):
+                    self._send(b)
+            with b.when(equal(node, 0)):
+                b.phase("merge the runs of other lanes")
+                for routine in runs.unfoldings():
+                    b.run(routine)
+                    b.run(runs.keep())
+                b.phase("decode and transpose the results")
+                b.run(_decoding(runs, wanted(self.selection), self.results_tile))
+                self.results.pack(b, self.results_tile, self.result_tiles)
+
+    def _send(self, b: Compute) -> None:
+        runs = self.runs
+        b.phase("send the best run")
+        for routine in runs.for_sending():
+            b.run(routine)
+        self.transport.store(
+            b, self.link.outbox, runs.best.word_tiles(runs.vectors), runs.fresh.tile
+        )
+
+    def _stream(self, b: Compute, node: Scalar) -> None:
+        runs, source, records = self.local, self.source, self.local.records
+        first, end = share(self.chunks, self.split, node)
+        origin = first * runs.chunk if runs is not self.runs else 0
+        if (
+            isinstance(runs, LaneRuns)
+            and source.is_in_order
+            and source.width <= source.span == TILE
+        ):
+            source.load(b, 0, runs.unit_tile)
+            routine = runs.take_only(source.numbering(records, masks=False), source.width)
+            run(b, routine, **source.arguments(records, 0))
+            return
+        b.run(runs.clear())
+        with b.loop(first, end, name="chunk") as chunk:
+            for position in range(runs.chunk):
+                unit = named("unit", chunk * runs.chunk + position)
+                source.load(b, unit, runs.unit_tile)
+                arguments = source.arguments(records, unit, origin)
+                strip = runs.fresh.offset(position * self.bands.sheets * SLOTS)
+                for masks in source.masking(b, records, unit, self.chunks * runs.chunk):
+                    routine = runs.take(source.numbering(records, masks), position)
+                    run(b, routine, strip=strip, **arguments)
+            for routine in runs.after_chunk():
+                b.run(routine)
+        if runs is not self.runs:
+            label = self.runs.records.label(origin * source.span)
+            b.run(runs.widen(self.runs.records), label & LOW_HALF, label >> 16)
+
+    def write(self, b: Mover, tensors: dict[str, SSAValue]) -> None:
+        with self._each_band(b) as (node, band):
+            with b.when(unequal(node, 0)):
+                b.phase("send the best run")
+                self.link.send(b, b.core() - node + (node & (node - 1)))
+            with b.otherwise():
+                b.phase("write the results")
+                self.results.write(b, tensors, band, 0, self.result_tiles)
+
+    def build(
+        self, host: HostBuilder, name: str, inputs: Sequence[SSAValue], outputs: dict[str, SSAValue]
+    ) -> None:
+        build_program(
+            host,
+            name,
+            lambda b: self.read(b, inputs),
+            self.compute,
+            lambda b: self.write(b, outputs),
+            dst_full_sync_en=True,
+        ).launch(self.teams * self.split)
+
+    def _hop_cycles(self) -> float:
+        """How long a node waits for a child that ends its own merges at the same time."""
+        compute, writer = DryCompute(self.selection.chip), DryMover(self.selection.chip)
+        self._send(compute)
+        self.link.send(writer, 0)
+        return compute.cycles + writer.cycles - writer.fabric.core_latency / 2
+
+    def estimate(self) -> float:
+        reader, compute, writer = self.dry_run(self.read, self.compute, self.write)
+        fabric, cores = reader.fabric, self.teams * self.split
+        dram = (
+            reader.dram_bytes * cores + writer.dram_bytes * self.teams
+        ) / fabric.dram_bytes_per_cycle
+        first_unit = reader.phases[_STREAM] / (
+            self.rounds * ceil_div(self.chunks, self.split) * self.runs.chunk
+        )
+        hops = ceil_log2(self.split) * self._hop_cycles() if self.split > 1 else 0
+        ending = (compute.cycles - compute.phases[_STREAM]) / self.rounds + hops
+        feeding = max(reader.phases[_STREAM], dram) + ending
+        working = first_unit / self.source.batches + compute.cycles + self.rounds * hops
+        return costs.LAUNCH_CYCLES + max(feeding, working) + writer.cycles / self.rounds
+
+
+class TournamentStrategy(VectorStrategy):
+    """Each core keeps the best k of its share of the rows in DST, and a tree merges these runs.
+
+    The input is read once. Our own routines sort it in the registers, a few dozen keys at a time,
+    and merge them into the run. DST is not released until the results are packed. With `lanes = 1`
+    each lane has a run, from networks pruned for exactly k. With `lanes = 4` a run lies across four
+    lanes, which saves most loads and stores for k from 17 to 128. Argmax is the case of k = 1.
+
+    Plan keys: `band`, the rows that a core takes at a time; `split`, the cores that share them;
+    and `lanes`.
+    """
+
+    name: ClassVar = "tournament"
+    ops: ClassVar = ("topk", "sort", "argmax", "argmin")
+    KEYS: ClassVar = ("band", "split", "lanes")
+    REFUSAL: ClassVar = "cannot hold runs of k records in DST"
+
+    def options(self, selection: Selection) -> Iterator[Keys]:
+        for height in heights(selection.rows):
+            for keys in Tournament.options(selection, Elements(selection, height)):
+                yield {"band": height, **keys}
+
+    def design(self, selection: Selection, keys: Keys) -> Design | None:
+        if not is_height(selection.rows, keys["band"]):
+            return None
+        return Tournament.of(selection, Elements(selection, keys["band"]), keys)
