@@ -57,6 +57,8 @@ class Cost:
     """The cycles that each named phase adds to the critical path. They add up to `cycles`."""
     device_ops: int
     """How many device ops the interpreter runs, counted once for each thread that takes part."""
+    depends_on_data: bool
+    """Whether a trip count or a rare branch had to be assumed, for want of inputs."""
     timeline: Sequence[Span] = ()
 
     @property
@@ -182,5 +184,6 @@ def estimate(
         lower_bound_cycles=machine.input_bytes / machine.bytes_per_cycle,
         phases=dict(totals.phases),
         device_ops=totals.device_ops,
+        depends_on_data=recorder.depends_on_data,
         timeline=totals.spans or (),
     )

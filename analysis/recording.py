@@ -10,7 +10,19 @@ from typing import Any, NamedTuple
 
 from xdsl.ir import Operation
 
-from ..interp.events import Counter, Drain, Engine, Launch, Loop, Queue, Signal, Thread, Wait, Work
+from ..interp.events import (
+    Choice,
+    Counter,
+    Drain,
+    Engine,
+    Launch,
+    Loop,
+    Queue,
+    Signal,
+    Thread,
+    Wait,
+    Work,
+)
 from ..interp.machine import Machine
 from ..interp.memory import Region
 from .folding import Access, Folder, Group, Skipped
@@ -88,7 +100,12 @@ class Recorder(Folder[_Producer]):
         self.ops: dict[int, Operation | None] = {}
         self.initial: dict[Counter, int] = {}
         """The value of each counter when the launch began."""
+        self.depends_on_data = False
         self._reset()
+
+    def choose(self, thread: Thread, choice: Choice) -> int:
+        self.depends_on_data = True
+        return super().choose(thread, choice)
 
     def _reset(self) -> None:
         self.initial.clear()

@@ -125,7 +125,7 @@ class Shadow(Generic[T]):
     def overlaps_itself(self, region: Region) -> bool:
         """Whether the region, which was the last to be written, covers any byte twice."""
         whole = self._cells.of(region.memory.whole())
-        return np.count_nonzero(whole == len(self._states) - 1) < self._cells.of(region).size
+        return int(np.count_nonzero(whole == len(self._states) - 1)) < self._cells.of(region).size
 
 
 def _distinct(cells: NDArray[np.int32]) -> list[int]:

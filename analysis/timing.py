@@ -40,7 +40,8 @@ class Moment(NamedTuple):
     span: int | None
 
 
-_moment: Callable[[type[Moment], tuple[Any, ...]], Moment] = tuple.__new__
+_moment: Callable[[type[Moment], tuple[Any, ...]], Moment] = vars(tuple)["__new__"]
+"""Makes a `Moment` in half the time of its own constructor."""
 _START = Moment(0.0, 0.0, None, None, None)
 
 OnSpan = Callable[[str, str, Step, float, float], int]
@@ -318,7 +319,7 @@ class _Simulation:
                         counter.value, last if moment[0] > arrival[0][0] else arrival
                     )
                 else:
-                    counter.value, counter.history = amount, History(amount, arrival)
+                    counter.value, counter.history = amount, History[_Arrival](amount, arrival)
                 if counter.waiters:
                     ready += counter.waiters
                     counter.waiters.clear()

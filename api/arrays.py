@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,12 +14,15 @@ from xdsl.dialects.builtin import (
     ShapedType,
     StringAttr,
     TensorType,
+    i32,
 )
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute
 from xdsl.utils.hints import isa
 
 from ..dialects.diagnostics import SortirError, location_of, op_error
 from ..dialects.host import RESULT_TYPES
+from ..dialects.sort import MAX_ELEMENTS, operand_type
 from ..interp.memory import BFLOAT16, DTYPES, Array
 
 Signature = tuple[tuple[int, ...], np.dtype[Any]]
@@ -51,6 +55,25 @@ def as_i32(array: Array, what: str) -> Array:
     return narrow
 
 
+def as_operand(name: str, given: Any, keys: tuple[int, ...], what: str) -> Array:
+    """An op's operand, beside keys of that shape. One row of ids, or one number, serves all."""
+    array, type = as_array(given), operand_type(name, keys)
+    shape = type.get_shape()
+    if type.element_type == i32:
+        array = as_i32(array, what)
+    elif not np.can_cast(array.dtype, np.float64):
+        raise SortirError(f"{what} must be numbers, not {array.dtype}")
+    else:
+        with np.errstate(over="ignore"):
+            array = array.astype(np.float32)
+    if array.shape != shape[len(shape) - array.ndim :]:
+        found, wanted = spell(array.shape, array.dtype), spell(shape, array.dtype)
+        raise SortirError(f"{what} must be {wanted}, not {found}")
+    if math.prod(shape) > MAX_ELEMENTS:
+        raise SortirError(f"{what} would hold {math.prod(shape)} elements; the limit is 2^28")
+    return np.broadcast_to(array, shape).copy()
+
+
 def element_name(dtype: np.dtype[Any]) -> str:
     return next((name for name, known in DTYPES.items() if known == dtype), str(dtype))
 
@@ -65,12 +88,13 @@ def takes_arrays(function: FuncOp) -> bool:
 
 
 def input_signatures(function: FuncOp) -> list[Signature]:
-    found: list[Signature] = []
-    for type in function.function_type.inputs:
-        if not isa(type, TensorType | MemRefType) or str(type.element_type) not in DTYPES:
-            raise op_error(function, f"takes {type}, which is no array of numbers")
-        found.append((type.get_shape(), DTYPES[str(type.element_type)]))
-    return found
+    return [_signature(function, "takes", type) for type in function.function_type.inputs]
+
+
+def _signature(function: FuncOp, verb: str, type: Attribute) -> Signature:
+    if not isa(type, TensorType | MemRefType) or str(type.element_type) not in DTYPES:
+        raise op_error(function, f"{verb} {type}, which is no array of numbers")
+    return type.get_shape(), DTYPES[str(type.element_type)]
 
 
 def takes(inputs: Sequence[Signature]) -> str:
@@ -89,6 +113,15 @@ def checked_inputs(function: FuncOp, inputs: Sequence[Any]) -> list[Array]:
             given = spell(array.shape, array.dtype)
             raise SortirError(f"input {number} is {given}, not {spell(*signature)}", where)
     return arrays
+
+
+def checked_results(function: FuncOp, results: Sequence[Any]) -> list[Array]:
+    """Results of the right shapes, with bools and integers as the bits of i32."""
+    wanted = [_signature(function, "gives", type)[0] for type in function.function_type.outputs]
+    arrays = [as_array(value) for value in results]
+    if (found := [array.shape for array in arrays]) != wanted:
+        raise SortirError(f"the results' shapes are {wanted}, not {found}", location_of(function))
+    return [x.astype(np.int32) if x.dtype.name in _HELD_IN_I32 else x for x in arrays]
 
 
 def as_declared(module: ModuleOp, results: Sequence[Array]) -> tuple[Array, ...]:

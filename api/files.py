@@ -29,9 +29,19 @@ class _Replacement:
 
 
 def write_file(path: Path, content: str | bytes) -> None:
-    with _reported(path), ExitStack() as cleanup:
-        staged = _stage(path, content, cleanup)
-        os.replace(staged.new, staged.target)
+    write_files({path: content})
+
+
+def write_files(files: Mapping[Path, str | bytes]) -> None:
+    """No file is replaced before all have been written in full."""
+    with ExitStack() as cleanup:
+        staged: dict[Path, _Replacement] = {}
+        for path, content in files.items():
+            with _reported(path):
+                staged[path] = _stage(path, content, cleanup)
+        for path, each in staged.items():
+            with _reported(path):
+                os.replace(each.new, each.target)
 
 
 def write_folder(folder: Path, files: Mapping[str, str]) -> list[Path]:

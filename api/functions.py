@@ -13,16 +13,14 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import i32
 
 from ..dialects.diagnostics import SortirError
-from ..dialects.sort import operand_type
 from ..dialects.tensor_ops import Setting
 from ..interp.memory import Array
-from .arrays import as_array, as_i32, element_name, spell
+from .arrays import as_array, as_i32, as_operand, element_name
 from .integer_keys import IntegerKeys
 from .kernel import Kernel, compile_module, generator
-from .programs import single_op
+from .programs import greatest_k, single_op
 
 _DEFAULT_TARGET = "a5"  # It takes every element type, and keeps subnormals.
 
@@ -187,8 +185,7 @@ def sample(
         elif given is not None:
             settings[name] = given
     if "row_k" in operands and logits.ndim > 0:
-        greatest = int(as_i32(as_array(k), "'k'").max(initial=0))
-        settings["k"] = greatest if 1 <= greatest <= logits.shape[-1] else logits.shape[-1]
+        settings["k"] = greatest_k(as_i32(as_array(k), "'k'"), logits.shape[-1])
     return _run("sample", logits, operands, settings, target, strategy, seed or 0)[0]
 
 
@@ -223,28 +220,15 @@ def _run(
     seed: int,
 ) -> tuple[Array, ...]:
     """`operands` come in the op's order, and those that are None are left out."""
-    arrays = {name: _operand(name, each, x) for name, each in operands.items() if each is not None}
+    arrays = {
+        name: as_operand(name, each, x.shape, f"'{name.removeprefix('row_')}'")
+        for name, each in operands.items()
+        if each is not None
+    }
     named = tuple(name for name in arrays if name != "draws")
     settings = {name: _setting(name, value) for name, value in given.items()}
     kernel = _compiled(op, x.shape, element_name(x.dtype), named, target, strategy, **settings)
     return kernel(x, *arrays.values(), seed=seed)
-
-
-def _operand(name: str, given: Any, x: Array) -> Array:
-    """The operand in the type that the op takes. One row of ids, or one length, serves all rows."""
-    array, type = as_array(given), operand_type(name, x.shape)
-    what, shape = f"'{name.removeprefix('row_')}'", type.get_shape()
-    if type.element_type == i32:
-        array = as_i32(array, what)
-    elif not np.can_cast(array.dtype, np.float64):
-        raise SortirError(f"{what} must be numbers, not {array.dtype}")
-    else:
-        with np.errstate(over="ignore"):
-            array = array.astype(np.float32)
-    if array.shape != shape[len(shape) - array.ndim :]:
-        found, wanted = spell(array.shape, array.dtype), spell(shape, array.dtype)
-        raise SortirError(f"{what} must be {wanted}, not {found}")
-    return np.broadcast_to(array, shape).copy()
 
 
 def _setting(name: str, given: Any) -> Setting:

@@ -19,14 +19,17 @@ from ..analysis.progress import Progress as Share
 from ..dialects import host, source
 from ..dialects.diagnostics import SortirError, location_of
 from ..interp.executor import MAX_ITERATIONS
+from ..interp.judge.contract import Progress as Ranked
+from ..interp.judge.contract import Verdict
 from ..interp.machine import Machine
 from ..interp.memory import Array
 from ..interp.run import Progress, execute
 from ..lowering.pipeline import PipelinePass, is_high_level
 from . import registry
-from .arrays import as_declared, checked_inputs
+from .arrays import as_declared, checked_inputs, checked_results
 from .families import load
 from .frontends import read_module
+from .judging import drawn_inputs, judge_run, record_source
 from .packages import write_package
 
 
@@ -68,6 +71,31 @@ class Kernel:
         many device ops have run.
         """
         return as_declared(self._module, execute(*self._load(inputs, seed, options), progress))
+
+    def draw(self, seed: int = 0, data: str = "normal") -> list[Array]:
+        """Inputs that suit the role of each argument, and keep the program's promises.
+
+        `data` is `"normal"`, `"ties"`, `"masked"` (mostly infinite) or `"specials"` (NaN, zeros,
+        extremes, and settings out of range).
+        """
+        generator(seed)
+        return drawn_inputs(self._module, int(seed), data)
+
+    def check(self, *inputs: Any, seed: int = 0) -> Verdict:
+        """Run, on drawn inputs if none are given, and judge the results by the source program.
+
+        The verdict's `mismatch` is None or names the first wrong element. `unjudged` lists the
+        results of which the contract leaves some element open.
+        """
+        return self.judge(given := inputs or self.draw(seed), self(*given, seed=seed))
+
+    def judge(
+        self, inputs: Sequence[Any], results: Sequence[Any], progress: Ranked | None = None
+    ) -> Verdict:
+        """The verdict on results from anywhere, such as a card."""
+        entry = host.entry_function(self._module)
+        arrays = checked_inputs(entry, inputs), checked_results(entry, results)
+        return judge_run(self._module, self.target, *arrays, progress)
 
     def emit(self, folder: str | PathLike[str], name: str | None = None) -> Sequence[Path]:
         """Write vendor source, a check and a README into `folder`, and give the paths.
@@ -141,17 +169,40 @@ def compile(
     name: str = "<input>",
     grid: str | None = None,
     cores: int | None = None,
+    against: str | None = None,
 ) -> Kernel:
     """Compile IR text for `target`. Lowered text needs none. Errors show `name` as the file.
 
     `grid`, such as `"8x7"`, describes a smaller Tensix part, and `cores` any other smaller part.
+    `against` is the high-level IR that the kernel's checks judge by. Hand-written IR needs it; IR
+    that sortir lowered records its source, edited or not.
     """
-    if not isinstance(text, str):  # pyright: ignore[reportUnnecessaryIsInstance]
+    module = read_module(_ir_text(text), name, target)
+    if against is not None:
+        record_source(module, read_module(_ir_text(against), "<against>"))
+    return compile_module(module, target, strategy, grid, cores)
+
+
+def _ir_text(text: object) -> str:
+    if not isinstance(text, str):
         raise SortirError(
             f"compile takes IR text, not a {type(text).__name__}; read the file first, "
             "or import the model with from_torch, from_onnx or from_jax"
         )
-    return compile_module(read_module(text, name, target), target, strategy, grid, cores)
+    return text
+
+
+def resolve_target(module: ModuleOp, target: str | None) -> str:
+    """The target that was asked for, or else the module's own."""
+    named, where = host.target_of(module), location_of(host.entry_function(module))
+    if target is not None:
+        registry.family_of(target, module)
+    if named and target and named != target:
+        raise SortirError(f"this module is for {named}, not {target}", where)
+    target = target or named or registry.implied_target(module)
+    if target is None:
+        raise SortirError(f"no target given; choose from {', '.join(registry.TARGETS)}", where)
+    return target
 
 
 def pipeline_for(
@@ -174,20 +225,12 @@ def compile_module(
 ) -> Kernel:
     """Compile a verified module, which stays as it is."""
     module = module.clone()
-    entry = host.entry_function(module)
-    named, where = host.target_of(module), location_of(entry)
-    if target is not None:
-        registry.family_of(target, module)
-    if named and target and named != target:
-        raise SortirError(f"this module is for {named}, not {target}", where)
-    target = target or named or registry.implied_target(module)
-    if target is None:
-        raise SortirError(f"no target given; choose from {', '.join(registry.TARGETS)}", where)
-    if is_high_level(entry):
+    named, target = host.target_of(module), resolve_target(module, target)
+    if is_high_level(host.entry_function(module)):
         expansion = registry.family_of(target, module).expansion
         pipeline_for(target, strategy, grid, cores).run(registry.new_context(), module, expansion)
         source.verify(module)
-    elif grid or cores:
+    elif grid or cores is not None:
         pipeline_for(target, strategy, grid, cores).resolve_part(module)
         module.attributes[host.TARGET] = StringAttr(target)
     elif named is None:

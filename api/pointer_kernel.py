@@ -41,8 +41,10 @@ class PointerKernel(Kernel):
         frame = self._frame([as_array(value) for value in inputs])
         return [host.name_of(each.argument) for each in frame.results]
 
-    def draw(self, seed: int = 0) -> list[Array]:
+    def draw(self, seed: int = 0, data: str = "normal") -> list[Array]:
         """Random inputs, sorted wherever a merge needs that."""
+        if data != "normal":
+            raise self._error(f"a function of pointers has only normal data, not {data!r}")
         rng = generator(seed)
         return [_draw(each, rng) for each in self._frame([]).inputs]
 

@@ -12,6 +12,7 @@ from ..dialects import sort
 from ..dialects.diagnostics import SortirError
 from ..dialects.elements import FORMATS
 from ..dialects.tensor_ops import Setting, to_dictionary
+from ..interp.memory import Array
 from ..lowering.builder import Builder
 
 OPS: dict[str, type[sort.PlannedOp | sort.DispatchOp]] = {
@@ -25,6 +26,12 @@ OPS: dict[str, type[sort.PlannedOp | sort.DispatchOp]] = {
     "dispatch": sort.DispatchOp,
 }
 ELEMENTS: dict[str, Attribute] = {**{x.name: x.type for x in FORMATS.values()}, "i32": i32}
+
+
+def greatest_k(row_k: Array, width: int) -> int:
+    """The attribute `k` that serves a sample's `row_k`."""
+    greatest = int(row_k.max(initial=0))
+    return greatest if 1 <= greatest <= width else width
 
 
 def single_op(

@@ -52,7 +52,7 @@ PASSES = {
     "network-fold-padding": "passes.network_simplify:NetworkFoldPaddingPass",
     "network-prune": "passes.network_simplify:NetworkPrunePass",
     **{name: place for family in FAMILIES for name, place in family.passes.items()},
-    "audit-sync": "api.audit_pass:AuditSyncPass",
+    "audit-sync": "tools.audit_sync:AuditSyncPass",
 }
 
 UNIVERSE = Universe(

@@ -39,6 +39,10 @@ class StoredArray:
     dtype: np.dtype[Any]
     read: Callable[[], Array]
 
+    @staticmethod
+    def of(origin: str, array: Array) -> StoredArray:
+        return StoredArray(origin, origin, array.shape, array.dtype, lambda: array)
+
     @property
     def signature(self) -> Signature:
         return self.shape, self.dtype
@@ -50,13 +54,22 @@ class StoredArray:
             return as_array(self.read()).view(self.dtype)
 
 
-def list_arrays(argument: str) -> list[StoredArray]:
-    """The arrays of `FILE`, in stored order, or the one that `FILE:NAME` picks."""
-    path, name = argument, None
+def split_name(argument: str) -> tuple[str, str | None]:
+    """The two parts of `FILE:NAME`, or the file and None."""
     for suffix in (".npz", ".safetensors"):
         if f"{suffix}:" in argument and not os.path.exists(argument):
             stem, name = argument.split(f"{suffix}:", 1)
-            path = stem + suffix
+            return stem + suffix, name
+    return argument, None
+
+
+def is_array_file(argument: str) -> bool:
+    return Path(split_name(argument)[0]).suffix.lower() in _LISTERS
+
+
+def list_arrays(argument: str) -> list[StoredArray]:
+    """The arrays of `FILE`, in stored order, or the one that `FILE:NAME` picks."""
+    path, name = split_name(argument)
     if (lister := _LISTERS.get(Path(path).suffix.lower())) is None:
         raise SortirError("an input must be a .npy, .npz or .safetensors file", path)
     with _reading(path):
@@ -134,7 +147,7 @@ def _list_safetensors(path: str) -> list[StoredArray]:
     for name in file.offset_keys():
         header = file.get_slice(name)
         element = header.get_dtype().lower().replace("u", "ui")
-        dtype = DTYPES.get(element, np.dtype(np.float64 if element == "f64" else np.void))
+        dtype = DTYPES.get(element, np.dtype({"f64": "f8", "bool": "?"}.get(element, "V")))
         shape = tuple(header.get_shape())
         found.append(StoredArray(path, name, shape, dtype, partial(file.get_tensor, name)))
     return found

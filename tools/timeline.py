@@ -1,83 +1,99 @@
-"""A cost's timeline as a Perfetto trace and as a picture."""
+"""A cost's timeline as a picture: a bar for each unit of each kind of core, coloured by phase."""
 
 from __future__ import annotations
 
-import json
-import math
+import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from ..analysis.cost import Cost, Span
+from ..analysis.cost import LAUNCH, UNNAMED, Cost, Span
 from .reports import estimate
-from .svg import COLOURS, GREY, Drawing
+from .svg import COLOURS, DARK_GREY, GREY, LIGHT_GREY, Drawing, round_ticks
 
-_LEFT, _SPAN, _TOP = 190, 880, 48
-_CORES_IN_FULL = 4
+Units = dict[str, list[Span]]
+
+_LEFT, _SPAN, _BAR = 130, 900, 10
+_NOT_WORK = {LAUNCH: GREY, UNNAMED: DARK_GREY}
 
 
-def _lanes(cost: Cost) -> dict[str, dict[str, list[Span]]]:
-    """The spans of each unit of each core, the chip's shared units first."""
+def by_core(cost: Cost) -> dict[str, Units]:
+    """The spans of each unit of each core. The chip's shared units come first, under ""."""
     cores: defaultdict[str, defaultdict[str, list[Span]]] = defaultdict(lambda: defaultdict(list))
     for span in sorted(cost.timeline, key=lambda span: span.start):
         cores[span.core][span.unit].append(span)
     in_order = sorted(cores, key=lambda core: [*map(int, re.findall(r"\d+", core))])
-    return {core or "chip": dict(sorted(cores[core].items())) for core in in_order}
-
-
-def perfetto_trace(cost: Cost) -> str:
-    """Trace Event JSON: a process for each core, and a thread for each of its units."""
-    scale = cost.microseconds / (cost.cycles or 1)
-    events: list[dict[str, object]] = []
-    thread = 0
-    for process, (core, units) in enumerate(_lanes(cost).items(), 1):
-        events.append({"ph": "M", "name": "process_name", "pid": process, "args": {"name": core}})
-        for unit, spans in units.items():
-            thread += 1
-            lane = {"pid": process, "tid": thread}
-            events.append({"ph": "M", "name": "thread_name", **lane, "args": {"name": unit}})
-            events.extend(
-                {"ph": "X", "name": op, **lane, "ts": start * scale, "dur": cycles * scale}
-                for _, _, op, start, cycles, *_ in spans
-            )
-    return json.dumps({"traceEvents": events, "displayTimeUnit": "ns"})
+    return {core: dict(sorted(cores[core].items())) for core in in_order}
 
 
 def timeline_svg(cost: Cost, title: str) -> str:
-    """A bar for each unit. After the first few cores, bars are thin and only cores are named."""
-    spent: Counter[str] = Counter()
-    for span in cost.timeline:
-        spent[span.op] += round(span.cycles)
-    colours = dict(zip((op for op, _ in spent.most_common()), COLOURS, strict=False))
-    drawing, y = Drawing(_LEFT + _SPAN + 40), _TOP
-    drawing.text(8, 16, title)
-    drawing.text(8, 32, estimate(cost))
-    for number, (core, units) in enumerate(_lanes(cost).items()):
-        height = 12 if number <= _CORES_IN_FULL else -(-10 // len(units))
-        if number > _CORES_IN_FULL:
-            drawing.text(_LEFT - 6, y + 10, core, "end")
+    drawing, scale = Drawing(_LEFT + _SPAN + 40), _SPAN / (cost.cycles or 1)
+    colours = _colours(cost)
+
+    def bar(y: float, height: float, spans: Iterable[Span], colour: str | None = None) -> None:
+        for start, end, phase in _stripes(spans, scale):
+            drawing.box(_LEFT + start, y, end - start, height, colour or colours[phase])
+
+    top = y = drawing.paragraph(8, drawing.paragraph(8, 6, title, bold=True), estimate(cost)) + 8
+    drawing.text(8, y + 11, "critical path", bold=True)
+    bar(y, _BAR + 4, [span for span in cost.timeline if span.critical])
+    y += _BAR + 8
+    for label, units in _kinds_of_core(by_core(cost)):
+        drawing.text(8, y + 13, label, bold=True)
+        y += 18
         for unit, spans in units.items():
-            if number <= _CORES_IN_FULL:
-                drawing.text(_LEFT - 6, y + 9, f"{core} {unit}", "end")
-            for start, end, op in _stripes(spans, _SPAN / (cost.cycles or 1)):
-                drawing.box(_LEFT + start, y, end - start, height * 0.9, colours.get(op, GREY))
-            y += height
-        y += 3
-    for tick in range(6):
-        x = _LEFT + _SPAN * tick / 5
-        drawing.box(x, y, 1, 5, "black")
-        drawing.text(x, y + 17, f"{cost.microseconds * tick / 5:,.1f} µs", "middle")
-    others = {"other ops": GREY} if len(spent) > len(colours) else {}
-    return drawing.finish(drawing.legend(_LEFT, y + 30, colours | others, 4) + 8)
+            drawing.text(_LEFT - 6, y + 9, unit, "end")
+            bar(y, _BAR, spans)
+            bar(y + _BAR, 2, [span for span in spans if span.critical], "black")
+            y += _BAR + 5
+    for tick in round_ticks(cost.microseconds):
+        x = _LEFT + _SPAN * tick / (cost.microseconds or 1)
+        drawing.box(x, top, 1, y + 5 - top, LIGHT_GREY, behind=True)
+        drawing.text(x, y + 17, f"{tick:,.10g} µs", "middle")
+    legend = {
+        f"{phase} {cost.phases.get(phase, 0) / (cost.cycles or 1):.0%}": colour
+        for phase, colour in colours.items()
+    }
+    y = drawing.legend(_LEFT, y + 30, legend)
+    note = "Shares are of the critical path. Its ops are underlined in black."
+    return drawing.finish(drawing.paragraph(_LEFT, y, note) + 8)
 
 
-def _stripes(spans: Sequence[Span], scale: float) -> list[tuple[int, int, str]]:
-    """Runs of whole pixels, each under the op that is running at a pixel's left edge."""
-    stripes: list[tuple[int, int, str]] = []
+def _colours(cost: Cost) -> dict[str, str]:
+    """A colour for each phase, in the order in which they begin."""
+    phases = dict.fromkeys(span.phase for span in sorted(cost.timeline, key=lambda x: x.start))
+    colours = itertools.cycle(COLOURS)
+    return {phase: _NOT_WORK.get(phase) or next(colours) for phase in phases}
+
+
+def _kinds_of_core(cores: dict[str, Units]) -> Iterator[tuple[str, Units]]:
+    """Of the cores that run the same ops, the one that matters most to the time, with a label."""
+    kinds: defaultdict[frozenset[tuple[str, str]], list[str]] = defaultdict(list)
+    weights: dict[str, tuple[float, float]] = {}
+    for core, units in cores.items():
+        spans = [span for each in units.values() for span in each]
+        kinds[frozenset((span.op, span.phase) for span in spans)].append(core)
+        weights[core] = sum(x.cycles for x in spans if x.critical), sum(x.cycles for x in spans)
+    for alike in kinds.values():
+        core, others = max(alike, key=weights.__getitem__), len(alike) - 1
+        more = f", and {others} more that run{'s' * (others == 1)} the same ops" * bool(others)
+        yield (core or "shared by all cores") + more, cores[core]
+
+
+def _stripes(spans: Iterable[Span], scale: float) -> Sequence[tuple[int, int, str]]:
+    """Runs of pixels. Short ops add up until they fill a pixel, so the ink is true to the time."""
+    pixels: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for span in spans:
-        start, end = (math.ceil(time * scale) for time in (span.start, span.start + span.cycles))
-        if stripes and stripes[-1][1:] == (start, span.op):
-            start = stripes.pop()[0]
-        if end > start:
-            stripes.append((start, end, span.op))
+        start, end = span.start * scale, (span.start + span.cycles) * scale
+        for pixel in range(int(start), int(end) + 1):
+            pixels[pixel][span.phase] += round(1000 * (min(end, pixel + 1) - max(start, pixel)))
+    stripes: list[tuple[int, int, str]] = []
+    owed = 500
+    for pixel, shares in sorted(pixels.items()):
+        owed += min(shares.total(), 1000)
+        if owed >= 1000:
+            owed -= 1000
+            [(phase, _)] = shares.most_common(1)
+            start = stripes.pop()[0] if stripes and stripes[-1][1:] == (pixel, phase) else pixel
+            stripes.append((start, pixel + 1, phase))
     return stripes

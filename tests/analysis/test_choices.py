@@ -1,5 +1,6 @@
 """Bounds that come from data, rare branches, unwritten memory and the limit on iterations."""
 
+import double_text
 import numpy as np
 import pytest
 from double_text import double
@@ -7,35 +8,12 @@ from tensix_text import errors, program
 
 from sortir import api
 
-LOOP = "scf.for %n = %c0 to %c4 step %c1 {"
 END = 'pto.wait_flag["PIPE_V", "PIPE_MTE2", "EVENT_ID0"]\n    pto.wait'
-CLAMP = "%most = arith.minsi %length, %c4 : index\n%count = arith.maxsi %most, %c1 : index"
 STORE = "pto.tstore ins(%out : !tile) outs(%to : !part)"
-LENGTH = """
-    %c1024 = arith.constant 1024 : index
-    %word = pto.alloc_tile addr = %c1024 : !pto.tile_buf<vec, 1x8xi32>
-    %eight = arith.constant 8 : index
-    %ns = pto.make_tensor_view %ns_at, shape = [%c1, %eight], strides = [%eight, %c1] : !pto.ptr<i32> -> !pto.tensor_view<?x?xi32>
-    %part = pto.partition_view %ns, offsets = [%c0, %c0], sizes = [%c1, %eight] : !pto.tensor_view<?x?xi32> -> !pto.partition_tensor_view<?x?xi32>
-    pto.tload ins(%part : !pto.partition_tensor_view<?x?xi32>) outs(%word : !pto.tile_buf<vec, 1x8xi32>)
-    pto.set_flag["PIPE_MTE2", "PIPE_S", "EVENT_ID0"]
-    pto.wait_flag["PIPE_MTE2", "PIPE_S", "EVENT_ID0"]
-    %length = pto.tgetval %word[%c0] : !pto.tile_buf<vec, 1x8xi32>
-"""  # noqa: E501
 
 
-def by_length(*edits, clamp=CLAMP, gives_rows=False):
-    """Doubles as many of 30 rows on each of two cores as a second input says."""
-    text = double(
-        2,
-        30,
-        ("xf32>) -> memref", "xf32>, %ns: memref<1x8xi32>) -> memref"),
-        ("(%x, %y) : memref<60x64xf32>,", "(%ns, %x, %y) : memref<1x8xi32>, memref<60x64xf32>,"),
-        ("@double(%x", "@double(%ns_at: !pto.ptr<i32>, %x"),
-        (LOOP, f"{LENGTH}{clamp}\n{LOOP.replace('%c4', '%count')}"),
-        *edits,
-    )
-    return api.compile(text if gives_rows else text.replace("func.return %y", "func.return %x"))
+def by_length(*edits, **options):
+    return api.compile(double_text.by_length(*edits, **options))
 
 
 def rules(kernel):

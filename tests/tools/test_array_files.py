@@ -71,7 +71,7 @@ def safetensors_header(name, **header):
         ("x.safetensors", lambda f: (save_file({"x": X}, f), cut(f, 200)), "truncated"),
         ("x.npy", lambda f: np.save(f, np.array([{}])), "pickled objects"),
         ("x.npy", lambda f: np.save(f, X.astype(float)), "not float64"),
-        ("x.npy", lambda f: np.save(f, np.arange(4)), "integer keys"),
+        ("x.npy", lambda f: np.save(f, np.arange(4) * 1j), "not complex128"),
         ("x.npy", lambda f: sparse_npy(f, (1 << 15, 1 << 15)), "at most 2^28"),
         ("x.npz", lambda f: np.savez(f), "has no arrays"),
         ("x.npz", lambda f: np.savez(f, a=X, b=X), "pick one of 'a', 'b' with --input FILE:NAME"),
@@ -81,7 +81,7 @@ def safetensors_header(name, **header):
             lambda f: safetensors_header(
                 f, x={"dtype": "F8_E4M3", "shape": [8], "data_offsets": [0, 8]}
             ),
-            "takes f32, bf16 or f16",
+            "takes f32, bf16, f16 or i32",
         ),
     ],
 )

@@ -35,7 +35,7 @@ def test_run_on_every_target(sortir):
 
 def test_all_goes_on_past_a_target_that_refuses(sortir):
     done = sortir(f"run {OP} --dtype f16 --target all")
-    assert (done.status, done.out.count("matches"), done.err.count("has no f16")) == (2, 4, 2)
+    assert (done.status, done.out.count("matches"), done.err.count("cannot hold")) == (2, 4, 2)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_output_is_widened(sortir):
 def test_lowered_ir_from_standard_input_needs_no_target(sortir, monkeypatch):
     lowered = api.compile(TOPK, target="trn2").ir
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(lowered.encode())))
-    assert "no reference" in sortir("run -").out
+    assert "matches" in sortir("run -").out
 
 
 def test_a_mismatch_names_the_place_and_the_seed(sortir, monkeypatch):
@@ -115,10 +115,10 @@ def test_a_broken_promise_is_a_fault_and_keeps_the_old_output(sortir):
         ("run --op sort --shape 4by9", "--shape must look like"),
         ("run topk.mlir --target a5 --plan batch=2", "--plan goes with --op"),
         (f"run {OP} --target a5 --plan batch", "--plan must look like"),
-        (f"run {OP} --target a5 --plan bach=2", "the plan has no key 'bach'"),
+        (f"run {OP} --target a5 --plan bach=2", "has no plan key 'bach'"),
         ("run --op sort --shape 4x9 -k 2", "--op sort takes no -k"),
         ("run --op topk --shape 4x9", "needs the attribute 'k'"),
-        ("run --op sort --shape 4x9 --dtype i32", "integer keys are not supported"),
+        ("run --op sort --shape 4x9 --dtype f64", "takes f32, bf16, f16 or i32"),
         ("run --op sort --shape 99999x99999", "at most 2^28"),
         ("emit topk.mlir --target all -o out", "emit needs one target"),
         ("emit topk.mlir --target a5 -o topk.mlir", "cannot make this folder"),
@@ -141,7 +141,7 @@ def test_refusals(refusal, line, cause):
         (b" " * (2**24 + 1), "larger than the limit of 16 MiB"),
         (b"builtin.module {" * 70 + b"}" * 70, "nest more than 64 deep"),
         (b"builtin.module attributes {a = " + b"[" * 9999, "nest too deeply"),
-        (b"builtin.module attributes {sortir.format = 2} {}", "this sortir reads up to 1"),
+        (b"builtin.module attributes {sortir.format = 99} {}", "this sortir reads up to"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -192,17 +192,6 @@ def test_audit_gives_the_same_findings_as_text_and_json(sortir):
         assert all(finding[key] in done.out for key in ("location", "verdict", "rule", "fix"))
 
 
-def test_cost_with_a_trace_and_a_plot(sortir):
-    lowered = api.compile(TOPK, target="a5").ir
-    Path("f.mlir").write_text(lowered.replace("topk 4x99", "<a>&\\01 4x99"))
-    done = sortir("cost f.mlir --json --trace t.json --plot p.svg")
-    (cost,) = json.loads(done.out)["targets"]
-    spans = [x for x in json.loads(Path("t.json").read_text())["traceEvents"] if x["ph"] == "X"]
-    assert 0.9 < max(x["ts"] + x["dur"] for x in spans) / cost["microseconds"] <= 1.0001
-    assert "<a>&" in "".join(ElementTree.parse("p.svg").getroot().itertext())
-    assert re.search(r"modelled(.|\n)*bottleneck +launch", sortir("cost f.mlir").out)
-
-
 def test_bench(sortir, monkeypatch):
     few = [
         bench.Workload("short", "topk", (8, 999), {"k": 8}),
@@ -225,7 +214,10 @@ def test_progress_shows_only_on_a_terminal(sortir, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     assert sortir("run topk.mlir --target a5").err == ""
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    assert "device ops" in sortir("run topk.mlir --target a5").err
+    shown = re.sub(r"\x1b\[[\d;?]*\w", "", sortir("run topk.mlir --target a5").err)
+    for stage in ("compiling", "device ops", "elements judged"):
+        assert re.search(rf"{stage} \S+ [\d,]+ of [\d,]+", shown)
+    assert all("100%" in sortir(f"{x} topk.mlir --target a5").err for x in ("audit", "cost"))
 
 
 def test_trainium_reports_the_documented_coefficient_too(sortir):

@@ -6,6 +6,7 @@ import argparse
 from dataclasses import asdict
 
 from ..job import Job
+from ..progress import sharing
 from ..reports import Report, heading
 
 
@@ -13,7 +14,8 @@ def main(arguments: argparse.Namespace) -> int:
     job, errors = Job.of(arguments), 0
     with Report(arguments.json) as report:
         for kernel in job.kernels():
-            audit = kernel.audit()
+            with sharing(f"{kernel.target}: auditing") as progress:
+                audit = kernel.audit(full_walk=arguments.full_walk, progress=progress)
             errors += audit.errors
             content = {
                 "findings": [asdict(finding) for finding in audit],

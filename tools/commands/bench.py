@@ -176,7 +176,7 @@ def chart(results: dict[str, list[Row]]) -> str:
     decade = span / max(math.ceil(math.log10(top)), 1)
     drawing, colours = Drawing(left + span + 60), dict(zip(results, COLOURS, strict=False))
     drawing.text(8, 16, "Modelled speed-up over the vendor's algorithm (*: extended by us)")
-    y = start = drawing.legend(left, 28, colours, len(colours)) + 4
+    y = start = drawing.legend(left, 28, colours) + 4
     groups = [rows for rows in zip(*results.values(), strict=True) if rows[0].ratio]
     end = start + len(groups) * (bar * len(results) + 8)
     for power in range(round(span / decade) + 1):

@@ -16,6 +16,7 @@ from ...dialects import host, sort, source
 from ...dialects.diagnostics import SortirError
 from ...frontends.extraction import Program, extract
 from ...frontends.graph.model import Model
+from ..job import part_flags
 from ..progress import counting
 from ..text_file import display_name, read_text
 
@@ -41,7 +42,7 @@ def main(arguments: argparse.Namespace) -> int:
     times: list[Times] = []
     with counting("costing", len(kinds)) as progress:
         for kind in kinds:
-            times.append({target: _time(kind[0], target) for target in targets})
+            times.append({target: _time(kind[0], target, arguments) for target in targets})
             progress(len(times))
     if arguments.json:
         programs = [
@@ -87,9 +88,10 @@ def _text(program: Program) -> str:
     return header + source.print_module(program.module)
 
 
-def _time(program: Program, target: str) -> float | None:
+def _time(program: Program, target: str, arguments: argparse.Namespace) -> float | None:
     try:
-        return compile_module(program.module, target).cost().microseconds
+        part = part_flags(arguments, target)
+        return compile_module(program.module, target, "auto", *part).cost().microseconds
     except SortirError as refusal:
         print(f"{target}: {refusal}", file=sys.stderr)
         return None

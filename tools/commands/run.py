@@ -3,78 +3,95 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from ...analysis.cost import Cost
 from ...api.arrays import spell
-from ...api.judging import judge_run
 from ...api.kernel import Kernel
 from ...api.pointer_kernel import PointerKernel
 from ...dialects import host
 from ...dialects.diagnostics import DeviceFault, SortirError
 from ...interp.memory import Array
 from ..array_files import write_results
-from ..inputs import inputs_for, pointer_inputs
 from ..job import Job
-from ..progress import counting
+from ..progress import counting, sharing
 from ..reports import Report, estimate, heading
 
 
 @dataclass
 class Outcome:
     status: str
-    """"match", "ran" (there is no reference), "mismatch", "fault" or "emulator-only"."""
+    """"match", "unjudged", "ran" (no reference), "mismatch", "fault" or "emulator-only"."""
     message: str
     results: Sequence[Array] = ()
+    unjudged: Sequence[int] = ()
 
     @property
     def failed(self) -> bool:
-        return self.status not in ("match", "ran")
+        return self.status not in ("match", "unjudged", "ran")
+
+
+Runner = Callable[[Collection[str]], Outcome]
+"""Runs one kernel on its inputs, under some options of the machine."""
 
 
 def main(arguments: argparse.Namespace) -> int:
-    job, seed = Job.of(arguments), arguments.seed
+    job = Job.of(arguments, "output")
     kernels = job.kernels()
-    if isinstance(kernels[0], PointerKernel):
-        inputs = pointer_inputs(kernels[0], job.stored, seed)
-    else:
-        inputs = inputs_for(host.entry_function(job.module), job.stored, seed)
+    inputs = job.inputs(kernels[0])
     outcomes: list[Outcome] = []
     with Report(arguments.json) as report:
         for kernel in kernels:
-            outcome = (_emulate if arguments.emulator else _run)(job, kernel, inputs)
-            outcomes.append(outcome)
-            _report(report, kernel, outcome, seed)
+            cost = _cost(kernel)
+            total = cost.device_ops if isinstance(cost, Cost) else None
+            run = partial(_run, job, kernel, inputs, total)
+            outcomes.append(_emulate(run) if arguments.emulator else run(()))
+            _report(report, kernel, outcomes[-1], cost, arguments.seed)
         if arguments.output and outcomes[0].results:
             write_results(arguments.output, outcomes[0].results)
     return job.status(any(outcome.failed for outcome in outcomes))
 
 
-def _run(job: Job, kernel: Kernel, inputs: list[Array], options: Collection[str] = ()) -> Outcome:
+def _cost(kernel: Kernel) -> Cost | SortirError:
     try:
-        with counting(f"{kernel.target}: device ops") as progress:
+        with sharing(f"{kernel.target}: costing") as progress:
+            return kernel.cost(progress=progress)
+    except SortirError as error:
+        return error
+
+
+def _run(
+    job: Job, kernel: Kernel, inputs: list[Array], total: int | None, options: Collection[str]
+) -> Outcome:
+    try:
+        with counting(f"{kernel.target}: device ops", total) as progress:
             results = kernel(*inputs, seed=job.arguments.seed, options=options, progress=progress)
     except DeviceFault as fault:
         return Outcome("fault", str(fault))
     if isinstance(kernel, PointerKernel):
         written = ", ".join(f"%{name}" for name in kernel.result_names(*inputs))
         return Outcome("ran", f"ran, and wrote {written or 'no result'}", results)
-    if not job.is_high_level:
-        return Outcome("ran", "ran; lowered IR has no reference to compare with", results)
-    verdict = judge_run(job.module, kernel.target, inputs, results)
+    if not job.is_high_level and host.source_of(job.module) is None:
+        message = "ran, with no reference to compare with; --against SOURCE gives one"
+        return Outcome("ran", message, results)
+    with counting(f"{kernel.target}: elements judged", inputs[0].size if inputs else 1) as progress:
+        verdict = kernel.judge(inputs, results, progress)
     if verdict.mismatch:
         return Outcome("mismatch", f"MISMATCH in {verdict.mismatch}", results)
-    open_results = f", but for results {verdict.unjudged}, which the contract leaves open"
-    return Outcome(
-        "match", "matches the reference" + open_results * bool(verdict.unjudged), results
-    )
+    if verdict.unjudged:
+        names = ", ".join(f"result{number}" for number in verdict.unjudged)
+        message = f"UNJUDGED: the contract leaves elements of {names} open; all others are right"
+        return Outcome("unjudged", message, results, verdict.unjudged)
+    return Outcome("match", "matches the reference", results)
 
 
-def _emulate(job: Job, kernel: Kernel, inputs: list[Array]) -> Outcome:
+def _emulate(run: Runner) -> Outcome:
     """The emulator's outcome, unless the real networks show it to be false comfort."""
-    emulated, real = _run(job, kernel, inputs, ["emulator"]), _run(job, kernel, inputs)
+    emulated, real = run(["emulator"]), run(())
     if emulated.failed:
         otherwise = "" if real.failed else "; with the hardware's networks it does not fail"
         return Outcome(emulated.status, f"under the emulator: {emulated.message}{otherwise}")
@@ -84,9 +101,7 @@ def _emulate(job: Job, kernel: Kernel, inputs: list[Array]) -> Outcome:
     if cause:
         message = f"right only under the emulator. With the hardware's networks: {cause}"
         return Outcome("emulator-only", message, emulated.results)
-    return Outcome(
-        emulated.status, f"{emulated.message}, with the emulator and without", emulated.results
-    )
+    return replace(emulated, message=f"{emulated.message}, with the emulator and without")
 
 
 def _first_difference(emulated: Sequence[Array], real: Sequence[Array]) -> str | None:
@@ -103,12 +118,15 @@ def _first_difference(emulated: Sequence[Array], real: Sequence[Array]) -> str |
     return None
 
 
-def _report(report: Report, kernel: Kernel, outcome: Outcome, seed: int) -> None:
+def _report(
+    report: Report, kernel: Kernel, outcome: Outcome, cost: Cost | SortirError, seed: int
+) -> None:
     lines = [heading(kernel), f"  {outcome.message}"]
     content: dict[str, object] = {
         "status": outcome.status,
         "message": outcome.message,
         "seed": seed,
+        "unjudged": [*outcome.unjudged],
     }
     content["results"] = [spell(x.shape, x.dtype) for x in outcome.results]
     if outcome.failed:
@@ -119,11 +137,10 @@ def _report(report: Report, kernel: Kernel, outcome: Outcome, seed: int) -> None
         lines.append(
             f"  result{number}: {spell(x.shape, x.dtype)} [{first}{' …' * (x.size > len(row[:6]))}]"
         )
-    if outcome.results:
-        try:
-            cost = kernel.cost()
-            content |= {"cycles": cost.cycles, "microseconds": cost.microseconds}
-            lines.append(f"  {estimate(cost)}")
-        except SortirError as error:
-            lines.append(f"  no estimate: {error.message}")
+    if outcome.results and isinstance(cost, Cost):
+        content |= {"cycles": cost.cycles, "microseconds": cost.microseconds}
+        note = ", without regard to the data; see `sortir cost --input`" * cost.depends_on_data
+        lines.append(f"  {estimate(cost)}{note}")
+    elif outcome.results and isinstance(cost, SortirError):
+        lines.append(f"  no estimate: {cost.message}")
     report.add(kernel, content, "\n".join(lines), is_error=outcome.status == "fault")

@@ -1,3 +1,5 @@
+"""The audit as a pass of `sortir-opt`."""
+
 from __future__ import annotations
 
 import sys
@@ -7,8 +9,8 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from ..api.kernel import compile_module
 from ..dialects.diagnostics import DeviceFault
-from .kernel import compile_module
 
 
 @dataclass(frozen=True)
