@@ -170,8 +170,8 @@ class MultiplyAddOp(InstructionOp):
     """Computes `va * vb + vc` in f32, rounded once.
 
     Subnormal inputs and results are zeros. Blackhole's NaN is `0x7FC00000`. Wormhole has no −0, and
-    promises only the lowest bit of a NaN, so the interpreter gives `0xFF800001`. The chips keep a
-    few bits less of the product than the interpreter does, so a last bit may differ.
+    promises only the lowest bit of a NaN, so the interpreter gives `0xFF800001`. The product keeps
+    only three bits more than an f32, so a last bit may differ from that of a fused multiply-add.
 
     1. The next instruction does not read the result. Blackhole would stall for most instructions,
        but not for all.

@@ -56,19 +56,40 @@ def transpose(*four: Words) -> Words:
     return np.array(four).reshape(4, -1, 4, 8).transpose(2, 1, 0, 3).reshape(4, -1, LANES)
 
 
-def _multiply_add(nan: int, keeps_sign_of_zero: bool) -> Function:
+_ADDER_BITS = 26
+"""The adder keeps this many bits below the greater exponent of its two terms."""
+
+
+def _multiply_add(nan: int, is_wormhole: bool) -> Function:
+    """Each term is cut to the adder's bits, and made odd if that lost something but not all.
+
+    On Wormhole, a sum that has grown by two bits drops its second lowest before it is rounded.
+    """
+
     def multiply_add(*operands: Words) -> Words:
-        a, b, c = formats.flush_subnormals(np.array(operands)).view(np.float32)
-        total = (a.astype(np.float64) * b + c).astype(np.float32)
+        given = formats.flush_subnormals(np.array(operands))
+        (a, b, c), fields = given.view(np.float32), signed(given >> 23 & 0xFF)
+        terms, field = np.array([a.astype(np.float64) * b, c]), fields[0] + fields[1] - 127
+        overflows = (field >= 255) & (is_wormhole | np.isfinite(c))
+        terms[0] *= np.where(field < 0, 0, np.where(overflows, np.inf, 1))
+        unit = np.ldexp(1.0, np.maximum(field, fields[2]) - 127 - _ADDER_BITS)
+        exact = np.abs(terms) / unit
+        whole = exact.astype(np.int32)
+        cut = np.copysign(whole | (whole != exact) & (whole > 0), terms).sum(0)
+        if is_wormhole:
+            size = np.abs(cut).astype(np.int32)
+            cut = np.copysign(size & ~(size >> _ADDER_BITS + 2 << 1), cut)
+        plain = terms[0] + terms[1]
+        total = np.where(np.isfinite(plain) & (terms[0] != 0), cut * unit, plain).astype(np.float32)
         words = np.where(np.isnan(total), np.uint32(nan), total.view(np.uint32))
-        return np.where(words & EXPONENT, words, words & SIGN * keeps_sign_of_zero)
+        return np.where(words & EXPONENT, words, words & SIGN * (not is_wormhole))
 
     return multiply_add
 
 
 MULTIPLY_ADD = {
-    "wormhole": _multiply_add(0xFF80_0001, keeps_sign_of_zero=False),
-    "blackhole": _multiply_add(0x7FC0_0000, keeps_sign_of_zero=True),
+    "wormhole": _multiply_add(0xFF80_0001, is_wormhole=True),
+    "blackhole": _multiply_add(0x7FC0_0000, is_wormhole=False),
 }
 
 

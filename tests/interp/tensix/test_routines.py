@@ -59,6 +59,8 @@ def _unary(op, mode="", imm=None):
 # Each has the code, and then triples of two operands and the result.
 MEANINGS = [
     (lambda r, a, b: r.mad(a, b, a), [(bits(1.5), bits(2), bits(4.5)), (INF, 0, NAN), (5, 5, 0)]),
+    # ttsim's result, which a fused multiply-add misses in the last bit.
+    (lambda r, a, b: r.mad(a, b, r.constant(0x3FB23201)), [(0xBF2A9365, 0x3FBDB9C1, 0x3ECF1DAA)]),
     (lambda r, a, b: r.sub(a, b), [(bits(1.5), bits(2), bits(-0.5))]),
     (lambda r, a, b: r.mul(r.add(a, b), b), [(bits(1), bits(2), bits(6))]),
     (_scaled, [(bits(3), 0, bits(7))]),
