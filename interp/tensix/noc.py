@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...dialects import ttkernel as tt
 from ...dialects.ttkernel import costs
 from ...dialects.ttkernel.chips import L1_ALIGNMENT
-from ..events import Drain, Events, Signal, Violation, Wait, Work
+from ..events import Drain, Events, Signal, Unknowable, Violation, Wait, Work
 from ..executor import Semantics
 from ..memory import Buffer, Fault, Memory, Region
 from . import rules, tensors
@@ -22,9 +22,11 @@ _WORD = (1 << 32) - 1
 
 
 class InTensor(NamedTuple):
+    """Without data, a page or an address that depends on data is the range of its values."""
+
     tensor: Buffer
-    page: int
-    address: int
+    page: int | range
+    address: int | range
 
 
 class OnCore(NamedTuple):
@@ -71,8 +73,10 @@ def get_noc_multicast_addr(
     return OnRectangle([thread.grid.core_at(x, y) for y in rows for x in columns], address)
 
 
-@NOC.of(tt.TensorAccessorGetNocAddrOp, on=MOVERS)
-def in_tensor(thread: Mover, op: tt.CallOp, tensor: Buffer, page: int, offset: int) -> InTensor:
+@NOC.of(tt.TensorAccessorGetNocAddrOp, on=MOVERS, ranges=True)
+def in_tensor(
+    thread: Mover, op: tt.CallOp, tensor: Buffer, page: int | range, offset: int | range
+) -> InTensor:
     return InTensor(tensor, page, offset)
 
 
@@ -81,13 +85,13 @@ def _far_end(far: NocAddress, address: int, size: int, alignment: int) -> Region
         raise Fault("cannot take a multicast address")
     if size <= 0:
         raise Fault(f"cannot move {size} bytes")
-    if (far.address - address) % alignment:
+    if isinstance(far.address, int) and (far.address - address) % alignment:
         raise Fault(
             f"needs addresses that are equal modulo {alignment}, "
             f"not {far.address:#x} on the NoC and {address:#x} in L1"
         )
     if isinstance(far, InTensor):
-        return tensors.in_tile(far.tensor, far.page, far.address, size)
+        return tensors.in_tiles(far.tensor, far.page, far.address, size)
     return far.core.locate(far.address, size)[1]
 
 
@@ -118,7 +122,7 @@ def read(thread: Mover, op: tt.CallOp, far: NocAddress, address: int, size: int)
         uses=(sender, (thread.home.inbound[thread.noc], on_link)),
         latency=latency,
         queue=thread.reads.queue,
-        copies=source,
+        copies=source if source.size == size else None,
     )
 
 
@@ -126,6 +130,8 @@ def read(thread: Mover, op: tt.CallOp, far: NocAddress, address: int, size: int)
 def write(thread: Mover, op: tt.CallOp, address: int, far: NocAddress, size: int) -> Events:
     grid, fabric, site = thread.grid, thread.grid.fabric, thread.site
     target = _far_end(far, address, size, L1_ALIGNMENT)
+    if target.size != size:
+        raise Unknowable("writes to an address that depends on data")
     index, source = thread.home.locate(address, size)
     if broken := thread.ports[index].access(source, writes=False):
         yield broken

@@ -67,7 +67,16 @@ def tile_bytes(tensor: Buffer) -> int:
     return TILE_ELEMENTS * tensor.dtype.itemsize
 
 
-def in_tile(tensor: Buffer, page: int, offset: int, size: int) -> Region:
+def in_tiles(tensor: Buffer, page: int | range, offset: int | range, size: int) -> Region:
+    """All the bytes that an access can reach, if its page or its offset is any of a range."""
+    if isinstance(page, int) and isinstance(offset, int):
+        return _in_tile(tensor, page, offset, size)
+    pages, offsets = (x if isinstance(x, range) else [x] for x in (page, offset))
+    first, last = (_in_tile(tensor, pages[end], offsets[end], size) for end in (0, -1))
+    return Region(tensor.memory, first.offset, last.offset + size - first.offset)
+
+
+def _in_tile(tensor: Buffer, page: int, offset: int, size: int) -> Region:
     """Bytes of one tile. Neighbouring tiles lie in different banks, so no access spans two."""
     stride, name = tile_bytes(tensor), tensor.memory.name
     pages = tensor.memory.size // stride
