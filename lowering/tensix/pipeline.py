@@ -16,7 +16,7 @@ from ..host import HostBuilder
 from ..pipeline import ConvertPass, ConvertRowsPass, PipelinePass, PlanPass
 from ..planning import Backend, Choice, Problem, Unsupported
 from . import layout, vendor
-from .rowwise import launches
+from .rowwise import regions
 from .select.exchange import Exchange
 from .select.staged import Staged
 from .select.stream import Reduce, Stream
@@ -42,6 +42,13 @@ class TensixBackend(Backend):
     def vendor_strategies(self, problem: Problem) -> Sequence[str]:
         return vendor.vendor_strategies(problem)
 
+    def fusion(self, fused: rows.FusedOp, choice: Choice) -> tuple[bool, bool]:
+        """`build_fused` takes the whole region, and launches apart what cannot join."""
+        return True, True
+
+    def cycles(self, fused: rows.FusedOp, choice: Choice) -> float:
+        return regions.cycles(fused, choice)
+
     def build_fused(
         self,
         host: HostBuilder,
@@ -49,7 +56,7 @@ class TensixBackend(Backend):
         choice: Choice | None,
         operands: Sequence[SSAValue],
     ) -> Sequence[SSAValue]:
-        return launches.build(host, fused, operands, tt.chip_for(host.part))
+        return regions.build(host, fused, choice, operands)
 
     def reshape(self, host: HostBuilder, source: SSAValue, shape: Sequence[int]) -> SSAValue:
         return layout.reshape(host, source, shape)

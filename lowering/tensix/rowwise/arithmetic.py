@@ -9,6 +9,7 @@ import math
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from ....dialects.sfpu import InstructionOp
@@ -61,7 +62,7 @@ class Words:
         return Words(self.r, [make(*(x[n % len(x)] for x in operands)) for n in columns])
 
     def unary(self, op: type[InstructionOp], mode: str = "", imm: int | None = None) -> Words:
-        return self.each(lambda x: self.r.unary(op, mode, x, imm))
+        return self.each(partial(self.r.unary, op, mode, imm=imm))
 
     def constant(self, word: int) -> Words:
         return Words(self.r, word % (1 << 32))
@@ -87,7 +88,7 @@ class Words:
         return self.each(self.r.iadd, self.constant(integer))
 
     def shifted(self, left: int) -> Words:
-        return self.each(lambda x: self.r.shift(x, left))
+        return self.each(partial(self.r.shift, count=left))
 
 
 class Mask(NamedTuple):
@@ -256,7 +257,7 @@ def _polynomial(x: Words, coefficients: Sequence[float]) -> Words:
 
 
 def _with_fraction(power: float, x: Words) -> Words:
-    return x.each(lambda a, b: x.r.binary(ops.SetMantissaOp, "", a, b), x.number(power))
+    return x.each(partial(x.r.binary, ops.SetMantissaOp, ""), x.number(power))
 
 
 def exp(x: Words) -> Words:

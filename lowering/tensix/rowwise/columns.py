@@ -4,10 +4,11 @@ A tile arrives transposed, and a routine regroups it in place. Lane `8j + l` of 
 holds row `16 * (j // 2) + 2 * l + j % 2` of the tile.
 
 Words go to L1 and back as whole `UInt32` tiles, or on Wormhole, where ttsim cannot unpack those, as
-two `UInt16` *planes* of their high and low halves. A bf16 tile is a single high plane.
+two `UInt16` *planes* of their high and low halves. A bf16 tile is a single high plane. A tensor's
+tile of words also arrives there as two `UInt16` pages, in which the halves alternate.
 """
 
-from collections.abc import Sequence
+import itertools
 from enum import Enum
 from functools import cache
 
@@ -15,8 +16,9 @@ from ....dialects import ttkernel as tt
 from ....dialects.sfpu import Routine, address
 from ....dialects.sfpu.base import DST_TILES, TILE_VECTORS
 from ....dialects.ttkernel import DataFormat
-from ....dialects.ttkernel.chips import FACE, TILE
+from ....dialects.ttkernel.chips import FACE
 from ...builder import Scalar
+from ...chunks import ceil_div, round_up
 from ..builder.kernel import Buffer, Compute
 from ..builder.words import SPARE
 from ..keys import LOW_HALF
@@ -90,7 +92,7 @@ class Form(Enum):
 
 def _groups(count: int) -> list[range]:
     """The first `count` columns or a few more, in as many as one `sfptransp` takes."""
-    end = -(-count // _QUAD) * _QUAD
+    end = round_up(count, _QUAD)
     return [range(first, min(first + 2 * _QUAD, end)) for first in range(0, end, 2 * _QUAD)]
 
 
@@ -99,21 +101,41 @@ def vectors_of(count: int) -> tuple[int, ...]:
     return tuple(_at(column) for column in range(count))
 
 
+def load_tile(b: Compute, form: Form, source: Buffer, index: Scalar, count: int, tile: int) -> None:
+    """Brings the first `count` columns of a tensor's tile. The next tile of DST may be lost."""
+    form.unpack(b, source, index, tile, transposed=form is not Form.PLANES)
+    if form is Form.PLANES:
+        b.run(_join_halves(ceil_div(count, FACE)), tile=tile)
+        b.transpose_dest(tile)
+    b.run(from_tile(form, round_up(count, _QUAD)), tile=tile)
+
+
+def make_tile(b: Compute, form: Form, rows: int, count: int, tile: int) -> None:
+    """Turns `count` columns into a tensor's tile, ready to be packed. `form` is not `PLANES`."""
+    b.run(to_tile(Form.WHOLE, count), tile=tile)
+    b.transpose_dest(tile)
+    repack(b, Form.WHOLE, form, _corner(rows, count), tile)
+
+
+def repack(b: Compute, source: Form, target: Form, vectors: tuple[int, ...], tile: int) -> None:
+    """From what `source.unpack` brings, to what `target.pack` takes. `WHOLE` is plain words."""
+    if source is not target:
+        b.run(_repack(source, target, vectors), tile=tile)
+
+
 @cache
-def from_tile(form: Form, count: int, unzipped: bool = False) -> Routine:
-    """The planes that `unzip` makes have column `8h + l` of a face at place `2l + h`."""
-    about = f"Regroups a transposed tile of {form.value} into {count} columns, a row in each lane."
-    low_plane = [address(1) + _at(place) for place in range(2 * _QUAD)]
-    r = RoutineBuilder(f"{form.value}_to_columns", about, spare=low_plane if unzipped else ())
+def from_tile(form: Form, count: int) -> Routine:
+    """For `PLANES`, the tile comes from `_join_halves`, and its columns are put back in order."""
+    is_shuffled = form is Form.PLANES
+    about = f"Regroups a transposed tile into {count} columns, with a row in each lane."
+    spare = [address(1, vector) for vector in range(2 * _QUAD)]
+    r = RoutineBuilder(f"{form.value}_to_columns", about, spare=spare)
     waiting: dict[int, Vector] = {}
-    for places in _groups(-(-count // FACE) * FACE if unzipped else count):
-        if form is Form.PLANES:
-            values = _joined(r, places)
-        else:
-            values = [form.take(r, _at(place)) for place in places]
+    for places in _groups(round_up(count, FACE) if is_shuffled else count):
+        values = [(Form.WHOLE if is_shuffled else form).take(r, _at(place)) for place in places]
         r.transpose(values)
         for place, value in zip(places, values, strict=True):
-            column = place & FACE | place % FACE // 2 | place % 2 * 8 if unzipped else place
+            column = place & FACE | place % FACE // 2 | place % 2 * 8 if is_shuffled else place
             if column < count:
                 waiting[column] = value
         for column in sorted(each for each in waiting if each < places.stop):
@@ -121,17 +143,9 @@ def from_tile(form: Form, count: int, unzipped: bool = False) -> Routine:
     return r.finish()
 
 
-def _joined(r: RoutineBuilder, places: Sequence[int]) -> list[Vector]:
-    """Joining takes a ninth register for the last of eight words, so the first waits in DST."""
-    values = [Form.PLANES.take(r, _at(place)) for place in places[:-1]]
-    r.settle(values[0], _at(places[0]), keep=False)
-    return [*values, Form.PLANES.take(r, _at(places[-1]))]
-
-
 @cache
 def to_tile(form: Form, count: int) -> Routine:
-    about = f"Regroups {count} columns into a transposed tile of {form.value}."
-    r = RoutineBuilder(f"columns_to_{form.value}", about)
+    r = RoutineBuilder("columns_to_tile", f"Regroups {count} columns into a transposed tile.")
     for columns in _groups(count):
         values = [r.load(_at(min(column, count - 1))) for column in columns]
         r.transpose(values)
@@ -141,8 +155,7 @@ def to_tile(form: Form, count: int) -> Routine:
 
 
 @cache
-def repack(source: Form, target: Form, vectors: tuple[int, ...]) -> Routine:
-    """From what `source.unpack` brings, to what `target.pack` takes. `WHOLE` is plain words."""
+def _repack(source: Form, target: Form, vectors: tuple[int, ...]) -> Routine:
     about = f"Turns {len(vectors)} vectors of {source.value} into {target.value}, in place."
     r = RoutineBuilder(f"{source.value}_to_{target.value}", about)
     for at in vectors:
@@ -150,7 +163,7 @@ def repack(source: Form, target: Form, vectors: tuple[int, ...]) -> Routine:
     return r.finish()
 
 
-def covering(rows: int, columns: int) -> tuple[int, ...]:
+def _corner(rows: int, columns: int) -> tuple[int, ...]:
     """The vectors that hold the upper left corner of a tile that is not transposed."""
     return tuple(
         address(0, vector)
@@ -160,29 +173,29 @@ def covering(rows: int, columns: int) -> tuple[int, ...]:
 
 
 @cache
-def unzip(columns: int) -> Routine:
-    """Tiles 0 and 1 hold the two halves of a 32-bit tile's bytes, as if they were `UInt16` tiles.
+def _join_halves(faces_across: int) -> Routine:
+    """Two tiles of DST hold the bytes of a 32-bit tile, which were unpacked as `UInt16`.
 
     A row of their faces is then 8 words, with low halves in the even columns and high ones in the
-    odd. A vector spans two rows of the tile, and two transpositions sort those into fours.
+    odd. So a joined vector spans two rows of a face, and two transpositions sort those into fours.
+    Column `8h + l` of a face ends up at place `2l + h`.
     """
-    r = RoutineBuilder("unzip", "Parts a tile of words into planes, in tiles 2 and 3.")
-    for top in range(0, TILE, 8):
-        for face in range(-(-columns // FACE)):
-            source = address(top // FACE) + 32 * face + top % FACE * 2
-            # Each name lists what its values differ in, from the slowest to the fastest.
-            pair_four_half = [
-                r.load(source + 8 * four + 4 * pair + 2 * half)
-                for pair in (0, 1)
-                for four in (0, 1)
-                for half in (0, 1)
-            ]
-            r.transpose(pair_row_side := pair_four_half)
-            side_pair_row = [*pair_row_side[0::2], *pair_row_side[1::2]]
-            r.transpose(side_four_half := side_pair_row)
-            for number, value in enumerate(side_four_half):
-                side, four, half = number // 4, number // 2 % 2, number % 2
-                row = top + 4 * four
-                at = 32 * (row // FACE) + FACE * face + row % FACE + 2 * side
-                r.store(value, address(3 - half) + at, "lo16")
+    r = RoutineBuilder("join_halves", "Puts a tile of words together from 16-bit halves.")
+    for lower, face in itertools.product((0, 1), range(faces_across)):
+        first = address(lower) + 32 * face
+        # Vector 4p + f holds rows 4f + 2p and the next of the face: the left 8 columns of the one,
+        # its right 8, and the same of the other.
+        places = [first + 8 * four + 4 * pair for pair in (0, 1) for four in range(4)]
+        words = [
+            r.or_(r.and_(r.load(at), r.shared(LOW_HALF)), r.shift(r.load(at + 2), 16))
+            for at in places
+        ]
+        # Joining the last takes a ninth register, so the first waits where it came from.
+        r.settle(words[0], first, keep=False)
+        # Now vector 2i + h holds row i of each four, on side h. Then 4h + f holds the f-th four.
+        r.transpose(words)
+        r.transpose(words := [*words[0::2], *words[1::2]])
+        for number, value in enumerate(words):
+            side, four = divmod(number, 4)
+            r.store(value, 32 * lower + FACE * face + 4 * four + 2 * side)
     return r.finish()

@@ -10,7 +10,6 @@ import math
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import bf16, f32, i1, i32
@@ -25,6 +24,8 @@ from ..sfpu.builder import bits
 from . import arithmetic as vector
 
 Function = Callable[..., vector.Value]
+
+_NARROW = 16
 
 
 @dataclass(eq=False)
@@ -89,6 +90,13 @@ class Slice(Node):
     start: int = 0
 
 
+@dataclass(eq=False)
+class Element(Node):
+    """One column of a narrow operand, which can be read where that lies."""
+
+    column: int = 0
+
+
 class Carried(Node):
     """A value that a loop carries, as an iteration finds it."""
 
@@ -123,6 +131,13 @@ class Output(Node):
     """Writes its operand to a tensor."""
 
 
+def needs_one_piece(node: Node) -> bool:
+    """Whether a node needs all of a row to lie in one lane."""
+    narrow = node.operands[0] if isinstance(node, Spread) else node
+    is_segmented = isinstance(node, Spread | Reduce) and narrow.width > 1
+    return is_segmented or isinstance(node, Gather | Element)
+
+
 def closure(
     roots: Iterable[Node],
     known: Container[Node] = (),
@@ -139,8 +154,6 @@ def closure(
             stack += [(node, True), *((each, False) for each in reversed(operands(node)))]
     return list(order)
 
-
-NodeT = TypeVar("NodeT", bound=Node)
 
 _FUNCTIONS: dict[str, Function] = {
     "arith.subf": vector.subtract,
@@ -174,7 +187,7 @@ class GraphBuilder:
         """The node of each value. It may be narrower than the tensor, if that repeats it."""
         self._built: dict[object, Node] = {}
 
-    def _once(self, node: NodeT, *settings: object) -> Node:
+    def _once(self, node: Node, *settings: object) -> Node:
         key = type(node), node.width, node.element == i1, *node.operands, *settings
         return self._built.setdefault(key, node)
 
@@ -235,17 +248,17 @@ class GraphBuilder:
             case rows.ScanOp() if width > 1:
                 return self._once(Scan(width, f32, [x]))
             case rows.GatherOp() if x.width > 1:
-                return self._gather(x, self.nodes[op.indices])
+                indices = self.nodes[op.indices]
+                return self._once(Gather(indices.width, x.element, [x, indices]))
             case rows.SliceOp() if x.width > width:
                 start = int(op.setting("start"))
+                if width == 1 and x.width <= _NARROW:
+                    return self._once(Element(1, x.element, [x], start), start)
                 if width == 1:
                     return self.pick(x, self.constant(bits(start)), start + 1)
                 return self._once(Slice(width, x.element, [x], start), start)
             case _:
                 return x
-
-    def _gather(self, x: Node, indices: Node) -> Node:
-        return self._once(Gather(indices.width, x.element, [x, indices]))
 
     def _repeat(self, op: rows.RepeatOp) -> Sequence[Node]:
         def iteration(values: Sequence[Node]) -> list[Node]:

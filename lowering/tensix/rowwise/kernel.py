@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 
 from ....dialects import sfpu
 from ....dialects.sfpu import address
 from ....dialects.sfpu.base import TILE_VECTORS
 from ....dialects.ttkernel import costs
-from ....dialects.ttkernel.chips import ROUTINE_BYTES, TILE
+from ....dialects.ttkernel.chips import TILE
 from ...builder import Scalar, named
 from ...chunks import ceil_div
 from ...host import HostBuilder
 from ...planning import Unsupported
 from ..builder.kernel import Buffer, Compute, KernelBuilder, Mover
+from ..builder.stages import Room, Stage
 from ..builder.tiles import build_program
 from ..builder.words import SPARE
 from . import columns
 from .columns import SCRATCH, Form
 from .exchange import Pool, Round, number_pieces
 from .geometry import CHUNK, Geometry
-from .graph import Node, Output
-from .ports import Inlet, Outlet, Settings, Share, Tensor
+from .graph import Node, Output, closure, needs_one_piece
+from .ports import Handed, Inlet, Outlet, Settings, Share, Tensor
 from .schedule import Keeping, Repetition, Schedule, Stash, Sweep
 from .sweeps import FIRST, SEGMENT, SweepCode, loop_routines
 
@@ -31,7 +31,7 @@ _Packed = tuple[int, Form, Buffer]
 """A tile of DST, its form, and the buffer that it goes to."""
 
 
-class Kernel:
+class Kernel(Stage):
     """Computes `outputs` from the nodes that `tensors` holds. Building it adds nothing to a host.
 
     The compute kernel holds DST from the first step to the last. Packing needs DST to be handed
@@ -47,14 +47,22 @@ class Kernel:
     ) -> None:
         self.shape, self.form = shape, Form.of_words(shape.chip)
         self.schedule = schedule = Schedule(list(outputs), tensors, shape, keeping)
-        self.outlets: dict[Node, Outlet] = {x: Outlet(each, shape) for x, each in outputs.items()}
-        self.inlets = self._inlets(tensors, keeping)
-        self.stashes = {
-            sink: self.form.buffer(f"kept_{sink.operands[0].name or 'values'}", tiles)
-            for sweep in schedule.sweeps
-            for sink in sweep.sinks
-            if isinstance(sink, Stash) and (tiles := shape.tiles(sink.width))
+        self.nodes = closure(outputs, tensors)
+        self.tensors = {node: tensors[node] for node in self.nodes if node in tensors}
+        self.stashes: dict[Node, Buffer] = {}
+        """The buffers of column tiles: of values that are kept, or pass to or from a selection."""
+        self.handed: dict[Tensor, Buffer] = {}
+        for node, tensor in (*self.tensors.items(), *outputs.items()):
+            if isinstance(tensor, Handed):
+                buffer = self.form.buffer(f"{tensor.name}_columns", shape.tiles(node.width))
+                self.stashes[node] = self.handed[tensor] = buffer
+        for sink in (x for sweep in schedule.sweeps for x in sweep.sinks if isinstance(x, Stash)):
+            name = f"kept_{sink.operands[0].name or 'values'}"
+            self.stashes[sink] = self.form.buffer(name, shape.tiles(sink.width))
+        self.outlets: dict[Node, Outlet] = {
+            node: Outlet(each, shape) for node, each in outputs.items() if node not in self.stashes
         }
+        self.inlets = self._inlets(keeping)
         if len(schedule.settings) > TILE_VECTORS:
             raise Unsupported("it has too many operands with one value a row")
         given = [tensors[node] for node in schedule.settings]
@@ -68,18 +76,14 @@ class Kernel:
         self.numbering = number_pieces(schedule) if shape.pieces > 1 else None
         self.name = schedule.sweeps[-1].name
 
-    def _inlets(self, tensors: Mapping[Node, Tensor], keeping: Keeping) -> dict[Node, Inlet]:
-        reads = Counter[Node]()
-        for sweep in self.schedule.sweeps:
-            for node in set(sweep.leaves.values()):
-                reads[node] += sweep.repeats
+    def _inlets(self, keeping: Keeping) -> dict[Node, Inlet]:
+        """An operand that several sweeps read is held in L1."""
         inlets: dict[Node, Inlet] = {}
-        for node in (x for sweep in self.schedule.sweeps for x in sweep.leaves.values()):
-            if node in tensors and node.width > 1 and node not in inlets:
-                # Unzipping needs all of DST, so it is best done before there is any state.
-                pays = reads[node] > 1 or tensors[node].form(self.shape.chip) is Form.PLANES
-                is_held = pays and keeping is not Keeping.NOWHERE
-                inlets[node] = Inlet(tensors[node], self.shape, is_held)
+        for node, tensor in self.tensors.items():
+            reads = sum(x.repeats for x in self.schedule.sweeps if node in x.leaves.values())
+            if node.width > 1 and node not in self.stashes:
+                is_held = reads > 1 and keeping is not Keeping.NOWHERE
+                inlets[node] = Inlet(tensor, self.shape, is_held)
         return inlets
 
     def _written(self, sweep: Sweep) -> list[Node]:
@@ -93,6 +97,7 @@ class Kernel:
         """DST holds the state, then the tiles that are packed, and then those that are unpacked."""
         first, written = self.schedule.state_tiles, self._written(sweep)
         tiles = {node: n for n, node in enumerate([*written, *self._loaded(sweep)], first)}
+        # The low plane of a packed tile goes `SPARE` tiles further.
         packed = first + max(len(written), bool(self.rounds))
         if first + len(tiles) > SCRATCH or packed > (SPARE if self.form.pages > 1 else SCRATCH):
             raise Unsupported("one step needs more values than DST holds")
@@ -104,33 +109,36 @@ class Kernel:
             chunk = reductions[first : first + CHUNK]
             yield Pool(self.schedule, sweep, chunk, self.schedule.state_tiles)
 
-    def launch(self, host: HostBuilder) -> None:
+    def allocate(self, host: HostBuilder) -> None:
         for outlet in self.outlets.values():
             outlet.tensor.allocate(host)
 
+    def launch(self, host: HostBuilder) -> None:
+        self.allocate(host)
+
         def read(b: Mover) -> None:
-            with self._each_share(b) as share:
-                self.read(b, share)
+            with self._each_tile_row(b) as tile_row:
+                self.read(b, tile_row)
 
         def compute(b: Compute) -> None:
-            with self._each_share(b) as share:
-                self.compute(b, share)
+            with self._each_tile_row(b) as tile_row:
+                self.compute(b, tile_row)
 
         def write(b: Mover) -> None:
             first_pages = [each.first_page(b) for each in self.rounds]
-            with self._each_share(b) as share:
-                self.write(b, share, first_pages)
+            with self._each_tile_row(b) as tile_row:
+                self.write(b, tile_row, first_pages)
 
         program = build_program(host, self.name, read, compute, write, dst_full_sync_en=True)
         program.launch(self.shape.groups * self.shape.split)
 
-    @contextmanager
-    def _each_share(self, b: KernelBuilder) -> Generator[Share]:
+    def _each_tile_row(self, b: KernelBuilder) -> AbstractContextManager[Scalar]:
         shape = self.shape
         group = b.core() // shape.split if shape.groups > 1 else 0
-        node = named("node", b.core() % shape.split)
-        with b.strided(group, shape.tile_rows, shape.groups, name="tile_row") as tile_row:
-            yield Share(tile_row, node)
+        return b.strided(group, shape.tile_rows, shape.groups, name="tile_row")
+
+    def _share(self, b: KernelBuilder, tile_row: Scalar) -> Share:
+        return Share(tile_row, named("node", b.core() % self.shape.split) if self.rounds else 0)
 
     def _each_sweep(self, b: KernelBuilder) -> Iterator[Sweep]:
         """The sweeps in order, within their loops."""
@@ -157,7 +165,8 @@ class Kernel:
             with b.loop(0, tiles, name="tile") as tile:
                 yield from ((inlet, tile) for inlet in self._held() if inlet.tiles == tiles)
 
-    def read(self, b: Mover, share: Share) -> None:
+    def read(self, b: Mover, tile_row: Scalar) -> None:
+        share = self._share(b, tile_row)
         b.phase("read the operands")
         for inlet, tile in self._each_held_tile(b):
             inlet.read(b, share, tile)
@@ -166,7 +175,8 @@ class Kernel:
                 for inlet in self._streamed(sweep):
                     inlet.read(b, share, tile)
 
-    def write(self, b: Mover, share: Share, first_pages: Sequence[Scalar] = ()) -> None:
+    def write(self, b: Mover, tile_row: Scalar, first_pages: Sequence[Scalar] = ()) -> None:
+        share = self._share(b, tile_row)
         if self.settings:
             b.phase("read each row's settings")
             self.settings.fill(b, share)
@@ -181,11 +191,8 @@ class Kernel:
                 for each, first_page in zip(self.rounds, first_pages, strict=True):
                     each.meet(b, share.node, first_page)
 
-    def compute(self, b: Compute, share: Share) -> None:
-        b.phase("unzip the operands")
-        for inlet, _ in self._each_held_tile(b):
-            if inlet.unzips:
-                inlet.unzip(b)
+    def compute(self, b: Compute, tile_row: Scalar) -> None:
+        share = self._share(b, tile_row)
         b.phase("load the settings")
         b.acquire()
         if self.settings:
@@ -199,8 +206,10 @@ class Kernel:
                 self._sweep(b, step, share)
         b.release()
         for inlet in self._held():
-            inlet.drop(b)
+            _drop(b, inlet.buffer, inlet.tiles * inlet.form.pages)
         self._drop_stashes(b, [each for each in self.schedule.steps if isinstance(each, Sweep)])
+        for node in (each for each in self.tensors if each in self.stashes):
+            _drop(b, self.stashes[node])
 
     def _repeat(self, b: Compute, step: Repetition, share: Share) -> None:
         start, advance = self.loops[step]
@@ -212,9 +221,8 @@ class Kernel:
             self._drop_stashes(b, step.body)
 
     def _drop_stashes(self, b: Compute, sweeps: Sequence[Sweep]) -> None:
-        for sink in (each for sweep in sweeps for each in sweep.sinks if each in self.stashes):
-            with b.consuming(self.stashes[sink], self.stashes[sink].pages):
-                pass
+        for sink in (each for sweep in sweeps for each in sweep.sinks if isinstance(each, Stash)):
+            _drop(b, self.stashes[sink])
 
     def _sweep(self, b: Compute, sweep: Sweep, share: Share) -> None:
         code = self.code[sweep]
@@ -233,17 +241,15 @@ class Kernel:
 
     def _tile(self, b: Compute, code: SweepCode, tile: Scalar, count: int) -> None:
         sweep, schedule = code.sweep, self.schedule
-        if zipped := [inlet for inlet in self._streamed(sweep) if inlet.unzips]:
-            with self._handed_over(b, schedule.live(sweep), []):
-                for inlet in zipped:
-                    inlet.unzip(b)
         for node in self._loaded(sweep):
             if node in self.inlets:
                 self.inlets[node].load(b, tile, count, code.tiles[node])
             else:
                 b.wait_front(self.stashes[node], (tile + 1) * self.form.pages)
                 self.form.unpack(b, self.stashes[node], tile, code.tiles[node])
-                self._repack(b, self.form, Form.WHOLE, columns.vectors_of(count), code.tiles[node])
+                columns.repack(
+                    b, self.form, Form.WHOLE, columns.vectors_of(count), code.tiles[node]
+                )
         whole = count - count % code.stride
         if whole:
             with b.loop(0, whole, code.stride, name="column") as column:
@@ -254,16 +260,13 @@ class Kernel:
             packed = [self._ready(b, sink, count, code.tiles[sink]) for sink in written]
             is_last = isinstance(tile, int) and not self.pools[sweep]
             is_last = is_last and code.columns == tile * TILE + count
-            with self._handed_over(b, schedule.live(sweep, afterwards=is_last), packed):
-                for sink in written:
-                    if sink in self.outlets:
-                        self.outlets[sink].turn(b, count)
+            self._hand_over(b, schedule.live(sweep, afterwards=is_last), packed)
 
     def _ready(self, b: Compute, sink: Node, count: int, tile: int) -> _Packed:
         if outlet := self.outlets.get(sink):
-            outlet.regroup(b, count, tile)
+            outlet.make_tile(b, count, tile)
             return tile, outlet.form, outlet.buffer
-        self._repack(b, Form.WHOLE, self.form, columns.vectors_of(count), tile)
+        columns.repack(b, Form.WHOLE, self.form, columns.vectors_of(count), tile)
         return tile, self.form, self.stashes[sink]
 
     def _pool(self, b: Compute, pool: Pool, share: Share) -> None:
@@ -272,26 +275,21 @@ class Kernel:
         for each in self.rounds:
             b.run(pool.offer)
             packed = pool.tile, self.form, each.offered
-            with self._handed_over(b, self.schedule.live(pool.sweep), [packed]):
-                pass
+            self._hand_over(b, self.schedule.live(pool.sweep), [packed])
             with b.consuming(each.collected, self.form.pages):
                 self.form.unpack(b, each.collected, 0, pool.tile)
             collect = pool.collect(each.radix)
             b.run(collect, *(each.digit(share.node) for _ in collect.parameters))
 
-    @contextmanager
-    def _handed_over(
-        self, b: Compute, slots: Sequence[int], packed: Sequence[_Packed]
-    ) -> Generator[None]:
-        """Packs some tiles and lets the body have DST. The slots outlast that."""
+    def _hand_over(self, b: Compute, slots: Sequence[int], packed: Sequence[_Packed]) -> None:
+        """Packs some tiles, and takes DST back with the given slots as they were."""
         state = _by_tile(slots)
         for tile, vectors in state.items():
-            self._repack(b, Form.WHOLE, self.form, vectors, tile)
+            columns.repack(b, Form.WHOLE, self.form, vectors, tile)
         for tile, form, buffer in (*packed, *((tile, self.form, self.saved) for tile in state)):
             with b.producing(buffer, form.pages):
                 form.pack(b, tile, buffer)
         b.release()
-        yield
         b.acquire()
         self._restore(b, self.saved, slots)
 
@@ -299,20 +297,22 @@ class Kernel:
         for tile, vectors in _by_tile(slots).items():
             with b.consuming(source, self.form.pages):
                 self.form.unpack(b, source, 0, tile)
-            self._repack(b, self.form, Form.WHOLE, vectors, tile)
+            columns.repack(b, self.form, Form.WHOLE, vectors, tile)
 
-    @staticmethod
-    def _repack(
-        b: Compute, source: Form, target: Form, vectors: tuple[int, ...], tile: int
-    ) -> None:
-        if source is not target:
-            b.run(columns.repack(source, target, vectors), tile=tile)
+    def takes(self, host: HostBuilder) -> Room:
+        """What the kernel takes of a core. The writer has one more buffer, for the settings."""
+        self.compute(trial := _Trial(host), 0)
+        buffers = [each for each in trial.captured if isinstance(each, Buffer)]
+        buffers += [self.settings.staging] if self.settings else []
+        code = sum(routine.code_bytes for routine in trial.routines)
+        return Room(code, sum(each.pages * each.page_bytes for each in buffers), len(buffers))
 
-    def check_room(self, host: HostBuilder) -> None:
-        """Raises `Unsupported` unless a core has room for the kernel's code and buffers."""
-        trial = Trial(host)
-        self.compute(trial, Share(0, 0))
-        trial.check(len(self.schedule.settings))
+    def best_shape(self) -> Geometry:
+        """The geometry under which these sweeps would be fastest."""
+        if any(needs_one_piece(node) for node in self.nodes if node not in self.tensors):
+            return self.shape
+        folds = not any(x.tensor.is_shared(self.shape.rows) for x in self.inlets.values())
+        return min(self.shape.variants(max(x.width for x in self.nodes), folds), key=self.cycles)
 
     def cycles(self, shape: Geometry) -> float:
         """An estimate for the same routines under another geometry."""
@@ -333,7 +333,7 @@ class Kernel:
         return total * shape.rounds
 
 
-class Trial(Compute):
+class _Trial(Compute):
     """A compute kernel that is built only to see what it takes."""
 
     def __init__(self, host: HostBuilder) -> None:
@@ -343,17 +343,11 @@ class Trial(Compute):
     def run(self, routine: sfpu.Routine, *arguments: Scalar, tile: Scalar = 0) -> None:
         self.routines.add(routine)
 
-    def check(self, staged_tiles: int) -> None:
-        """The movers' own buffer holds `staged_tiles`."""
-        buffers = [each for each in self.captured if isinstance(each, Buffer)]
-        size = sum(each.pages * each.page_bytes for each in buffers) + staged_tiles * 4 * TILE**2
-        for what, taken, room in (
-            ("code", sum(each.code_bytes for each in self.routines), ROUTINE_BYTES),
-            ("circular buffers", len(buffers) + 1, self.chip.circular_buffers),
-            ("L1", size, self.chip.buffer_bytes),
-        ):
-            if taken > room:
-                raise Unsupported(f"one step needs more {what} than a core has")
+
+def _drop(b: Compute, buffer: Buffer, pages: int | None = None) -> None:
+    """Ends the use of pages that have been held."""
+    with b.consuming(buffer, pages or buffer.pages):
+        pass
 
 
 def _by_tile(slots: Sequence[int]) -> dict[int, tuple[int, ...]]:

@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
 
 from xdsl.dialects.builtin import bf16, f32, i32
-from xdsl.ir import SSAValue
 
-from ....dialects import rows
-from ....dialects import ttkernel as tt
-from ....dialects.tensor_ops import element_of, shape_of
 from ....dialects.ttkernel.chips import TILE
 from ...host import HostBuilder
 from ...planning import Unsupported
 from .. import layout
+from ..builder.stages import Room
 from .geometry import Geometry
 from .graph import (
     Column,
     Constant,
+    Element,
     Gather,
-    GraphBuilder,
     Input,
     Loop,
     Node,
@@ -30,17 +28,17 @@ from .graph import (
     Slice,
     Spread,
     closure,
+    needs_one_piece,
 )
 from .kernel import Kernel
 from .moves import Move, Stretch
-from .ports import Tensor
+from .ports import Handed, Tensor
 from .schedule import MOST_SLOTS_OF_A_VALUE, Keeping
 
 _WIDEST_IN_ONE_PIECE = 4096
 """Segments and gathers need a row to lie in one lane. For wider rows, more launches are faster."""
 _WIDEST_TO_GATHER_FROM = 1024
 """The vector unit passes over the whole row for each index. The movers fetch just the element."""
-_MOST_UNROLLED_OPS = 4096
 
 
 class Launch(Protocol):
@@ -56,79 +54,39 @@ class _Reshape:
         self.result.held = layout.reshape(host, self.source.buffer, self.result.shape)
 
 
-def tensor_of(value: SSAValue, buffer: SSAValue | None = None, name: str = "result") -> Tensor:
-    return Tensor(value.name_hint or name, element_of(value), tuple(shape_of(value)), buffer)
-
-
-def build(
-    host: HostBuilder, fused: rows.FusedOp, operands: Sequence[SSAValue], chip: tt.Chip
-) -> list[SSAValue]:
-    """Adds the launches of a region that holds no selection, and gives its results."""
-    try:
-        launches, results = _plan(host, fused, operands, chip, unrolls=False)
-    except Unsupported as cause:
-        loops = [op for op in fused.steps if isinstance(op, rows.RepeatOp)]
-        size = sum(int(op.setting("count")) * len(list(op.walk())) for op in loops)
-        if not loops or size > _MOST_UNROLLED_OPS:
-            remark = ", and its rows.repeat is too long to unroll" if loops else ""
-            raise Unsupported(f"{cause}{remark}") from None
-        launches, results = _plan(host, fused, operands, chip, unrolls=True)
-    for launch in launches:
-        launch.launch(host)
-    return [result.buffer for result in results]
-
-
-def _plan(
-    host: HostBuilder,
-    fused: rows.FusedOp,
-    operands: Sequence[SSAValue],
-    chip: tt.Chip,
-    unrolls: bool,
-) -> tuple[list[Launch], list[Tensor]]:
-    graph = GraphBuilder(unrolls)
-    tensors = {
-        graph.input(argument): tensor_of(argument, buffer, "operand")
-        for argument, buffer in zip(fused.arguments, operands, strict=True)
-    }
-    graph.add_ops(fused.steps)
-    cutter = _Cutter(host, Geometry(chip, fused.rows), tensors)
-    wanted = [(graph.whole(value), tensor_of(value)) for value in fused.yielded]
-    return cutter.launches, cutter.produce(wanted)
-
-
-def needs_one_piece(node: Node) -> bool:
-    narrow = node.operands[0] if isinstance(node, Spread) else node
-    return isinstance(node, Gather) or (isinstance(node, Spread | Reduce) and narrow.width > 1)
-
-
-def needs_own_launch(node: Node) -> bool:
+def _needs_own_launch(node: Node) -> bool:
     if isinstance(node, Gather):
         return node.width > TILE or node.operands[0].width > _WIDEST_TO_GATHER_FROM
-    if needs_one_piece(node):
+    if needs_one_piece(node) and not isinstance(node, Element):
         narrow, wide = sorted((node.width, node.operands[0].width))
         return narrow > MOST_SLOTS_OF_A_VALUE or wide > _WIDEST_IN_ONE_PIECE
     return isinstance(node, Slice)
 
 
-def output_of(node: Node, tensor: Tensor) -> Output:
-    return Output(node.width, tensor.element, [node], name=tensor.name)
+class Cutter:
+    """`tensors` holds the nodes that are in DRAM. A stage of a selection has only `room`."""
 
-
-class _Cutter:
-    def __init__(self, host: HostBuilder, shape: Geometry, tensors: Mapping[Node, Tensor]) -> None:
-        self.host, self.shape, self.tensors = host, shape, dict(tensors)
+    def __init__(
+        self,
+        host: HostBuilder,
+        shape: Geometry,
+        tensors: Mapping[Node, Tensor],
+        room: Room | None = None,
+    ) -> None:
+        self.host, self.shape, self.tensors, self.room = host, shape, dict(tensors), room
         self.launches: list[Launch] = []
 
     def produce(self, wanted: Sequence[tuple[Node, Tensor]]) -> list[Tensor]:
         """Plans the launches that put nodes into tensors. One that is like its tensor is reused."""
         for node in closure((node for node, _ in wanted), self.tensors):
-            if node not in self.tensors and needs_own_launch(node):
+            if node not in self.tensors and _needs_own_launch(node):
                 self._launch_apart(node, next((t for x, t in wanted if x is node), None))
 
         def existing(node: Node, tensor: Tensor) -> Tensor | None:
             found = self.tensors.get(node)
             is_like = found and (found.element, found.shape) == (tensor.element, tensor.shape)
-            return found if is_like else None
+            is_handed = isinstance(found, Handed) or isinstance(tensor, Handed)
+            return found if is_like and not is_handed else None
 
         results = [existing(node, tensor) or tensor for node, tensor in wanted]
         if missing := [(node, tensor) for node, tensor in wanted if not existing(node, tensor)]:
@@ -154,7 +112,7 @@ class _Cutter:
             else:
                 raise
         for node, tensor in wanted:
-            if not isinstance(node, Column | Constant):
+            if not isinstance(node, Column | Constant) and not isinstance(tensor, Handed):
                 self.tensors.setdefault(node, tensor)
 
     @staticmethod
@@ -164,44 +122,41 @@ class _Cutter:
         )
         return node.body is None and not is_free
 
-    def _tensor(self, node: Node, is_matrix: bool = False) -> Tensor:
-        shape = (self.shape.rows, node.width)[: 1 + (is_matrix or node.width > 1)]
+    def _tensor(self, node: Node) -> Tensor:
+        shape = (self.shape.rows, node.width)[: 1 + (node.width > 1)]
         element = node.element if node.element in (bf16, f32) else i32
         return Tensor(node.name or "partial", element, shape)
 
     def _kernel(self, wanted: Sequence[tuple[Node, Tensor]]) -> Kernel:
-        outputs = {output_of(node, tensor): tensor for node, tensor in wanted}
-        nodes = closure(outputs, self.tensors)
+        outputs = {Output(x.width, t.element, [x], name=t.name): t for x, t in wanted}
         whole = self._fitting(outputs, self.shape)
-        if any(needs_one_piece(node) for node in nodes if node not in self.tensors):
-            return whole
-        tensors = (self.tensors[x] for x in nodes if x in self.tensors and x.width > 1)
-        folds = not any(tensor.is_shared(self.shape.rows) for tensor in tensors)
-        best = min(self.shape.variants(max(x.width for x in nodes), folds), key=whole.cycles)
-        try:
-            return whole if best == self.shape else self._fitting(outputs, best)
-        except Unsupported:
-            return whole
+        if not whole.handed and (best := whole.best_shape()) != self.shape:
+            with suppress(Unsupported):
+                return self._fitting(outputs, best)
+        return whole
 
     def _fitting(self, outputs: Mapping[Output, Tensor], shape: Geometry) -> Kernel:
         """The kernel that keeps the most, of those for which a core has room."""
         *generous, frugal = Keeping
         for keeping in generous:
-            try:
+            with suppress(Unsupported):
                 return self._checked(Kernel(outputs, self.tensors, shape, keeping))
-            except Unsupported:
-                continue
         return self._checked(Kernel(outputs, self.tensors, shape, frugal))
 
     def _checked(self, kernel: Kernel) -> Kernel:
-        kernel.check_room(self.host)
+        room = self.room if self.room and kernel.handed else Room.of(self.shape.chip)
+        left = room.less(kernel.takes(self.host))
+        for what, spare in zip(("code", "L1", "circular buffers"), left, strict=True):
+            if spare < 0:
+                raise Unsupported(f"one step needs more {what} than a core has")
         return kernel
 
     def _launch_apart(self, node: Node, wanted: Tensor | None) -> None:
         if node.body is not None:
             raise Unsupported("its loop holds a slice, a gather or segments of wide rows")
-        x, rows = node.operands[0], self.shape.rows
-        source = self.tensors.get(x) or self.produce([(x, self._tensor(x))])[0]
+        x = node.operands[0]
+        if (source := self.tensors.get(x)) is None or isinstance(source, Handed):
+            (source,) = self.produce([(x, self._tensor(x))])
         result = self._tensor(node)
         if isinstance(node, Reduce):
             self._reduce_segments(node, source, result)
@@ -215,7 +170,6 @@ class _Cutter:
                 is_slice = isinstance(node, Slice)
                 indices = Stretch(node.start) if is_slice else Stretch(0, node.width // x.width)
             self.launches.append(Move(source, indices, result))
-        assert result.shape[0] == rows
         self.tensors[node] = result
 
     def _reduce_segments(self, node: Reduce, source: Tensor, result: Tensor) -> None:
@@ -225,6 +179,6 @@ class _Cutter:
             (source,) = self.produce([(x, self._tensor(x))])
         segments = Tensor("segments", source.element, (count, x.width // node.width))
         segment, totals = Input(segments.shape[1], x.element), Tensor("totals", f32, (count,))
-        inner = _Cutter(self.host, Geometry(self.shape.chip, count), {segment: segments})
+        inner = Cutter(self.host, Geometry(self.shape.chip, count), {segment: segments})
         inner.produce([(Reduce(1, f32, [segment], node.kind), totals)])
         self.launches += [_Reshape(source, segments), *inner.launches, _Reshape(totals, result)]

@@ -36,8 +36,12 @@ class Move:
     def launch(self, host: HostBuilder) -> None:
         self.result.allocate(host)
         indices = self.indices
-        is_slice = isinstance(indices, Stretch) and indices.repeats == 1
-        if is_slice and indices.start % TILE == 0 and self.source.shape[0] == self.result.shape[0]:
+        is_whole = isinstance(indices, Stretch) and (indices.repeats, indices.start % TILE) == (
+            1,
+            0,
+        )
+        if is_whole and self.source.shape[0] == self.result.shape[0]:
+            assert isinstance(indices, Stretch)
             self._copy_tiles(host, indices.start // TILE)
         else:
             _Gather(self, host).launch()

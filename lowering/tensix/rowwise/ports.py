@@ -62,6 +62,10 @@ class Tensor:
         return self.shape[0] < rows
 
 
+class Handed(Tensor):
+    """A matrix that passes between a selection and a stage of its kernel, and never leaves L1."""
+
+
 @dataclass(frozen=True)
 class Share:
     """The part of the tensors that a core is working on."""
@@ -80,11 +84,9 @@ class Inlet:
     def __init__(self, tensor: Tensor, shape: Geometry, is_held: bool) -> None:
         self.tensor, self.shape, self.is_held = tensor, shape, is_held
         self.form, self.tiles = tensor.form(shape.chip), shape.tiles(tensor.shape[1])
-        self.unzips = self.form is Form.PLANES
         # With room for two shares, the reader can be a row of tiles ahead.
         ahead = 2 if shape.rounds > 1 and self.tiles <= 16 else 1
         self.buffer = self.form.buffer(tensor.name, ahead * self.tiles if is_held else 2)
-        self.arriving = self.form.buffer(f"{tensor.name}_bytes", 4) if self.unzips else self.buffer
 
     def read(self, b: Mover, share: Share, tile: Scalar) -> None:
         tensor, shape = self.tensor, self.shape
@@ -97,7 +99,7 @@ class Inlet:
             first = 0 if tensor.is_shared(shape.rows) else share.tile_row * tensor.across
             return named("page", first + column)
 
-        with b.filling(self.arriving, self.form.pages) as to:
+        with b.filling(self.buffer, self.form.pages) as to:
             if tensor.is_shared(shape.rows):
                 self._repeat_top_row(b, page(0), to)
             elif shape.fold == 1:
@@ -122,27 +124,13 @@ class Inlet:
         b.emit(tt.NocAsyncReadBarrierOp)
         _local_read(b, to, to + 2 * face, 2 * face)
 
-    def unzip(self, b: Compute) -> None:
-        """Parts the next tile into planes. It needs DST for itself."""
-        with b.consuming(self.arriving, 2), b.producing(self.buffer, 2), b.visit():
-            self.form.unpack(b, self.arriving, 0, 0)
-            b.run(columns.unzip(min(ceil_div(self.tensor.shape[1], FACE) * FACE, TILE)))
-            for plane in (0, 1):
-                b.pack(2 + plane, self.buffer, plane)
-
     def load(self, b: Compute, tile: Scalar, count: int, target: int) -> None:
         """Brings the first `count` columns of a tile. The next tile of DST may be lost."""
         pages = self.form.pages
         b.wait_front(self.buffer, (tile + 1) * pages if self.is_held else pages)
-        self.form.unpack(b, self.buffer, tile if self.is_held else 0, target, transposed=True)
+        columns.load_tile(b, self.form, self.buffer, tile if self.is_held else 0, count, target)
         if not self.is_held:
             b.pop_front(self.buffer, pages)
-        b.run(columns.from_tile(self.form, count, self.unzips), tile=target)
-
-    def drop(self, b: Compute) -> None:
-        """Ends the use of a held share."""
-        with b.consuming(self.buffer, self.tiles * self.form.pages):
-            pass
 
 
 class Settings:
@@ -151,13 +139,13 @@ class Settings:
     def __init__(self, tensors: Sequence[Tensor], shape: Geometry) -> None:
         self.tensors, self.shape, self.form = tensors, shape, Form.of_words(shape.chip)
         self.buffer = self.form.buffer("settings", 1)
-        self._staging = Buffer("settings_bytes", DataFormat.UINT32, len(tensors))
+        self.staging = Buffer("settings_bytes", DataFormat.UINT32, len(tensors))
 
     def fill(self, b: Mover, share: Share) -> None:
-        shape, staging = self.shape, named("staging", b.ask(tt.GetWritePtrOp, self._staging))
+        shape, staging = self.shape, named("staging", b.ask(tt.GetWritePtrOp, self.staging))
         with b.filling(self.buffer, self.form.pages) as to:
             for number, tensor in enumerate(self.tensors):
-                self._fetch(b, tensor, share, staging + number * self._staging.page_bytes)
+                self._fetch(b, tensor, share, staging + number * self.staging.page_bytes)
             # The rest of the tile has to hold something.
             first = self.tensors[0]
             for start in range(0, DataFormat.UINT32.tile_bytes, TILE * TILE * first.size):
@@ -165,7 +153,7 @@ class Settings:
             b.emit(tt.NocAsyncReadBarrierOp)
             with b.loop(0, min(shape.rows, TILE), name="row") as row:
                 for number, tensor in enumerate(self.tensors):
-                    word = self._load(b, tensor, row, staging + number * self._staging.page_bytes)
+                    word = self._load(b, tensor, row, staging + number * self.staging.page_bytes)
                     with b.loop(0, TILE, shape.lane_rows, name="top") as top:
                         self._store(b, word, number, top + row, to)
 
@@ -198,36 +186,26 @@ class Settings:
 
 
 class Outlet:
-    """Takes columns to a tensor. A matrix goes through L1 on the way, to be transposed back."""
+    """Takes columns to a tensor."""
 
     def __init__(self, tensor: Tensor, shape: Geometry) -> None:
-        self.tensor, self.shape, self.is_matrix = tensor, shape, len(tensor.shape) == 2
-        self._final = Form.HIGH if tensor.element == bf16 else Form.WHOLE
-        self.finished = self._final.buffer(f"out_{tensor.name}", 2)
-        self.form = tensor.form(shape.chip) if self.is_matrix else self._final
-        turned = self.form.buffer(f"turned_{tensor.name}", 1)
-        self.buffer = turned if self.is_matrix else self.finished
+        self.tensor, self.shape = tensor, shape
+        self.form = Form.HIGH if tensor.element == bf16 else Form.WHOLE
+        self.buffer = self.form.buffer(f"out_{tensor.name}", 2)
 
-    def regroup(self, b: Compute, count: int, tile: int) -> None:
-        """Makes a tile of DST ready to be packed into `buffer`."""
-        b.run(columns.to_tile(self.form, count), tile=tile)
-
-    def turn(self, b: Compute, count: int) -> None:
-        """It needs DST for itself."""
-        if not self.is_matrix:
-            return
-        with b.consuming(self.buffer, self.form.pages), b.producing(self.finished), b.visit():
-            self.form.unpack(b, self.buffer, 0, 0, transposed=True)
-            if self.form is not Form.WHOLE:
-                rows = TILE if self.shape.fold > 1 else self.shape.rows
-                b.run(columns.repack(self.form, self._final, columns.covering(rows, count)))
-            b.pack(0, self.finished)
+    def make_tile(self, b: Compute, count: int, tile: int) -> None:
+        """A tensor of rank 1 lies along the top row of its tiles, and is not transposed back."""
+        if len(self.tensor.shape) == 1:
+            b.run(columns.to_tile(self.form, 1), tile=tile)
+        else:
+            rows = TILE if self.shape.fold > 1 else self.shape.rows
+            columns.make_tile(b, self.form, rows, count, tile)
 
     def write(self, b: Mover, share: Share, tile: Scalar) -> None:
         """Writes whole tiles. Below a folded piece's rows, the other pieces serve as padding."""
         tensor, shape = self.tensor, self.shape
         tiles = ceil_div(tensor.across, shape.pieces)
-        with b.draining(self.finished) as source:
+        with b.draining(self.buffer) as source:
             if tensor.across == 1:
                 with b.when(equal(share.node, 0)):
                     b.write_tile(source, tensor.buffer, share.tile_row)

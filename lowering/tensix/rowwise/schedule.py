@@ -28,6 +28,7 @@ from .graph import (
     Column,
     Compute,
     Constant,
+    Element,
     Final,
     Function,
     Gather,
@@ -143,7 +144,11 @@ class Schedule:
     """`given` holds the nodes that lie in tensors."""
 
     def __init__(
-        self, outputs: Sequence[Output], given: Container[Node], shape: Geometry, keeping: Keeping
+        self,
+        outputs: Sequence[Output],
+        given: Container[Hashable],
+        shape: Geometry,
+        keeping: Keeping,
     ) -> None:
         self.given, self.shape, self.keeping = given, shape, keeping
         self.offsets: dict[Node, Offset] = {}
@@ -175,7 +180,14 @@ class Schedule:
 
     def slot(self, key: Hashable) -> int:
         """The address of a holder's first slot."""
-        return address(0, self._slots[key.carried if isinstance(key, Final) else key])
+        column = key.column if isinstance(key, Element) and key not in self.given else 0
+        return address(0, self._slots[self._holder(key)] + column)
+
+    def _holder(self, key: Hashable) -> Hashable:
+        """Some nodes have no slot but another's."""
+        if isinstance(key, Final | Element) and key not in self.given:
+            return key.carried if isinstance(key, Final) else self._operands(key)[0]
+        return key
 
     def has_slot(self, key: Hashable) -> bool:
         return key in self._slots
@@ -211,7 +223,7 @@ class Schedule:
         match node:
             case Scan(operands=[x]) if self.shape.pieces > 1:
                 return x, self.offsets.setdefault(node, Offset(1, f32, [x], name=node.name))
-            case Spread(operands=[x]):
+            case Spread(operands=[x]) | Element(operands=[x]):
                 return [self._in_slots(x)]
             case Gather(operands=[x, _]):
                 return x, self.indices(node)
@@ -362,7 +374,7 @@ class Schedule:
 
         def is_leaf(node: Node) -> bool:
             is_outside = within is not None and node.body is None
-            return is_outside or node in self._spans or isinstance(node, Constant | Final)
+            return is_outside or node in self._spans or isinstance(node, Constant | Final | Element)
 
         order = closure(nodes, (), lambda node: () if is_leaf(node) else node.operands)
         for node in filter(is_leaf, order):
@@ -379,14 +391,14 @@ class Schedule:
 
     def is_computed(self, node: Node, step: Step) -> bool:
         """Whether a node of a step's `scalar_order` is computed there, and not found in a slot."""
-        key = node.carried if isinstance(node, Final) else node
-        return key not in self._spans or node in step.scalars or self._spans[key][1] > step.position
+        span = self._spans.get(node)
+        return span is None or node in step.scalars or span[1] > step.position
 
     def _define(self, key: Hashable, step: Step, size: int = 1) -> None:
         self._spans[key] = size, step.position, step.position
 
     def _use(self, key: Hashable, step: Step) -> None:
-        key = key.carried if isinstance(key, Final) else key
+        key = self._holder(key)
         size, first, last = self._spans[key]
         self._spans[key] = size, first, max(last, step.position)
 

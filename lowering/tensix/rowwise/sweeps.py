@@ -18,7 +18,7 @@ from . import arithmetic
 from .arithmetic import Mask, Value, Words
 from .columns import SPILLS, column_address
 from .graph import Column, Compute, Constant, Gather, Node, Output, Reduce, Scan, Spread
-from .schedule import Extra, Keep, Keeping, Offset, Repetition, Schedule, Stash, Step, Sweep
+from .schedule import Extra, Keep, Offset, Repetition, Schedule, Stash, Step, Sweep
 
 FIRST, SEGMENT = "first_column", "segment_of_"
 """The parameters of a sweep's routine: the address of the first column within its tile, and for
@@ -145,7 +145,7 @@ class SweepCode:
         schedule, sweep = self.schedule, self.sweep
         code = _Scalars(schedule, sweep, f"start_{sweep.name}", "Prepares a sweep along the rows.")
         # If DST is handed over in mid-sweep, every slot must hold something.
-        is_cut = self.columns > TILE or schedule.keeping is Keeping.NOWHERE
+        is_cut = self.columns > TILE
         for sink in sweep.sinks:
             if isinstance(sink, Reduce) and (is_cut or self.segment(sink) > self.stride):
                 code.fill(_IDENTITY[sink.kind], total_slot(schedule, sweep, sink), sink.width)
