@@ -80,7 +80,9 @@ def _multiply_add(nan: int, is_wormhole: bool) -> Function:
             size = np.abs(cut).astype(np.int32)
             cut = np.copysign(size & ~(size >> _ADDER_BITS + 2 << 1), cut)
         plain = terms[0] + terms[1]
-        total = np.where(np.isfinite(plain) & (terms[0] != 0), cut * unit, plain).astype(np.float32)
+        total = np.asarray(
+            np.where(np.isfinite(plain) & (terms[0] != 0), cut * unit, plain), np.float32
+        )
         words = np.where(np.isnan(total), np.uint32(nan), total.view(np.uint32))
         return np.where(words & EXPONENT, words, words & SIGN * (not is_wormhole))
 

@@ -1,4 +1,4 @@
-"""Each row-wise op against its meaning, under each way to cut rows and each way to run out of room."""
+"""Each row-wise op against its meaning, under each way to cut rows or to run out of room."""
 
 import re
 from dataclasses import replace
