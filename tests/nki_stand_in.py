@@ -33,13 +33,24 @@ def _element(array):
 
 
 class Tensor:
-    def __init__(self, trace, value, pattern=None, offset=0, dtype=None):
+    def __init__(self, trace, value, pattern=None, offset=0, dtype=None, indirect=None):
+        self.indirect = indirect
         self.trace, self.value, self.pattern, self.offset = trace, value, pattern, offset
         self.dtype = dtype or value.type.element_type
         self.shape = [count for _, count in pattern] if pattern else value.type.get_shape()
 
-    def ap(self, pattern, offset=None, dtype=None):
+    def ap(self, pattern, offset=None, dtype=None, vector_offset=None, indirect_dim=None):
+        if vector_offset is not None:  # Offsets count steps of the first axis.
+            assert indirect_dim == 0 and self.shape[1:] == [1] and pattern[1][0] == 1
+            rest = [[1, self.shape[0] - offset]]
+            return Tensor(self.trace, self.value, rest, offset, dtype, (vector_offset, pattern))
         return Tensor(self.trace, self.value, pattern, offset or 0, dtype)
+
+    def reshape(self, shape):
+        assert self.pattern is None and math.prod(shape) == math.prod(self.shape)
+        reshaped = Tensor(self.trace, self.value)
+        reshaped.shape = list(shape)
+        return reshaped
 
     def __getitem__(self, slices):
         (rows, width), (every, columns) = self.shape, slices
@@ -75,7 +86,11 @@ class Isa:
         self.trace.add(kind.create(operands=given, properties=properties))
 
     def dma_copy(self, dst, src):
-        self._call(nisa.DmaCopyOp, dst, src)
+        offsets = None
+        if src.indirect:
+            offsets, pattern = src.indirect
+            assert [count for _, count in pattern] == [dst.shape[0], math.prod(dst.shape[1:])]
+        self._call(nisa.DmaCopyOp, dst, src, offsets)
 
     def core_barrier(self, data, cores):
         assert cores == (0, 1)
@@ -100,6 +115,24 @@ class Isa:
 
     def tensor_tensor(self, dst, data1, data2, op):
         self._call(nisa.TensorTensorOp, dst, data1, data2, op=op)
+
+    def scalar_tensor_tensor(self, dst, data, op0, operand0, op1, operand1):
+        self._call(nisa.ScalarTensorTensorOp, dst, data, operand0, operand1, op0=op0, op1=op1)
+
+    def tensor_scalar_reduce(self, dst, data, op0, operand0, reduce_op, reduce_res):
+        operands = dst, data, operand0, reduce_res
+        self._call(nisa.TensorScalarReduceOp, *operands, op0=op0, reduce_op=reduce_op)
+
+    def select_reduce(self, dst, predicate, on_true, on_false, *, reverse_pred=False):
+        reverse = BoolAttr.from_bool(reverse_pred)
+        self._call(nisa.SelectReduceOp, dst, predicate, on_true, on_false, reverse_pred=reverse)
+
+    def nc_matmul(self, dst, stationary, moving, *, accumulate):
+        adds = BoolAttr.from_bool(accumulate)
+        self._call(nisa.MatmulOp, dst, stationary, moving, accumulate=adds)
+
+    def nc_transpose(self, dst, data):
+        self._call(nisa.TransposeOp, dst, data)
 
     def tensor_reduce(self, dst, op, data, axis):
         assert axis == len(data.shape) - 1
