@@ -15,6 +15,7 @@ from ..dialects.elements import FORMATS
 from ..dialects.parts import Part
 from ..dialects.rows.scalars import is_core
 from ..dialects.tensor_ops import element_of, shape_of, spell
+from ..passes.ranks import is_native_rank
 from ..passes.rows_fuse import split
 from .host import HostBuilder
 from .planner import choose, origin_of, refusal
@@ -79,6 +80,7 @@ class Conversion:
             raise op_error(op, "cannot be lowered: only ops of sort and rows run on a device")
         if isinstance(op, rows.RowsOp) and not isinstance(op, rows.FusedOp | rows.ConstantOp):
             raise op_error(op, "must be in a rows.fused; run rows-fuse")
+        rank = self.backend.native_rank
         for each in op.walk():
             if isinstance(each, rows.SelectionOp):
                 is_native = each.element != i32 or each.name in self.backend.native_integers
@@ -90,6 +92,8 @@ class Conversion:
                     raise refusal(each, self.part, "it selects along the last axis only")
             elif isinstance(each, sort.PlannedOp | sort.DispatchOp):
                 raise op_error(each, "must be in the rows dialect; run convert-sort-to-rows")
+            elif isinstance(each, rows.ReduceOp) and not is_native_rank(each, rank):
+                raise op_error(each, "has a rank that the target lacks; run rows-expand-selections")
             elif not _is_core(each):
                 raise op_error(
                     each, "is not in the core that targets build; run rows-expand-scalars"

@@ -71,7 +71,8 @@ class TargetPass(ModulePass):
 
     def to_rows(self, part: Part) -> Sequence[ModulePass]:
         backend = self.backend.of(part.target)
-        return to_fused_rows(tuple(backend.native_integers), backend.across_rows)
+        integers = tuple(backend.native_integers)
+        return to_fused_rows(integers, backend.across_rows, backend.native_rank)
 
 
 @dataclass(frozen=True)

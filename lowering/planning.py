@@ -160,6 +160,8 @@ class Backend(ABC):
     strategies: ClassVar[Sequence[Strategy]]
     native_integers: ClassVar[Sequence[str]] = ()
     """The selections, such as `"rows.argmax"`, whose i32 keys need not become floats first."""
+    native_rank: ClassVar[int] = 1
+    """The highest `rank` that its row-wise lowering takes on a `rows.reduce`."""
     across_rows: ClassVar[bool] = False
     """Whether it selects along a middle axis, with no transpose before or after."""
 

@@ -28,12 +28,12 @@ NORMALIZE: tuple[ModulePass, ...] = (
 
 
 def to_fused_rows(
-    native_integers: tuple[str, ...] = (), across_rows: bool = False
+    native_integers: tuple[str, ...] = (), across_rows: bool = False, native_rank: int = 1
 ) -> tuple[ModulePass, ...]:
     """From normalised `sort` ops to what a target builds: selections, fused regions and moves."""
     return (
         ConvertSortToRowsPass(),
-        RowsExpandSelectionsPass(native_integers),
+        RowsExpandSelectionsPass(native_integers, native_rank),
         RowsPlaceLayoutsPass(across_rows),
         RowsFuseMapsPass(),
         RowsExpandScalarsPass(),

@@ -185,6 +185,12 @@ class Value:
     def min(self, segments: int | None = None) -> Value:
         return self.reduce("min", segments)
 
+    def nth_greatest(self, n: int, segments: int | None = None) -> Value:
+        """It assumes that there is no NaN."""
+        rank = n if n > 1 else None
+        op = rows.ReduceOp.of(self.ssa, kind="max", segments=segments, rank=rank, nnan=True)
+        return self._then(op)
+
     def cumsum(self) -> Value:
         return self._then(rows.ScanOp.of(self.ssa))
 

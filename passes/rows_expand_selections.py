@@ -17,6 +17,7 @@ from ..dialects.elements import BF16, F32
 from ..dialects.tensor_ops import Setting
 from .builder import INF, RowsBuilder, Value
 from .patterns import Expansion, apply_patterns
+from .ranks import ExpandRank
 
 _LOW_BITS = 8
 """An i32 is split into a high part that f32 holds exactly, and a low part that bf16 does."""
@@ -31,14 +32,18 @@ class RowsExpandSelectionsPass(ModulePass):
     Keys past a row's length become the worst key, and the lengths stay as a `horizon`. Integer keys
     of up to 30 bits become floats in the same order. Wider ones are selected by their high 24 bits,
     and again by the low 8. The ops that `native_integers` names keep their integer keys.
+
+    A `rows.reduce` with a `rank` above `native_rank`, or over long rows, becomes plain maxima.
     """
 
     name = "rows-expand-selections"
 
     native_integers: tuple[str, ...] = ()
+    native_rank: int = 1
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        apply_patterns(op, MaskLengths(), ConvertIntegerKeys(self.native_integers))
+        integers, ranks = ConvertIntegerKeys(self.native_integers), ExpandRank(self.native_rank)
+        apply_patterns(op, MaskLengths(), integers, ranks)
 
 
 def _reselect(

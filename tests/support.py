@@ -40,7 +40,8 @@ def program(op, shape, dtype="f32", plan=None, **settings):
 def choice_for(backend, module, target, strategy="auto"):
     """What the planner takes for the first selection of a module."""
     module = module.clone()
-    for stage in (*NORMALIZE, *to_fused_rows(tuple(backend.native_integers), backend.across_rows)):
+    native = tuple(backend.native_integers), backend.across_rows, backend.native_rank
+    for stage in (*NORMALIZE, *to_fused_rows(*native)):
         stage.apply(new_context(), module)
     selection = next(op for op in module.walk() if isinstance(op, rows.SelectionOp))
     return choose(backend, selection, Part(target), strategy)

@@ -254,7 +254,7 @@ class ScalarTensorTensorOp(IRDLOperation):
     ```mlir
     nisa.scalar_tensor_tensor %tile, %other, multiply %column, add %tile : !tile, !tile, !column, !tile
     ```
-    """
+    """  # noqa: E501
 
     name = "nisa.scalar_tensor_tensor"
     dst = operand_def(MemRefType)

@@ -171,7 +171,7 @@ class ApOp(IRDLOperation):
     ```mlir
     %eight = nisa.ap %tile[%at] [[512, 128], [1, 8]] : memref<128x512xbf16, #nisa.sbuf> -> memref<128x8xbf16, #nisa.sbuf>
     ```
-    """
+    """  # noqa: E501
 
     name = "nisa.ap"
     tensor = operand_def(MemRefType)

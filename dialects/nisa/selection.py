@@ -48,7 +48,7 @@ class TopkOp(IRDLOperation):
     ```mlir
     nisa.topk %values, %positions, %snake {n = 1000 : i64, sorted = true} : !values, !positions, !snake
     ```
-    """
+    """  # noqa: E501
 
     name = "nisa.topk"
     val_dst = operand_def(MemRefType)

@@ -28,14 +28,18 @@ from .base import RowsOp, extent_of
 
 MAX_CONSTANT = 1 << 20
 
+_MOST_RANK = 64
+
 
 @tensor_op
 class ReduceOp(RowsOp):
     """The `"sum"`, `"max"` or `"min"` of each row, as `kind` says. NaN in a row gives NaN.
 
     With `segments = n`, each row is cut into `n` equal parts, and the result has a column for each.
+    A maximum with `rank = n` is the n-th greatest element, where equal ones count one by one.
 
-    - (C19) The input is a matrix of f32, and `segments` divides its width.
+    - (C19) The input is a matrix of f32, and `segments` divides its width. A `rank` goes with
+      `"max"` and `nnan`, and is at most 64 and the length of a part.
 
     ```mlir
     %top = rows.reduce %x {kind = "max"} : tensor<8x96xf32> -> tensor<8xf32>
@@ -48,10 +52,20 @@ class ReduceOp(RowsOp):
     input = operand_def()
     kind = setting_def("sum")
     segments = opt_prop_def(Attribute)
+    rank = opt_prop_def(Attribute)
     nnan = setting_def(False)
     result = result_def()
 
     traits = traits_def(Pure())
+
+    @property
+    def nth(self) -> int:
+        return int(self.settings().get("rank", 1))
+
+    @property
+    def length(self) -> int:
+        """How many elements go into each result."""
+        return self.shape[1] // int(self.settings().get("segments", 1))
 
     def infer(self) -> Sequence[Attribute]:
         (rows, width), kind = self.matrix(), self.setting("kind")
@@ -59,14 +73,19 @@ class ReduceOp(RowsOp):
         require(
             kind in ("sum", "max", "min"), f'(C19) kind must be "sum", "max" or "min", not "{kind}"'
         )
-        if self.segments is None:
-            return (TensorType(f32, (rows,)),)
-        segments = int(self.setting("segments"))
+        segments = int(self.settings().get("segments", 1))
         require(
             segments >= 1 and width % segments == 0,
             f"(C19) segments must divide the width, {width}, and {segments} does not",
         )
-        return (TensorType(f32, (rows, segments)),)
+        if self.rank is not None:
+            most = min(self.length, _MOST_RANK)
+            require(
+                kind == "max" and bool(self.setting("nnan")),
+                '(C19) a rank needs kind = "max" and nnan = true',
+            )
+            require(1 <= self.nth <= most, f"(C19) rank must be in 1…{most}, not {self.nth}")
+        return (TensorType(f32, (rows,) if self.segments is None else (rows, segments)),)
 
 
 @tensor_op

@@ -170,7 +170,8 @@ class _Evaluation:
                 found = found.moved(lambda x: np.broadcast_to(x, (shape[0], width)))
             case "rows_reduce":
                 kind, segments = settings["kind"], settings.get("segments", 1)
-                found = rowwise.reduce(operands[0], kind, segments, settings["nnan"], self._slack)
+                nnan, rank = settings["nnan"], settings.get("rank", 1)
+                found = rowwise.reduce(operands[0], kind, segments, nnan, self._slack, rank)
                 shuffle = None
             case "expert_weight":
                 (weights, experts), expert, shuffle = operands, settings["expert"], None

@@ -23,11 +23,14 @@ def broadcast(x: Bounds, width: int) -> Bounds:
     return x if columns in (1, width) else x.moved(lambda a: np.repeat(a, width // columns, -1))
 
 
-def reduce(x: Bounds, kind: str, segments: int, nnan: bool, slack: float) -> Bounds:
+def reduce(x: Bounds, kind: str, segments: int, nnan: bool, slack: float, rank: int = 1) -> Bounds:
     x = x.moved(lambda each: each.reshape(len(each), segments, -1))
     if kind == "sum":
         return _sums(x, lambda each: each.sum(-1), slack)
     unknown = x.is_unknown | (np.isnan(x.low) & nnan)
+    if rank > 1:
+        low, high = (np.sort(each, -1)[..., -rank] for each in (x.low, x.high))
+        return Bounds.between(low, high, unknown.any(-1))
     extreme = np.max if kind == "max" else np.min
     return Bounds.between(extreme(x.low, -1), extreme(x.high, -1), unknown.any(-1))
 

@@ -9,7 +9,7 @@ from xdsl.passes import ModulePass
 from ...dialects import rows
 from ...dialects.elements import BF16, F16, F32
 from ...dialects.host import buffer_type
-from ...dialects.nisa.chip import CHIPS, CORES
+from ...dialects.nisa.chip import CHIPS, CORES, LANES
 from ...dialects.parts import Part
 from ...dialects.tensor_ops import element_of, shape_of
 from ..host import HostBuilder
@@ -31,6 +31,7 @@ class TrainiumBackend(Backend):
     targets = tuple(CHIPS)
     formats = (F32, BF16, F16)
     strategies = (*OURS, *VENDORS)
+    native_rank = LANES
 
     def check_part(self, part: Part) -> None:
         if part.grid:

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cache
 
 from xdsl.dialects.builtin import f32
 
 from ...dialects import sort
 from ..builder import F32_MAX, INF, RowsBuilder, Value
+from ..ranks import fits_network
 from .base import SortToRows
 from .softmax import anchor, odds_against
-
-_MOST_COMPARATORS = 48
-"""Up to this size, a selection network over a row's groups costs less than passes over them."""
 
 
 class RoutePattern(SortToRows[sort.RouteOp]):
@@ -101,36 +98,18 @@ def _sum_of_two_best(merit: Value, groups: int) -> Value:
     if groups == merit.shape[1]:
         return merit
     best = merit.max(groups).named("group_best")
-    is_best = merit >= best
-    runner_up = is_best.select(-INF, merit).max(groups).named("runner_up")
-    is_tied = is_best.to(f32).sum(groups).named("ties") > 1.0
-    return (best + is_tied.select(best, runner_up)).named("group_score")
+    return (best + merit.nth_greatest(2, groups).named("second")).named("group_score")
 
 
 def _best_columns(scores: Value, count: int) -> Value:
     """A mask of each row's `count` greatest scores, with ties going to the lower column."""
-    if count * (scores.shape[1] - count + 1) > _MOST_COMPARATORS:
+    if not fits_network(scores.shape[1], count):
         return _best_columns_in_turn(scores, count)
-    threshold = _nth_greatest(scores, count).named("threshold")
+    threshold = scores.nth_greatest(count).named("threshold")
     is_above, is_reached = scores > threshold, scores >= threshold
     room = (float(count) - is_above.to(f32).sum()).named("room")
     ties = (is_reached & ~is_above).to(f32).cumsum().named("tied_so_far")
     return (is_above | (is_reached & (ties <= room))).named("is_open")
-
-
-def _nth_greatest(scores: Value, n: int) -> Value:
-    """An insertion network, on one value a row for each column."""
-    columns = [scores.slice(column) for column in range(scores.shape[1])]
-
-    @cache
-    def among_first(width: int, rank: int) -> Value:
-        """The last column takes this rank if it lies between the two that were nearest before."""
-        value = columns[width - 1]
-        if rank > 1:
-            value = value.minimum(among_first(width - 1, rank - 1))
-        return value.maximum(among_first(width - 1, rank)) if rank < width else value
-
-    return among_first(len(columns), n)
 
 
 def _best_columns_in_turn(scores: Value, count: int) -> Value:

@@ -72,6 +72,22 @@ func.func @f(%x: tensor<2x8xf32>) {
 
 // -----
 
+// CHECK: {{[0-9]+}}:3: error: 'rows.reduce' (C19) a rank needs kind = "max" and nnan = true
+func.func @f(%x: tensor<2x8xf32>) {
+  %y = rows.reduce %x {kind = "max", rank = 2} : tensor<2x8xf32> -> tensor<2xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'rows.reduce' (C19) rank must be in 1…4, not 5
+func.func @f(%x: tensor<2x8xf32>) {
+  %y = rows.reduce %x {kind = "max", rank = 5, segments = 2, nnan = true} : tensor<2x8xf32> -> tensor<2x2xf32>
+  func.return
+}
+
+// -----
+
 // CHECK: {{[0-9]+}}:3: error: 'rows.scan' (C20) sums f32, not i32
 func.func @f(%x: tensor<2x8xi32>) {
   %y = rows.scan %x : tensor<2x8xi32> -> tensor<2x8xi32>

@@ -27,6 +27,17 @@ func.func @whole_range(%x: tensor<8x99xi32>) -> tensor<8x99xi32> {
   func.return %i : tensor<8x99xi32>
 }
 
+// CHECK-LABEL: @ranks
+func.func @ranks(%x: tensor<8x6xf32>) -> (tensor<8xf32>, tensor<8x2xf32>) {
+  // CHECK-NOT: rank =
+  // CHECK:     rows.slice %x
+  // CHECK:     %runner_up = rows.reduce
+  // CHECK-NOT: rank =
+  %third = rows.reduce %x {kind = "max", rank = 3, nnan = true} : tensor<8x6xf32> -> tensor<8xf32>
+  %second = rows.reduce %x {kind = "max", rank = 2, segments = 2, nnan = true} : tensor<8x6xf32> -> tensor<8x2xf32>
+  func.return %third, %second : tensor<8xf32>, tensor<8x2xf32>
+}
+
 // -----
 
 func.func @middle_axis(%x: tensor<2x99x4xi32>) -> tensor<2x4xi32> {

@@ -183,10 +183,15 @@ class NkiBuilder(ABC):
         self.tensor_reduce(result, op, data)
         return result
 
-    def running_sum(self, dst: View, data: View, initial: View | float) -> None:
-        zero = self.like(data, "zero", f32, 1)
-        self.memset(zero, 0)
-        operands = [dst, data, zero.repeated(data.width), _scalar(initial)]
+    def zeros(self, tile: View, width: int = 1) -> View:
+        self.memset(zero := self.like(tile, "zero", f32, width), 0)
+        return zero
+
+    def running_sum(
+        self, dst: View, data: View, initial: View | float, zero: View | None = None
+    ) -> None:
+        """The instruction adds a second tile too, for which several calls may share a `zero`."""
+        operands = [dst, data, (zero or self.zeros(data)).repeated(data.width), _scalar(initial)]
         self.emit(nisa.TensorTensorScanOp, operands, op0=Alu.ADD, op1=Alu.ADD)
 
     def activation(self, dst: View, function: Function, data: View) -> None:
@@ -219,8 +224,12 @@ class NkiBuilder(ABC):
     def find_index8(self, dst: View, data: View, values: View) -> None:
         self.emit(nisa.FindIndex8Op, [dst, data, values])
 
-    def match_replace8(self, data: View, values: View, marker: float, where: View | None) -> None:
-        self.emit(nisa.MatchReplace8Op, [data, data, values, marker, *([where] if where else [])])
+    def match_replace8(
+        self, data: View, values: View, marker: float, where: View | None, dst: View | None = None
+    ) -> None:
+        """It works in place unless there is a `dst`."""
+        operands = [dst or data, data, values, marker]
+        self.emit(nisa.MatchReplace8Op, [*operands, where] if where else operands)
 
     def gather(self, dst: View, data: View, indices: View) -> None:
         """`nc_n_gather`, which races on a device. Only the vendor's kernels use it."""

@@ -1,18 +1,22 @@
 """Computes the values of a region for one tile of rows, each when it is first needed."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 
 from xdsl.dialects.builtin import f32
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from ....dialects import rows
+from ....dialects.nisa.chip import LANES, Chip
 from ....dialects.nisa.tensors import Alu, ui32
 from ....dialects.tensor_ops import element_of
 from ...builder import Scalar
+from ..builder.estimator import estimate
 from ..builder.folding import IDENTITY, Folding, folded_width
 from ..builder.instructions import NkiBuilder
-from ..builder.lookup import fetch_runs, offsets_of
+from ..builder.lookup import fetch_runs, offsets_of, pick
 from ..builder.tiling import Matrix, Tile, dealt_runs
 from ..builder.views import View
 from .maps import MapBuilder
@@ -22,6 +26,8 @@ Stored = Mapping[SSAValue, Matrix]
 Outputs = Sequence[tuple[SSAValue, Matrix]]
 
 _REDUCTIONS = {"sum": Alu.ADD, "max": Alu.MAXIMUM, "min": Alu.MINIMUM}
+_MOST_PICKED = 2048
+"""A lookup on the Vector engine holds several tiles of its table's width, which must fit SBUF."""
 
 
 def width_of(value: SSAValue) -> int:
@@ -138,6 +144,9 @@ class WholeRows(Evaluator):
         nki, width = self.nki, width_of(op.results[0])
         if isinstance(op, rows.GatherOp):
             return self._gather(op)
+        if isinstance(op, rows.ReduceOp) and (ranks := _ranks_beside(op)):
+            self._rank(ranks)
+            return self.tiles[op.result]
         if isinstance(op, rows.IotaOp):
             tile = nki.sbuf("column", self.partitions, width, f32)
             nki.iota(tile, [(1, width)])
@@ -154,23 +163,77 @@ class WholeRows(Evaluator):
             parts = x.view.levels(*(each for each in levels if each[1] > 1), (1, whole // width))
             nki.tensor_reduce(result.view, _REDUCTIONS[str(op.setting("kind"))], parts)
         else:
+            zero = nki.zeros(x.view)
             with nki.loop(0, self.batch, name="member") as member:
-                nki.running_sum(result.member(member), x.member(member), 0)
+                nki.running_sum(result.member(member), x.member(member), 0, zero)
         return result
+
+    def _rank(self, ops: Sequence[rows.ReduceOp]) -> None:
+        """Computes maxima of several ranks over the same parts, from one `max8` of each part."""
+        nki, x, parts = self.nki, self.dense(ops[0].input), width_of(ops[0].result)
+        count, length = self.batch * parts, ops[0].length
+        if length < LANES:
+            padded = self.maps.new("padded", parts * LANES, f32)
+            nki.memset(padded.view, -math.inf)
+            nki.tensor_copy(padded.view.runs(LANES, count, length), x.spread())
+            x, length = padded, LANES
+        best = self.maps.new("best", parts * LANES, f32)
+        with nki.loop(0, self.batch, name="member") as n, nki.loop(0, parts, name="part") as part:
+            eight = best.member(n).columns(part * LANES, LANES)
+            nki.max8(eight, x.member(n).columns(part * length, length))
+        for op in ops:
+            column = best.view.levels((LANES, count), skip=op.nth - 1)
+            self.tiles[op.result] = Tile.of(nki.copy(_name(op.result), column), self.batch)
 
     def _gather(self, op: rows.GatherOp) -> Tile:
         nki, count = self.nki, self.partitions * self.batch
+        positions = self._clamped(op)
+        shape = self.partitions, self.batch, width_of(op.input), positions.width
+        if _picking_pays(nki.chip, *shape, op.element):
+            return pick(nki, self.dense(op.input), positions)
         if (table := self.stored.get(op.input)) is None:
             with nki.alone():
                 table = Matrix.scratch(nki, "table", count, width_of(op.input), op.element)
             nki.dma(self._place(table, 0, self.batch), self.dense(op.input).spread())
         first = self.first if op.input in self.stored else 0
-        positions = self._clamped(op)
         starts = nki.like(positions.view, "row_start")
         pattern = [(table.pitch, self.batch), (0, positions.width)]
         nki.iota(starts, pattern, per_partition=table.pitch * self.batch)
         offsets = nki.combine("offsets", positions.view, Alu.ADD, starts, ui32)
         return Tile.of(fetch_runs(nki, _name(op.result), table, first, count, offsets), self.batch)
+
+
+def _ranks_beside(op: rows.ReduceOp) -> list[rows.ReduceOp]:
+    """The maxima over the same parts as this op, if it is one and any of them has a rank."""
+    users = (use.operation for use in op.input.uses if use.operation.parent is op.parent)
+    maxima = [
+        each
+        for each in users
+        if isinstance(each, rows.ReduceOp)
+        and (each.setting("kind"), each.length) == ("max", op.length)
+    ]
+    is_ranked = op in maxima and any(each.nth > 1 for each in maxima)
+    return sorted(maxima, key=lambda each: each.nth) if is_ranked else []
+
+
+@cache
+def _picking_pays(
+    chip: Chip, partitions: int, batch: int, width: int, lookups: int, dtype: Attribute
+) -> bool:
+    """Whether the Vector engine looks elements up sooner than indirect DMAs do."""
+
+    def by_vector(nki: NkiBuilder) -> None:
+        table = nki.sbuf("table", partitions, batch * width, dtype)
+        wanted = nki.sbuf("wanted", partitions, batch * lookups, f32)
+        pick(nki, Tile.of(table, batch), Tile.of(wanted, batch))
+
+    def by_dma(nki: NkiBuilder) -> None:
+        table = Matrix.scratch(nki, "table", 1, width, dtype)
+        fetch_runs(nki, "found", table, 0, 1, nki.sbuf("at", partitions, batch * lookups, ui32))
+
+    if width < LANES or batch * max(width, LANES * lookups) > _MOST_PICKED:
+        return False
+    return estimate(chip, 1, 1, by_vector) < estimate(chip, 1, 1, by_dma)
 
 
 class FoldedRows(Evaluator):

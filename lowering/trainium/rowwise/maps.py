@@ -244,7 +244,7 @@ class MapBuilder:
             return self._binary(x, Alu.MULTIPLY, 1 / y)
         if x == 1:
             return self._reciprocal(y)
-        # The reciprocal of a tiny or huge divisor overflows or loses bits, so both are scaled first.
+        # The reciprocal of a tiny or huge divisor overflows or loses bits, so both are scaled.
         y = self._tile(y)
         scale = self._by_size(self._tile(self._activation(Function.ABS, y)), 2.0**120, 2.0**24)
         inverse = self._reciprocal(self._binary(y, Alu.MULTIPLY, scale))

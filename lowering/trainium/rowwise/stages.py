@@ -2,7 +2,7 @@
 
 A stage reads values from HBM and writes values to HBM. With whole rows in each partition, one stage
 can do everything, but few rows then leave most partitions idle, and wide rows do not fit. Folded
-rows have neither limit, but a stage then has one width, and what changes the width goes through HBM.
+rows have neither limit, but a stage then has one width, and a change of width goes through HBM.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -115,7 +115,8 @@ def _widths(op: Operation) -> set[int] | None:
         return None if None in inner or len(widths) > 1 else widths
     operands = [op.indices] if isinstance(op, rows.GatherOp) else op.operands
     widths = {width_of(value) for value in (*operands, *op.results)} - {1}
-    return None if isinstance(op, rows.SliceOp) or len(widths) > 1 else widths
+    is_ranked = isinstance(op, rows.ReduceOp) and op.nth > 1
+    return None if isinstance(op, rows.SliceOp) or is_ranked or len(widths) > 1 else widths
 
 
 def _one_width(stored: Stored, outputs: Outputs) -> int:
@@ -211,7 +212,8 @@ class _Stages:
         stored = self.stored if stored is None else stored
         ways = _whole_row_ways(stored, outputs) if width <= 2 * _FOLD_COLUMNS[0] else []
         count = outputs[0][1].rows
-        if width > 1 and (count <= PARTITIONS // 2 or width > _FOLD_COLUMNS[-1]):
+        folds = width > 1 and all(_widths(op) is not None for op in _ops(stored, outputs))
+        if folds and (count <= PARTITIONS // 2 or width > _FOLD_COLUMNS[-1]):
             # Tiles that could be wider than all the data needs are the same way.
             needed = ceil_div(width * min(count, PARTITIONS), PARTITIONS)
             tried = sorted({min(each, needed) for each in _FOLD_COLUMNS}, reverse=True)

@@ -140,7 +140,7 @@ def _kinds_of_first_columns(nki: NkiBuilder, x: Tile, k: int, order: Order, best
 
 
 def select_extreme(nki: NkiBuilder, x: Tile, order: Order) -> Best:
-    """The first extreme, or the first NaN, of each row: in the first of 8 columns, as from `scan`."""
+    """The first extreme, or the first NaN, of each row, in the first of 8 columns."""
     out = Best.like(nki, x.view, x.batch * LANES)
     extremes, positions = (Tile.of(tile, x.batch) for tile in out)
     rows = x.view.levels(*([(x.stride, x.batch)] if x.batch > 1 else []), (1, x.width))
@@ -150,9 +150,8 @@ def select_extreme(nki: NkiBuilder, x: Tile, order: Order) -> Best:
         nki.find_index8(positions.member(member), x.member(member), wanted)
     if not order.nnan:
         numbers = Tile.of(is_number(nki, x.spread()), x.batch)
-        zero = nki.like(x.view, "zero", f32, LANES)
+        zero = nki.zeros(x.view, LANES)
         first_nan = Tile.of(nki.like(out.positions, "first_nan"), x.batch)
-        nki.memset(zero, 0)
         with nki.loop(0, x.batch, name="member") as member:
             nki.find_index8(first_nan.member(member), numbers.member(member), zero)
         extreme, position, found = (

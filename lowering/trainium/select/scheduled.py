@@ -1,4 +1,4 @@
-"""What all of Trainium's strategies share: a plan is a schedule, and its estimate is its kernel's."""
+"""What Trainium's strategies share: a plan is a schedule, and its estimate is its kernel's."""
 
 import math
 from collections.abc import Mapping, Sequence

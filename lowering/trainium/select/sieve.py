@@ -18,7 +18,7 @@ from .levels import Results
 from .order import Order
 
 _TILE = 4096
-"""The elements of a partition at a time: enough for a DMA's peak speed, and few enough to overlap."""
+"""The elements of a partition in a tile: enough for a DMA's peak speed, few enough to overlap."""
 
 
 def reduce_blocks(nki: NkiBuilder, source: Matrix, block: int, order: Order) -> Matrix:

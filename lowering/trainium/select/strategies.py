@@ -110,10 +110,10 @@ def _teams(problem: Problem, wishes: Wishes) -> list[tuple[int, int]]:
 class Snake(_Searched):
     """`nisa.topk` on GpSimd, with one chunk of a row in each group of 16 partitions.
 
-    It takes bf16. Without `nnan`, a second call ranks NaN against the infinities. With `stable`, one
-    more finds the first ties, and a later level sorts. Plan: `cores`; `team`, the cores that share a
-    row; `chunks` of each row; `batch`, the rows that one DMA brings to each group; `scatter`, 1 to
-    store sorted results element by element; `then`, the later levels.
+    It takes bf16. Without `nnan`, a second call ranks NaN against the infinities. With `stable`,
+    one more finds the first ties, and a later level sorts. Plan: `cores`; `team`, the cores that
+    share a row; `chunks` of each row; `batch`, the rows that one DMA brings to each group;
+    `scatter`, 1 to store sorted results element by element; `then`, the later levels.
     """
 
     name, ops, method = "snake", SELECTING, Method.SNAKE
@@ -140,7 +140,7 @@ class Sieve(_Searched):
     """Reduces each block to its extreme, selects k blocks, and fetches only those by indirect DMA.
 
     Plan: `cores` and `team`, as for `snake`; `block`, its elements; `then`, the levels that select
-    the blocks, if `stable` those that sort their numbers, and those that select from their elements.
+    the blocks, if `stable` those that sort their numbers, and those that select within them.
     """
 
     name, ops, method = "sieve", SELECTING, Method.SIEVE
