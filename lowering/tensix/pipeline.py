@@ -20,6 +20,8 @@ from .rowwise import regions
 from .select.exchange import Exchange
 from .select.staged import Staged
 from .select.stream import Reduce, Stream
+from .select.vector.bitonic import BitonicStrategy
+from .select.vector.groups import GroupsStrategy
 from .select.vector.tournament import TournamentStrategy
 
 
@@ -28,6 +30,8 @@ class TensixBackend(Backend):
     formats: ClassVar = (F32, BF16)
     strategies: ClassVar = (
         TournamentStrategy(),
+        BitonicStrategy(),
+        GroupsStrategy(),
         Stream(),
         Reduce(),
         Exchange(),

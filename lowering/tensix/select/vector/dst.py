@@ -7,8 +7,11 @@ Lane `8 * j + i` of a vector is the octet's ith row, at the jth of four position
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
+from typing import overload
 
 from .....dialects import ttkernel as tt
 from .....dialects.sfpu import Routine, address
@@ -24,8 +27,15 @@ SPARE_TILE = DST_TILES - 1
 SPARE = range(address(SPARE_TILE), address(DST_TILES), 2)
 """Where a routine keeps the values that do not fit the registers."""
 
+WordTiles = Sequence[tuple[int, int]]
+"""Tiles of DST, each with the number of its vectors that are in use."""
 
-def transposed_vector(octet: int, slot: int) -> int:
+
+@overload
+def transposed_vector(octet: int, slot: int) -> int: ...
+@overload
+def transposed_vector(octet: Scalar, slot: Scalar) -> Scalar: ...
+def transposed_vector(octet: Scalar, slot: Scalar) -> Scalar:
     """The vector of a transposed tile that holds positions `4 * slot` to `4 * slot + 3`."""
     return slot // 4 * 16 + octet // 2 * 8 + slot % 4 * 2 + octet % 2
 
@@ -61,8 +71,8 @@ class Area:
             for tile, vector in (divmod(n, TILE_VECTORS) for n in range(first, first + count))
         ]
 
-    def word_tiles(self, records: int) -> list[tuple[int, int]]:
-        """Each tile of DST that holds words of the first records, and how many vectors of it do."""
+    def word_tiles(self, records: int) -> WordTiles:
+        """The tiles that hold the words of the first records."""
         return [
             (self.tile + first // TILE_VECTORS * self.stride + word, min(records - first, 32))
             for first in range(0, records, TILE_VECTORS)
@@ -117,24 +127,30 @@ class Transport:
         format = tt.DataFormat.UINT16 if self.halved else tt.DataFormat.UINT32
         return Buffer(name, format, tiles * self.pages)
 
-    def load(self, b: Compute, source: Buffer, tiles: list[tuple[int, int]], scratch: int) -> None:
-        """Takes pages into tiles of DST. As many tiles from `scratch` on are overwritten."""
+    def load(
+        self, b: Compute, source: Buffer, tiles: WordTiles, scratch: int, base: Scalar = 0
+    ) -> None:
+        """Takes pages into tiles of DST, and overwrites as many from `scratch` on.
+
+        Both count from tile `base`.
+        """
+        distance = scratch - tiles[0][0]
         for tile, vectors in tiles:
             with b.consuming(source, self.pages):
-                b.copy(source, 0, tile)
+                b.copy(source, 0, base + tile)
                 if self.halved:
-                    b.copy(source, 1, tile + scratch - tiles[0][0])
+                    b.copy(source, 1, base + (tile + distance))
             if self.halved:
-                b.run(_joining(vectors, scratch - tiles[0][0]), tile=tile)
+                b.run(_joining(vectors, distance), tile=base + tile)
 
-    def store(self, b: Compute, target: Buffer, tiles: list[tuple[int, int]], scratch: int) -> None:
-        """Packs tiles of DST, which ends the computing in this use of it."""
+    def store(self, b: Compute, targets: Sequence[Buffer], tiles: WordTiles, scratch: int) -> None:
+        """Packs tiles of DST into each target, which ends the computing in this use of DST."""
         distance = scratch - tiles[0][0]
         if self.halved:
             for tile, vectors in tiles:
                 b.run(_splitting(vectors, distance), tile=tile)
         b.commit()
-        for tile, _ in tiles:
+        for target, (tile, _) in product(targets, tiles):
             with b.producing(target, self.pages):
                 b.pack(tile, target, 0)
                 if self.halved:

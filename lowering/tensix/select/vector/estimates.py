@@ -49,6 +49,9 @@ class _Dry(KernelBuilder):
     def comment(self, text: str) -> None:
         pass
 
+    def cast(self, scalar: Any, type: object) -> Any:
+        return scalar
+
     def core(self) -> Scalar:
         return 0
 

@@ -7,6 +7,7 @@ with its sign set comes last and −0 comes below +0. A search for the smallest 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -32,6 +33,8 @@ class Records(ABC):
     """Each word of a record that loses to every other."""
     LAST_LABEL: ClassVar[int] = 0
     HAS_POSITION: ClassVar[bool] = True
+    FLIP: ClassVar[int] = SIGN
+    """Toggling these bits of each word that is compared reverses the order of records."""
 
     is_f32: bool
     largest: bool
@@ -57,6 +60,12 @@ class Records(ABC):
             selection.chip.name == "blackhole" and not selection.stable,
         )
 
+    @staticmethod
+    def narrowest(selection: Selection, positions: int) -> Records:
+        """The records of the fewest words that can tell so many positions apart."""
+        is_short = selection.element == DataFormat.FLOAT16_B and positions <= WORD_POSITIONS
+        return Records.of(selection, 1 if is_short else 2)
+
     @property
     def counts_down(self) -> bool:
         """Whether the label of position p is `LAST_LABEL − p`, rather than p."""
@@ -71,9 +80,25 @@ class Records(ABC):
     def parts(self, record: Vector) -> tuple[Vector, ...]:
         return (record, record.payload)[: self.WORDS]
 
+    def compared(self, words: Sequence[Vector]) -> Sequence[Vector]:
+        """Those of a record's words that decide its order."""
+        return words[:1]
+
     @abstractmethod
-    def encode(self, r: RoutineBuilder, x: Vector, label: Label) -> Vector:
+    def words(self, r: RoutineBuilder, x: Vector, label: Label) -> Sequence[Vector]:
         """The record of an element, given as the bits of an f32. It may overwrite `x`."""
+
+    def encode(self, r: RoutineBuilder, x: Vector, label: Label) -> Vector:
+        """As `words`, in the registers that a swap needs."""
+        key, *payload = self.words(r, x, label)
+        if not payload:
+            return key
+        r.assign(record := r.fresh(2), key)
+        r.assign(record.payload, payload[0])
+        return record
+
+    def flip(self, r: RoutineBuilder, record: Vector) -> None:
+        r.emit(ops.MoveOp, "negate", record, record)
 
     def value(self, r: RoutineBuilder, record: Vector) -> Vector:
         """The element, as the bits of an f32. Those of a bf16 are in the high half alone."""
@@ -85,9 +110,9 @@ class Records(ABC):
     def compare(self, r: RoutineBuilder, greater: Vector, lesser: Vector, mode: str) -> None:
         r.order(greater, lesser, mode)
 
-    def pad(self, r: RoutineBuilder, record: Vector) -> None:
+    def pad(self, r: RoutineBuilder, words: Sequence[Vector]) -> None:
         """Makes padding of the enabled lanes."""
-        for part in self.parts(record):
+        for part in words:
             r.emit(ops.LoadImmediateOp, "short", part, imm=self.PADDING & LOW_HALF)
 
     def key(self, r: RoutineBuilder, x: Vector) -> Vector:
@@ -110,8 +135,8 @@ class Keys(Records):
 
     HAS_POSITION: ClassVar = False
 
-    def encode(self, r: RoutineBuilder, x: Vector, label: Label) -> Vector:
-        return self.key(r, x)
+    def words(self, r: RoutineBuilder, x: Vector, label: Label) -> Sequence[Vector]:
+        return [self.key(r, x)]
 
     def position(self, r: RoutineBuilder, record: Vector) -> Vector:
         raise NotImplementedError("these records have no position")
@@ -127,8 +152,8 @@ def _with_label(r: RoutineBuilder, key: Vector, label: Label) -> Vector:
 class Words(Records):
     """A bf16 key above a position of 16 bits."""
 
-    def encode(self, r: RoutineBuilder, x: Vector, label: Label) -> Vector:
-        return _with_label(r, self.key(r, x), label)
+    def words(self, r: RoutineBuilder, x: Vector, label: Label) -> Sequence[Vector]:
+        return [_with_label(r, self.key(r, x), label)]
 
     def position(self, r: RoutineBuilder, record: Vector) -> Vector:
         r.set_half(position := r.copy(record), "upper", 0)
@@ -148,7 +173,7 @@ class StableWords(Records):
     def counts_down(self) -> bool:
         return self.nan_wins
 
-    def encode(self, r: RoutineBuilder, x: Vector, label: Label) -> Vector:
+    def words(self, r: RoutineBuilder, x: Vector, label: Label) -> Sequence[Vector]:
         """Makes the record of the magnitude, and turns it around for a negative number."""
         if self.nan_wins and not self.largest:
             x = r.negate(x)
@@ -164,7 +189,7 @@ class StableWords(Records):
                 r.emit(ops.IntegerAddOp, "imm_lt0", x, x, imm=-1)
                 r.emit(ops.IntegerAddOp, "add_lt0", x, r.shared(LEAST_NORMAL))
             r.emit(ops.XorOp, "", record, r.shared(SIGN | LOW_HALF))
-        return record
+        return [record]
 
     def position(self, r: RoutineBuilder, record: Vector) -> Vector:
         position = r.copy(record)
@@ -179,19 +204,13 @@ def _require_nan(r: RoutineBuilder, magnitude: Vector) -> None:
     r.emit(ops.IntegerAddOp, "sub_lt0", magnitude, r.shared(INFINITY))
 
 
-def _pair(r: RoutineBuilder, key: Vector, payload: Label) -> Vector:
-    r.assign(record := r.fresh(2), key)
-    r.assign(record.payload, payload if isinstance(payload, Vector) else r.immediate(payload))
-    return record
-
-
 class Pairs(Records):
     """A key, and a position that follows it through paired swaps."""
 
     WORDS: ClassVar = 2
 
-    def encode(self, r: RoutineBuilder, x: Vector, label: Label) -> Vector:
-        return _pair(r, self.key(r, x), label)
+    def words(self, r: RoutineBuilder, x: Vector, label: Label) -> Sequence[Vector]:
+        return self.key(r, x), label if isinstance(label, Vector) else r.immediate(label)
 
     def position(self, r: RoutineBuilder, record: Vector) -> Vector:
         return record.payload
@@ -218,12 +237,20 @@ class StablePairs(Records):
     PADDING: ClassVar = 0
     _TOP_BIT: ClassVar = 1 << 30
     LAST_LABEL: ClassVar = _TOP_BIT - 1
+    FLIP: ClassVar = SIGN - 1
 
     @property
     def counts_down(self) -> bool:
         return True
 
-    def encode(self, r: RoutineBuilder, x: Vector, label: Label) -> Vector:
+    def compared(self, words: Sequence[Vector]) -> Sequence[Vector]:
+        return words
+
+    def flip(self, r: RoutineBuilder, record: Vector) -> None:
+        for word in self.parts(record):
+            r.emit(ops.XorOp, "", word, r.shared(self.FLIP))
+
+    def words(self, r: RoutineBuilder, x: Vector, label: Label) -> Sequence[Vector]:
         assert isinstance(label, Vector), "a label of 30 bits is no immediate"
         if self.nan_wins and not self.largest:
             x = r.negate(x)
@@ -237,7 +264,7 @@ class StablePairs(Records):
             r.emit(ops.IntegerAddOp, "sub", rank, r.constant(0))
         if self.is_f32:
             label = r.or_(r.shift(r.shift(rank, 31), -1), label)
-        return _pair(r, r.xor(r.shift(rank, -1), r.shared(self._TOP_BIT)), label)
+        return r.xor(r.shift(rank, -1), r.shared(self._TOP_BIT)), label
 
     def value(self, r: RoutineBuilder, record: Vector) -> Vector:
         rank = r.shift(r.xor(record, r.shared(self._TOP_BIT)), 1)

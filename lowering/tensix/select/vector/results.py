@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,22 +10,18 @@ from xdsl.dialects.builtin import i32
 from xdsl.ir import SSAValue
 
 from .....dialects.host import buffer_type
-from .....dialects.sfpu import Routine, address
 from .....dialects.ttkernel import DataFormat
 from .....dialects.ttkernel.chips import FACE, TILE
 from ....builder import Scalar, equal, named
 from ....host import HostBuilder
 from ...builder.kernel import Buffer, Compute, Mover
+from ...builder.tiles import offset_in_tile
 from ...sfpu.builder import RoutineBuilder, Vector
 from ..selection import Selection
-from .dst import transposed_vector
 from .records import Records
 from .sources import Bands
 
 VALUES, INDICES = "values", "indices"
-
-Vectors = Callable[[RoutineBuilder], Iterable[tuple[int, int, int, Vector]]]
-"""Gives records, each with its tile, octet and slot in the transposed results."""
 
 
 def wanted(selection: Selection) -> tuple[str, ...]:
@@ -38,27 +34,33 @@ def allocate(host: HostBuilder, selection: Selection, x: SSAValue) -> dict[str, 
     return {name: host.alloc(name, elements[name], shape) for name in wanted(selection)}
 
 
-def decoding(records: Records, names: tuple[str, ...], first: int, vectors: Vectors) -> Routine:
-    """Fills the tiles from `first` on: for each tile of records, one of each result."""
-    r = records.builder("decode", f"Turns sorted records into {' and '.join(names)}.")
-    for tile, octet, slot, record in vectors(r):
-        for number, name in enumerate(names):
-            at = address(first + tile * len(names) + number, transposed_vector(octet, slot))
-            if name == INDICES:
-                r.store(records.position(r, record), at)
-            else:
-                r.store(records.value(r, record), at, "int32" if records.is_f32 else "hi16")
-    return r.finish()
+def decode(
+    r: RoutineBuilder, records: Records, record: Vector, addresses: Mapping[str, int]
+) -> None:
+    """Stores a record as each result that has an address."""
+    for name, at in addresses.items():
+        if name == INDICES:
+            r.store(records.position(r, record), at)
+        else:
+            r.store(records.value(r, record), at, "int32" if records.is_f32 else "hi16")
+
+
+def decoder(records: Records, names: Iterable[str]) -> RoutineBuilder:
+    return records.builder("decode", f"Turns sorted records into {' and '.join(names)}.")
 
 
 @dataclass(frozen=True)
 class Results:
-    """A tile in DST has 32 results of each row of a band or, for a lower band, twice as many."""
+    """A core's results are `tiles` tiles of each kind.
+
+    Once it is transposed, a tile has a *piece* of 32 results of each of the band's rows, and then
+    a further piece every `pitch` rows.
+    """
 
     selection: Selection
     bands: Bands
-    depth: int
-    """How many tiles of each result wait in L1."""
+    tiles: int
+    pitch: int
 
     @cached_property
     def buffers(self) -> dict[str, Buffer]:
@@ -68,52 +70,63 @@ class Results:
             VALUES: DataFormat.INT32 if is_f32 else DataFormat.UINT16,
             INDICES: DataFormat.INT32,
         }
-        return {x: Buffer(f"out_{x}", formats[x], self.depth) for x in wanted(self.selection)}
+        return {x: Buffer(f"out_{x}", formats[x], 2 * self.tiles) for x in wanted(self.selection)}
 
-    def pack(self, b: Compute, first: int, tiles: int) -> None:
-        """Transposes and packs what `decoding` has left. A result of rank 1 is a row as it lies."""
-        count = len(self.buffers)
-        if not self.selection.reduces:
-            with b.loop(first, first + tiles * count, name="tile") as tile:
-                b.transpose_dest(tile)
+    def pack(self, b: Compute, firsts: Sequence[int], step: int) -> None:
+        """Packs each result's decoded tiles, which lie `step` apart from its first in DST."""
+        if not self.selection.reduces:  # A result of rank 1 is a row of its tile, as it lies.
+            for first in firsts:
+                with b.loop(first, first + self.tiles * step, step, name="tile") as tile:
+                    b.transpose_dest(tile)
         b.commit()
-        for number, buffer in enumerate(self.buffers.values()):
-            with b.loop(0, tiles, name="tile") as tile, b.producing(buffer):
-                b.pack(first + number + tile * count, buffer)
+        for first, buffer in zip(firsts, self.buffers.values(), strict=True):
+            with b.loop(first, first + self.tiles * step, step, name="tile") as tile:
+                with b.producing(buffer):
+                    b.pack(tile, buffer)
 
     def write(
-        self, b: Mover, tensors: dict[str, SSAValue], band: Scalar, first: Scalar, tiles: int
+        self,
+        b: Mover,
+        tensors: Mapping[str, SSAValue],
+        band: Scalar,
+        column_of: Callable[[Scalar, Scalar], Scalar],
+        first_piece: Scalar = 0,
+        step: int = 1,
     ) -> None:
-        """Writes the tiles of one `pack`, which start at the `first`th 32 results of each row."""
-        sheets = 1 if self.selection.reduces else self.bands.sheets
+        """Writes every `step`th piece to the column of tiles `column_of(tile, piece)`."""
         across = self.selection.output_tiles
         tile_row, top = self.bands.place(band)
         for name, buffer in self.buffers.items():
-            with b.loop(0, tiles, name="tile") as tile, b.draining(buffer) as source:
-                for sheet in range(min(sheets, across)):
-                    column = named("column", first + tile * sheets + sheet)
-                    page = named("page", tile_row * across + column)
-                    with b.when(column < across):
-                        if sheets == 1:
-                            b.write_tile(source, tensors[name], page)
-                        else:
-                            half = buffer.page_bytes // 2
-                            self._write_half(
-                                b, source + sheet * half, half, tensors[name], page, band, top
-                            )
+            with (
+                b.loop(0, self.tiles, name="tile") as tile,
+                b.draining(buffer) as source,
+                b.loop(first_piece, TILE // self.pitch, step, name="piece") as piece,
+                b.when((column := named("column", column_of(tile, piece))) < across),
+            ):
+                page = named("page", tile_row * across + column)
+                if self.pitch == TILE:
+                    b.write_tile(source, tensors[name], page)
+                    continue
+                size = buffer.format.element_bytes
+                for start, end, count in self._spans(b, band, piece, top):
+                    target = b.in_tile(tensors[name], page, end * size)
+                    b.write(source + start * size, target, count * size)
 
-    def _write_half(
-        self,
-        b: Mover,
-        source: Scalar,
-        size: int,
-        tensor: SSAValue,
-        page: Scalar,
-        band: Scalar,
-        top: Scalar,
-    ) -> None:
-        b.write(source, b.in_tile(tensor, page, top * (size // FACE)), size)
+    def _spans(
+        self, b: Mover, band: Scalar, piece: Scalar, top: Scalar
+    ) -> Iterator[tuple[Scalar, Scalar, int]]:
+        """Each write of a piece, in elements: its offsets in L1 and in DRAM, and its length."""
+        height = self.pitch if self.bands.count == 1 else self.bands.height
+        start, end = offset_in_tile(piece * self.pitch, 0), offset_in_tile(top, 0)
+        if height == FACE:
+            yield start, end, FACE * TILE
+        else:
+            yield from ((start + face, end + face, height * FACE) for face in (0, FACE * FACE))
         # Later launches read whole tiles, so the rows below the last band need some value too.
-        if self.bands.count * FACE % TILE:
+        if covered := self.bands.count * height % TILE:
             with b.when(equal(band, self.bands.count - 1)):
-                b.write(source, b.in_tile(tensor, page, size), size)
+                rest = (covered // FACE * TILE + covered % FACE) * FACE
+                if covered % FACE:
+                    yield rest, rest, -covered % FACE * FACE
+                    rest += FACE * FACE
+                yield rest, rest, TILE * TILE - rest

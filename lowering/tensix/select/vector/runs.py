@@ -91,7 +91,7 @@ class Runs(ABC):
     @_shared
     def clear(self) -> Routine:
         r = self.records.builder("clear_run", "Fills the best run with padding.")
-        self.records.pad(r, padding := r.fresh(self.records.WORDS))
+        self.records.pad(r, self.records.parts(padding := r.fresh(self.records.WORDS)))
         for home in self.best.homes(0, self.vectors):
             store(r, self.records, padding, home)
         return r.finish()
@@ -139,7 +139,7 @@ class Runs(ABC):
             r.set_half(x := self.records.value(r, r.load(home[0])), "lower", 0)
             record = wide.encode(r, x, label)
             with r.where(r.unary(ops.NotOp, "", r.load(home[0])), "eq0"):
-                wide.pad(r, record)
+                wide.pad(r, wide.parts(record))
             store(r, wide, record, home)
         return r.finish()
 

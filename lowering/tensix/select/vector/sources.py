@@ -23,10 +23,19 @@ from ....chunks import ceil_div, ceil_log2
 from ...builder.kernel import Buffer, Compute, Mover
 from ...builder.tiles import offset_in_tile
 from ...keys import LOW_HALF
+from ...sfpu.allocation import Place
 from ...sfpu.builder import RoutineBuilder, Vector
 from ..selection import Selection
 from .dst import OCTETS, Transport, join_halves, transposed_vector
 from .records import WORD_POSITIONS, Label, Records
+
+
+def is_height(selection: Selection, height: int) -> bool:
+    """Whether bands of so many rows fill a tile evenly, and can be read from DRAM."""
+    is_aligned = (
+        height * FACE * selection.element.element_bytes >= selection.chip.dram_read_alignment
+    )
+    return 0 < height <= TILE and TILE % height == 0 and is_aligned
 
 
 @dataclass(frozen=True)
@@ -65,7 +74,9 @@ class Bands:
         """The row of tiles that holds a band, and the band's first row in it."""
         if self.count == 1 or self.height == TILE:
             return band, 0
-        return named("tile_row", band // 2), named("top", band % 2 * FACE)
+        return named("tile_row", band // self.pieces), named(
+            "top", band % self.pieces * self.height
+        )
 
 
 @dataclass(frozen=True)
@@ -97,10 +108,9 @@ class Staging:
         low = r.and_(r.constant(8), r.shift(r.twice_the_lane, -1))
         return r.or_(low, r.shift(r.twice_the_lane, -5))
 
-    def load(self, r: RoutineBuilder, at: int, plane: bool = False) -> Vector:
-        """The f32 bits of a vector. With `plane`, a parameter chooses between two octets."""
-        x = r.load(r.parameter("plane").shifted(at) if plane else at)
-        return r.shift(x, 16) if self.in_low_halves else x
+    def load(self, r: RoutineBuilder, at: int) -> Vector:
+        """The f32 bits of a vector."""
+        return r.shift(r.load(at), 16 * self.in_low_halves)
 
 
 @cache
@@ -122,7 +132,7 @@ class Tiles:
 
     selection: Selection
     bands: Bands
-    depth: int = 4
+    depth: int = 8
     """How many units wait in L1."""
 
     @property
@@ -167,10 +177,11 @@ class Tiles:
                 b.read(b.in_tile(x, page, top * TILE * size), to + piece * half, half)
             else:
                 start = named("start", to + offset_in_tile(piece * height, 0) * size)
+                within = offset_in_tile(top, 0) * size
                 for face in (0, FACE * FACE * size):
-                    b.read(b.in_tile(x, page, face), start + face, height * FACE * size)
+                    b.read(b.in_tile(x, page, within + face), start + face, height * FACE * size)
 
-    def load(self, b: Compute, tile: int) -> None:
+    def load(self, b: Compute, tile: Scalar) -> None:
         with b.consuming(self.buffer, self.pages):
             if not self.staging.interleaved:
                 b.transpose(self.buffer, 0, tile)
@@ -201,7 +212,8 @@ class Numbering:
 
     def start(self, octet: int) -> int:
         """How far from the unit's first position the octet's own lies."""
-        return 0 if self.height == TILE else octet // 2 * FACE // self.height * self.piece_span
+        first_row = octet // 2 * FACE + octet % 2
+        return first_row // self.height * self.piece_span
 
     def lanes(self, r: RoutineBuilder, tile: int, octet: int) -> tuple[Vector, Vector]:
         """The positions of an octet's first vector, less `start`; and those less the row's end."""
@@ -226,20 +238,14 @@ class Encoder:
     """Makes the records of a unit, within one routine."""
 
     def __init__(
-        self,
-        r: RoutineBuilder,
-        records: Records,
-        numbering: Numbering,
-        tile: int,
-        plane: bool = False,
+        self, r: RoutineBuilder, records: Records, numbering: Numbering, tile: int
     ) -> None:
-        self.r, self.records, self.numbering = r, records, numbering
-        self.tile, self.plane = tile, plane
+        self.r, self.records, self.numbering, self.tile = r, records, numbering, tile
         self._lanes: dict[int, tuple[Vector, Vector]] = {}
 
     def element(self, octet: int, slot: int) -> Vector:
         staging = self.numbering.staging
-        return staging.load(self.r, address(self.tile, staging.vector(octet, slot)), self.plane)
+        return staging.load(self.r, address(self.tile, staging.vector(octet, slot)))
 
     def encode_uniform(self, x: Vector, position: int) -> Vector:
         """The record of a vector whose lanes all have one position."""
@@ -248,30 +254,35 @@ class Encoder:
         return self.records.encode(self.r, x, label)
 
     def record(self, octet: int, slot: int) -> Vector:
-        r, records, numbering = self.r, self.records, self.numbering
-        offset = numbering.start(octet) + numbering.staging.position(slot)
-        labels, excess = self._numbers(octet)
-        label: Label = labels
-        if records.HAS_POSITION:
-            label = r.iadd(labels, -offset if records.counts_down else offset)
-        record = records.encode(r, self.element(octet, slot), label)
-        self.mask(record, excess, offset)
+        label = self._label(octet, slot)
+        record = self.records.encode(self.r, self.element(octet, slot), label)
+        self._mask(self.records.parts(record), octet, slot)
         return record
 
-    def key(self, octet: int, slot: int) -> Vector:
-        offset = self.numbering.start(octet) + self.numbering.staging.position(slot)
-        key = self.records.key(self.r, self.element(octet, slot))
-        if self.numbering.masks:
-            self.mask(key, self._numbers(octet)[1], offset)
-        return key
+    def words(self, x: Vector, octet: int, slot: int) -> Sequence[Vector]:
+        """The record of the elements `x`, for a routine whose swaps are not paired."""
+        words = self.records.words(self.r, x, self._label(octet, slot))
+        self._mask(words, octet, slot)
+        return words
 
-    def mask(self, record: Vector, excess: Vector, offset: int) -> None:
+    def _offset(self, octet: int, slot: int) -> int:
+        return self.numbering.start(octet) + self.numbering.staging.position(slot)
+
+    def _label(self, octet: int, slot: int) -> Label:
+        if not self.records.HAS_POSITION:
+            return Place(0)
+        offset = self._offset(octet, slot)
+        return self.r.iadd(self._numbers(octet)[0], -offset if self.records.counts_down else offset)
+
+    def _mask(self, words: Sequence[Vector], octet: int, slot: int) -> None:
+        """Makes padding of the records that lie past the end of their rows."""
         if self.numbering.masks:
+            excess, offset = self._numbers(octet)[1], self._offset(octet, slot)
             excess = self.r.iadd(excess, offset) if offset >= 1 << 11 else excess
             with self.r.narrowing():
                 addend = 0 if offset >= 1 << 11 else offset
                 self.r.emit(ops.IntegerAddOp, "imm_gte0", self.r.fresh(), excess, imm=addend)
-                self.records.pad(self.r, record)
+                self.records.pad(self.r, words)
 
     def _numbers(self, octet: int) -> tuple[Vector, Vector]:
         key = octet if self.numbering.differs_by_octet else 0
@@ -361,7 +372,7 @@ class Source(ABC):
     def read(self, b: Mover, tensors: Sequence[SSAValue], band: Scalar, unit: Scalar) -> None: ...
 
     @abstractmethod
-    def load(self, b: Compute, unit: Scalar, tile: int) -> None: ...
+    def load(self, b: Compute, unit: Scalar, tile: Scalar) -> None: ...
 
 
 class Elements(Source):
@@ -378,5 +389,5 @@ class Elements(Source):
         with b.filling(self.tiles.buffer, self.tiles.pages) as to:
             self.tiles.read(b, tensors[0], band, unit * self.bands.pieces, 1, to)
 
-    def load(self, b: Compute, unit: Scalar, tile: int) -> None:
+    def load(self, b: Compute, unit: Scalar, tile: Scalar) -> None:
         self.tiles.load(b, tile)

@@ -3,32 +3,23 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, ClassVar, cast
+from typing import ClassVar
 
 from xdsl.ir import SSAValue
 
-from .....dialects.ttkernel.chips import FACE, ROUTINE_BYTES, TILE
-from ....chunks import ceil_div, next_power_of_two
 from ....host import HostBuilder
 from ....planning import Plan, Problem, Strategy, Unsupported, Wishes, agreeing
-from ...builder.kernel import Compute, Mover
 from ..selection import Selection
-from .estimates import DryCompute, DryMover
 from .results import INDICES, VALUES, allocate
 
 Keys = Mapping[str, int]
 
-_MOST_CODE_BYTES = ROUTINE_BYTES * 2 // 3
-"""This leaves room for fused row-wise work, and keeps the IR to about 8,000 lines."""
-
 
 class Design(ABC):
     """One legal way to build a selection. The same code builds its kernels and estimates them."""
-
-    selection: Selection
 
     @abstractmethod
     def build(
@@ -36,39 +27,8 @@ class Design(ABC):
     ) -> None: ...
 
     @abstractmethod
-    def estimate(self) -> float: ...
-
-    def dry_run(
-        self,
-        read: Callable[[Mover, Sequence[SSAValue]], None],
-        compute: Callable[[Compute], None],
-        write: Callable[[Mover, dict[str, SSAValue]], None],
-    ) -> tuple[DryMover, DryCompute, DryMover]:
-        chip, keys, words = self.selection.chip, self.selection.element.tile_bytes, 4 * TILE * TILE
-        read(reader := DryMover(chip), cast(Any, (keys, words)))
-        compute(computer := DryCompute(chip))
-        if computer.code_bytes > _MOST_CODE_BYTES:
-            raise Unsupported("needs too much code")
-        write(writer := DryMover(chip), cast(Any, {VALUES: keys, INDICES: words}))
-        return reader, computer, writer
-
-
-def heights(rows: int) -> list[int]:
-    """The heights of bands worth trying. Only a tensor's one band may be lower than a face."""
-    lowest = max(2, min(next_power_of_two(rows), FACE))
-    return [TILE, lowest] if lowest >= FACE // 2 else [TILE, 4 * lowest, lowest]
-
-
-def is_height(rows: int, height: int) -> bool:
-    return height in (FACE, TILE) or (height in (2, 4, 8) and rows <= height)
-
-
-def splits(cores: int, bands: int, chunks: int) -> list[int]:
-    """The numbers of cores worth giving to a band of so many chunks."""
-    most = [cores // ceil_div(bands, rounds) for rounds in (1, 2, 3, 4)]
-    fewer = [1 << n for n in range(most[0].bit_length())]
-    shares = {ceil_div(chunks, split) for split in (1, *most, *fewer) if split}
-    return sorted(ceil_div(chunks, each) for each in shares)
+    def estimate(self) -> float:
+        """Its cycles. Raises `Unsupported` if its routines do not fit a core."""
 
 
 class VectorStrategy(Strategy):

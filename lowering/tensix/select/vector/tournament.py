@@ -11,47 +11,61 @@ from typing import ClassVar
 from xdsl.ir import SSAValue
 
 from .....dialects.network.catalog import STRIP
-from .....dialects.sfpu import Routine
+from .....dialects.sfpu import Routine, address
 from .....dialects.sfpu.base import DST_TILES
-from .....dialects.ttkernel import DataFormat, costs
-from .....dialects.ttkernel.chips import TILE
+from .....dialects.ttkernel.chips import FACE, TILE
 from ....builder import Scalar, equal, named, unequal
-from ....chunks import ceil_div, ceil_log2, share
-from ....host import HostBuilder
+from ....chunks import ceil_div, ceil_log2, next_power_of_two, share
 from ...builder.kernel import Compute, KernelBuilder, Mover
-from ...builder.tiles import build_program
 from ...keys import LOW_HALF
 from ..links import Link
 from ..selection import Selection
-from .dst import SLOTS, SPARE_TILE, Transport, run
-from .estimates import DryCompute, DryMover
+from .dst import SLOTS, SPARE_TILE, run, transposed_vector
+from .estimates import DryCompute
+from .launch import DECODE, STREAM, WRITE, Launch
 from .records import WORD_POSITIONS, Records
-from .results import Results, decoding, wanted
+from .results import Results, decode, decoder, wanted
 from .runs import LaneRuns, Runs, StripRuns
-from .sources import Elements, Source
-from .strategy import Design, Keys, VectorStrategy, heights, is_height, splits
+from .sources import Elements, Source, is_height
+from .strategy import Design, Keys, VectorStrategy
 
-_STREAM = "stream the rows past the best run"
 _MOST_IN_A_LANE = 32
 _MOST_STRIPS = 4
 
 
 @cache
 def _decoding(runs: Runs, names: tuple[str, ...], first: int) -> Routine:
-    return decoding(runs.records, names, first, runs.sorted_vectors)
+    """Fills the tiles from `first` on: for each tile of records, one of each result."""
+    r = decoder(runs.records, names)
+    for tile, octet, slot, record in runs.sorted_vectors(r):
+        at = address(first + tile * len(names), transposed_vector(octet, slot))
+        decode(r, runs.records, record, {x: at + address(n) for n, x in enumerate(names)})
+    return r.finish()
 
 
-class Tournament(Design):
-    """Teams of `split` cores, the *nodes*, take a band at a time. Node 0 is the root of a tree."""
+def heights(rows: int) -> list[int]:
+    """The heights of bands worth trying."""
+    lowest = max(2, min(next_power_of_two(rows), FACE))
+    return [TILE, lowest] if lowest >= FACE // 2 else [TILE, 4 * lowest, lowest]
+
+
+def _splits(cores: int, bands: int, chunks: int) -> list[int]:
+    """The numbers of cores worth giving to a band of so many chunks."""
+    most = [cores // ceil_div(bands, rounds) for rounds in (1, 2, 3, 4)]
+    fewer = [1 << n for n in range(most[0].bit_length())]
+    shares = {ceil_div(chunks, split) for split in (1, *most, *fewer) if split}
+    return sorted(ceil_div(chunks, each) for each in shares)
+
+
+class Tournament(Launch):
+    """Each node keeps a run of its share, and node 0 is the root of a tree that merges them."""
 
     @staticmethod
     def options(selection: Selection, source: Source) -> Iterator[Keys]:
         """The keys worth trying for a source, beside those that chose it."""
         for lanes in (1, 4):
-            if (
-                trial := Tournament.of(selection, source, {"split": 1, "lanes": lanes})
-            ) is not None:
-                for split in splits(selection.chip.cores, source.bands.count, trial.chunks):
+            if trial := Tournament.of(selection, source, {"split": 1, "lanes": lanes}):
+                for split in _splits(selection.chip.cores, source.bands.count, trial.chunks):
                     yield {"split": split, "lanes": lanes}
 
     @staticmethod
@@ -60,6 +74,8 @@ class Tournament(Design):
         k, bands, split, lanes = selection.k, source.bands, keys["split"], keys["lanes"]
         if k > {1: _MOST_IN_A_LANE, 4: _MOST_STRIPS * STRIP}.get(lanes, 0):
             return None
+        if bands.height < FACE and (bands.height < 2 or bands.count > 1):
+            return None
         if selection.reduces and (lanes > 1 or (bands.height < TILE and bands.count > 1)):
             return None
         if not 1 <= split <= selection.chip.cores:
@@ -67,14 +83,13 @@ class Tournament(Design):
         design = Tournament(selection, source, split, lanes)
         fits = (
             design.runs.unit_tile + source.dst_tiles <= SPARE_TILE
-            and design.results_tile + design.result_tiles * len(wanted(selection)) <= DST_TILES
+            and design.results_tile + design.results.tiles * len(wanted(selection)) <= DST_TILES
         )
         return design if fits and split <= design.chunks else None
 
     def __init__(self, selection: Selection, source: Source, split: int, lanes: int) -> None:
-        self.selection, self.source, self.split, self.bands = selection, source, split, source.bands
-        is_short = selection.element == DataFormat.FLOAT16_B and source.positions <= WORD_POSITIONS
-        records = Records.of(selection, 1 if is_short else 2)
+        super().__init__(selection, source, split)
+        records = Records.narrowest(selection, source.positions)
         kind = LaneRuns if lanes == 1 else StripRuns
         self.runs = self.local = kind(records, selection.k, self.bands, records.WORDS)
         """The runs that cores exchange, and those that each makes of its own share."""
@@ -87,28 +102,15 @@ class Tournament(Design):
             and own < WORD_POSITIONS
         ):
             self.local = replace(self.runs, records=Records.of(selection, 1))
-        self.rounds = ceil_div(self.bands.count, selection.chip.cores // split)
-        self.teams = ceil_div(self.bands.count, self.rounds)
-        self.transport = Transport.of(selection.chip)
         self.results_tile = self.runs.unit_tile if lanes == 1 else self.runs.fresh.tile
-        self.result_tiles = ceil_div(selection.output_tiles, self.bands.sheets)
-        self.results = Results(selection, self.bands, 2 * self.result_tiles)
+        sheets = 1 if selection.reduces else self.bands.sheets
+        tiles = ceil_div(selection.output_tiles, sheets)
+        self.results = Results(selection, self.bands, tiles, TILE // sheets)
 
     @cached_property
     def link(self) -> Link:
         tiles = len(self.runs.best.word_tiles(self.runs.vectors))
         return Link(self.transport.buffer, tiles)
-
-    @contextmanager
-    def _each_band(self, b: KernelBuilder) -> Generator[tuple[Scalar, Scalar]]:
-        """Gives the core's node, and the band."""
-        team, node = 0, 0
-        if self.teams > 1:
-            team, node = b.core() // self.split, b.core() % self.split
-        elif self.split > 1:
-            node = b.core()
-        with b.strided(team, self.bands.count, self.teams, name="band") as band:
-            yield named("node", node), band
 
     @contextmanager
     def _each_child(self, b: KernelBuilder, node: Scalar) -> Generator[Scalar]:
@@ -119,8 +121,8 @@ class Tournament(Design):
                 yield distance
 
     def read(self, b: Mover, tensors: Sequence[SSAValue]) -> None:
-        with self._each_band(b) as (node, band):
-            b.phase(_STREAM)
+        with self.each_band(b) as (node, band):
+            b.phase(STREAM)
             first, end = share(self.chunks, self.split, node)
             with b.loop(first * self.runs.chunk, end * self.runs.chunk, name="unit") as unit:
                 self.source.read(b, tensors, band, unit)
@@ -130,8 +132,8 @@ class Tournament(Design):
 
     def compute(self, b: Compute) -> None:
         runs = self.runs
-        with self._each_band(b) as (node, _), b.visit():
-            b.phase(_STREAM)
+        with self.each_band(b) as (node, _), b.visit():
+            b.phase(STREAM)
             self._stream(b, node)
             if self.split > 1:
                 b.phase("merge the runs of other cores")
@@ -146,18 +148,18 @@ class Tournament(Design):
                 for routine in runs.unfoldings():
                     b.run(routine)
                     b.run(runs.keep())
-                b.phase("decode and transpose the results")
-                b.run(_decoding(runs, wanted(self.selection), self.results_tile))
-                self.results.pack(b, self.results_tile, self.result_tiles)
+                b.phase(DECODE)
+                names, first = wanted(self.selection), self.results_tile
+                b.run(_decoding(runs, names, first))
+                self.results.pack(b, range(first, first + len(names)), len(names))
 
     def _send(self, b: Compute) -> None:
         runs = self.runs
         b.phase("send the best run")
         for routine in runs.for_sending():
             b.run(routine)
-        self.transport.store(
-            b, self.link.outbox, runs.best.word_tiles(runs.vectors), runs.fresh.tile
-        )
+        best = runs.best.word_tiles(runs.vectors)
+        self.transport.store(b, [self.link.outbox], best, runs.fresh.tile)
 
     def _stream(self, b: Compute, node: Scalar) -> None:
         runs, source, records = self.local, self.source, self.local.records
@@ -173,6 +175,7 @@ class Tournament(Design):
             run(b, routine, **source.arguments(records, 0))
             return
         b.run(runs.clear())
+        b.comment("Sort each chunk of this core's share, and merge it into the best run.")
         with b.loop(first, end, name="chunk") as chunk:
             for position in range(runs.chunk):
                 unit = named("unit", chunk * runs.chunk + position)
@@ -189,47 +192,25 @@ class Tournament(Design):
             b.run(runs.widen(self.runs.records), label & LOW_HALF, label >> 16)
 
     def write(self, b: Mover, tensors: dict[str, SSAValue]) -> None:
-        with self._each_band(b) as (node, band):
+        with self.each_band(b) as (node, band):
             with b.when(unequal(node, 0)):
                 b.phase("send the best run")
                 self.link.send(b, b.core() - node + (node & (node - 1)))
             with b.otherwise():
-                b.phase("write the results")
-                self.results.write(b, tensors, band, 0, self.result_tiles)
+                b.phase(WRITE)
+                pieces = TILE // self.results.pitch
+                self.results.write(b, tensors, band, lambda tile, piece: tile * pieces + piece)
 
-    def build(
-        self, host: HostBuilder, name: str, inputs: Sequence[SSAValue], outputs: dict[str, SSAValue]
-    ) -> None:
-        build_program(
-            host,
-            name,
-            lambda b: self.read(b, inputs),
-            self.compute,
-            lambda b: self.write(b, outputs),
-            dst_full_sync_en=True,
-        ).launch(self.teams * self.split)
+    @property
+    def own_units(self) -> int:
+        return ceil_div(self.chunks, self.split) * self.runs.chunk
 
-    def _hop_cycles(self) -> float:
-        """How long a node waits for a child that ends its own merges at the same time."""
-        compute, writer = DryCompute(self.selection.chip), DryMover(self.selection.chip)
-        self._send(compute)
-        self.link.send(writer, 0)
-        return compute.cycles + writer.cycles - writer.fabric.core_latency / 2
-
-    def estimate(self) -> float:
-        reader, compute, writer = self.dry_run(self.read, self.compute, self.write)
-        fabric, cores = reader.fabric, self.teams * self.split
-        dram = (
-            reader.dram_bytes * cores + writer.dram_bytes * self.teams
-        ) / fabric.dram_bytes_per_cycle
-        first_unit = reader.phases[_STREAM] / (
-            self.rounds * ceil_div(self.chunks, self.split) * self.runs.chunk
-        )
-        hops = ceil_log2(self.split) * self._hop_cycles() if self.split > 1 else 0
-        ending = (compute.cycles - compute.phases[_STREAM]) / self.rounds + hops
-        feeding = max(reader.phases[_STREAM], dram) + ending
-        working = first_unit / self.source.batches + compute.cycles + self.rounds * hops
-        return costs.LAUNCH_CYCLES + max(feeding, working) + writer.cycles / self.rounds
+    def waiting_cycles(self) -> float:
+        """At each level, a node waits for a child that ends its own merges at the same time."""
+        if self.split == 1:
+            return 0
+        self._send(sender := DryCompute(self.selection.chip))
+        return ceil_log2(self.split) * (sender.cycles + self.transfer_cycles(self.link))
 
 
 class TournamentStrategy(VectorStrategy):
@@ -255,6 +236,6 @@ class TournamentStrategy(VectorStrategy):
                 yield {"band": height, **keys}
 
     def design(self, selection: Selection, keys: Keys) -> Design | None:
-        if not is_height(selection.rows, keys["band"]):
+        if not is_height(selection, keys["band"]):
             return None
         return Tournament.of(selection, Elements(selection, keys["band"]), keys)

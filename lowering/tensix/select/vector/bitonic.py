@@ -1,0 +1,222 @@
+"""Sorts and large k: a bitonic network over blocks in the DST of a hypercube of cores."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+from xdsl.ir import SSAValue
+
+from .....dialects.sfpu.base import DST_TILES, TILE_VECTORS
+from .....dialects.ttkernel.chips import TILE
+from ....builder import Scalar, named, unequal
+from ....chunks import ceil_div, ceil_log2, next_power_of_two
+from ...builder.kernel import Compute, KernelBuilder, Mover
+from ..links import Link
+from ..selection import Selection
+from .blocks import Block, parity
+from .dst import Area, run
+from .launch import DECODE, STREAM, WRITE, Launch
+from .records import Records
+from .results import Results, wanted
+from .sources import Elements, Source, is_height
+from .strategy import Design, Keys, VectorStrategy
+
+_MERGE = "merge with other cores"
+
+
+def heights(selection: Selection) -> list[int]:
+    """The heights of bands worth trying."""
+    highest = max(2, next_power_of_two(selection.rows))
+    return [x for x in (32, 16, 8, 4, 2, 1) if x <= highest and is_height(selection, x)]
+
+
+class Bitonic(Launch):
+    """Each node sorts a block, and each bit of the node's number adds a stage of the network.
+
+    Stages double the length of a run until it holds k records. Each later one keeps the better half
+    of two runs. Both partners compute that half, so they can share the writing of the results.
+    """
+
+    @staticmethod
+    def options(selection: Selection, source: Source) -> Iterator[Keys]:
+        """The keys worth trying for a source, beside those that chose it."""
+        most = min(selection.chip.cores, next_power_of_two(source.units))
+        splits = [1 << n for n in range(most.bit_length())]
+        # Unless it fills the chip, a team does better with more cores.
+        useful = [x for x in splits if 4 * x * source.bands.count > selection.chip.cores]
+        return ({"split": split} for split in useful or splits[-2:])
+
+    @staticmethod
+    def of(selection: Selection, source: Source, keys: Keys) -> Bitonic | None:
+        """The design with the smallest block that holds k records or the node's share, if any."""
+        split, records = keys["split"], Records.narrowest(selection, source.positions)
+        if not 1 <= split <= selection.chip.cores or split & (split - 1):
+            return None
+        tiles = min(ceil_div(selection.k, source.span), ceil_div(source.units, split))
+        block = Block(records, source.bands.height, next_power_of_two(tiles))
+        if 2 * block.dst_tiles > DST_TILES:
+            return None
+        design = Bitonic(selection, source, split, block)
+        last_unit = min(design.chunks, 2) * block.dst_tiles - records.WORDS
+        return design if last_unit + source.dst_tiles <= DST_TILES else None
+
+    def __init__(self, selection: Selection, source: Source, split: int, block: Block) -> None:
+        super().__init__(selection, source, split)
+        self.block, self.stages = block, ceil_log2(split)
+        self.chunks = ceil_div(source.units, block.tiles * split)
+        """How many blocks each node takes in."""
+        self.growing = max(ceil_log2(selection.k) - len(block.bits), 0)
+        """How many stages double the length of a run."""
+        self.link = Link(self.transport.buffer, block.dst_tiles, channels=self.stages)
+        self.kept = self.transport.buffer("kept", block.dst_tiles)
+        self.results = Results(selection, self.bands, block.tiles, self.bands.height)
+
+    @property
+    def own_units(self) -> int:
+        return self.chunks * self.block.tiles
+
+    @property
+    def writers(self) -> int:
+        return min(self.split, self.bands.pieces << self.growing)
+
+    def waiting_cycles(self) -> float:
+        layers = sum(1 + min(stage, self.growing) for stage in range(self.stages))
+        return layers and layers * self.transfer_cycles(self.link)
+
+    def _each_stage(self, b: KernelBuilder) -> Iterator[tuple[Scalar, int, bool]]:
+        """Gives a stage's bit, the number of its further layers across cores, and if it halves."""
+        yield from ((stage, stage, False) for stage in range(self.growing))
+        with b.loop(self.growing, self.stages, name="stage") as stage:
+            yield stage, self.growing, True
+
+    def _each_lower_bit(self, b: KernelBuilder, count: int) -> Iterator[Scalar]:
+        if count:
+            with b.loop(0, count, name="layer") as layer:
+                yield named("bit", count - 1 - layer)
+
+    def _each_partner(self, b: KernelBuilder) -> Iterator[tuple[Scalar, Scalar]]:
+        """Gives the core across each layer, and the bit in which the two differ."""
+        for stage, layers, _ in self._each_stage(b) if self.split > 1 else ():
+            yield b.core() ^ (1 << stage), stage
+            yield from ((b.core() ^ (1 << bit), bit) for bit in self._each_lower_bit(b, layers))
+
+    def read(self, b: Mover, tensors: Sequence[SSAValue]) -> None:
+        with self.each_band(b) as (node, band):
+            b.phase(STREAM)
+            first = named("first", node * self.own_units)
+            with b.loop(first, first + self.own_units, name="unit") as unit:
+                self.source.read(b, tensors, band, unit)
+            b.phase(_MERGE)
+            for partner, bit in self._each_partner(b):
+                self.link.receive(b, partner, bit)
+
+    def compute(self, b: Compute) -> None:
+        block, words = self.block, self.block.records.WORDS
+        with self.each_band(b) as (node, _), b.visit():
+            b.phase(STREAM)
+            self._stream(b, node)
+            b.phase(_MERGE)
+            for stage, layers, halves in self._each_stage(b) if self.split > 1 else ():
+                # The better record of two is the lesser one where runs are flipped.
+                lesser = parity(node >> (stage + 1), self.stages) if halves else (node >> stage) % 2
+                self._exchange(b, node, stage, lesser, unflips=True)
+                for bit in self._each_lower_bit(b, layers):
+                    self._exchange(b, node, bit, (node >> bit) % 2, unflips=False)
+                block.rebuild(b)
+            b.phase(DECODE)
+            second = 1 if words == 2 else block.tiles
+            tiles = dict(zip(wanted(self.selection), (0, second), strict=False))
+            block.decode(b, tiles)
+            self.results.pack(b, list(tiles.values()), words)
+
+    def _stream(self, b: Compute, node: Scalar) -> None:
+        block, fresh = self.block, self.block.dst_tiles
+        first = named("first", node * self.own_units)
+        flipped = named("flipped", parity(node, self.stages))
+        self._sort_block(b, first, 0, flipped)
+        if self.chunks == 1:
+            return
+        with b.loop(1, self.chunks, name="chunk") as chunk:
+            self._sort_block(b, first + chunk * block.tiles, fresh, 1 - flipped)
+            b.comment("Keep the better half of the best block and the fresh one.")
+            with b.loop(0, fresh, block.records.WORDS, name="tile") as tile:
+                block.keep(b, tile, fresh, flipped, unflips=True)
+            block.rebuild(b)
+
+    def _sort_block(self, b: Compute, first: Scalar, base: int, flipped: Scalar) -> None:
+        block, source, records = self.block, self.source, self.block.records
+        b.comment("Load a block, and give each key its position.")
+        with b.loop(0, block.tiles, name="n") as n:
+            unit, tile = named("unit", first + n), named("tile", base + n * records.WORDS)
+            source.load(b, unit, tile)
+            arguments = source.arguments(records, unit)
+            arguments["flipped"] = flipped ^ parity(n, ceil_log2(block.tiles))
+            for masks in source.masking(b, records, unit, self.split * self.own_units):
+                run(b, block.encoding(source.numbering(records, masks)), tile, **arguments)
+        block.sort(b, base)
+
+    def _exchange(
+        self, b: Compute, node: Scalar, bit: Scalar, lesser: Scalar, unflips: bool
+    ) -> None:
+        """One layer across cores. Both run the same comparators, so they agree about ties."""
+        block, link, words = self.block, self.link, self.block.records.WORDS
+        b.comment("Trade blocks with the partner, and keep one record of each two.")
+        whole = Area(0, words, words).word_tiles(block.tiles * TILE_VECTORS)
+        self.transport.store(b, [link.outbox, self.kept], whole, block.dst_tiles)
+        b.release()
+        b.acquire()
+        is_upper = named("is_upper", unequal((node >> bit) % 2, 0))
+        sources = (
+            b.choose(is_upper, link.inbox, self.kept),
+            b.choose(is_upper, self.kept, link.inbox),
+        )
+        with b.loop(0, block.dst_tiles, words, name="tile") as tile:
+            for first, source in zip((0, words), sources, strict=True):
+                tiles = Area(first, words, words).word_tiles(TILE_VECTORS)
+                self.transport.load(b, source, tiles, 2 * words, tile)
+            block.keep(b, tile, words, lesser, unflips)
+
+    def write(self, b: Mover, tensors: dict[str, SSAValue]) -> None:
+        with self.each_band(b) as (node, band):
+            b.phase(_MERGE)
+            for partner, bit in self._each_partner(b):
+                self.link.send(b, partner, bit)
+            b.phase(WRITE)
+            first = node % (1 << self.growing) * ((1 << len(self.block.bits)) // TILE)
+            self.results.write(
+                b,
+                tensors,
+                band,
+                lambda tile, piece: first + self.block.column(tile, piece),
+                named("copy", node >> self.growing),
+                self.split >> self.growing,
+            )
+
+
+class BitonicStrategy(VectorStrategy):
+    """A bitonic network in our own vector code, for sorts and large k.
+
+    A core takes a band of as little as one row, and lays it across all lanes, so that DST holds a
+    block of up to 4,096 records. If k records of each row fit in a block, the core streams its
+    share past the best block. If not, the whole band has to fit in the blocks of its cores. Cores
+    trade blocks along the edges of a hypercube.
+
+    Plan keys: `band`, the rows that a core takes at a time; and `split`, the cores that share them.
+    Both are powers of two.
+    """
+
+    name: ClassVar = "bitonic"
+    ops: ClassVar = ("topk", "sort")
+    KEYS: ClassVar = ("band", "split")
+    REFUSAL: ClassVar = "needs k records to fit in one DST, or a row in the DST of all cores"
+
+    def options(self, selection: Selection) -> Iterator[Keys]:
+        for height in heights(selection):
+            for keys in Bitonic.options(selection, Elements(selection, height)):
+                yield {"band": height, **keys}
+
+    def design(self, selection: Selection, keys: Keys) -> Design | None:
+        if not is_height(selection, keys["band"]):
+            return None
+        return Bitonic.of(selection, Elements(selection, keys["band"]), keys)

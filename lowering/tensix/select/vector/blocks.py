@@ -1,0 +1,291 @@
+"""A bitonic sort of the records that fill up to four tiles of DST, a *block*.
+
+A record's place in a block is a number whose bits are those of its row in a tile (r0 to r4), of its
+column (c0 to c4) and of the tile (t0 and t1). The low bits of the column tell the rows of the band
+apart, and all the others make up the record's rank in its row. A layer of the network compares the
+records that differ in one bit, so its cost depends on where that bit lies:
+
+- r2 to r4, c0, c4, t0 and t1 choose a vector. Eight registers hold three such bits at once.
+- r0 and r1 choose a row of lanes. `sfptransp` trades them for two bits of the register.
+- c1 to c3 choose a lane within that row. The tiles have to be transposed, which makes them r1 to
+  r3. So they are the rank's highest bits, which the fewest layers compare.
+
+Every comparator puts the greater record first. A run that should ascend has its records *flipped*
+instead, so that they order the other way around. At the start, a record is flipped once for each
+set bit of its rank from bit 5 up. The first layer of the stage that merges across a bit undoes that
+bit's flip.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from .....dialects.network import catalog
+from .....dialects.sfpu import Routine, address
+from .....dialects.sfpu import instructions as ops
+from .....dialects.sfpu.base import PAYLOAD, REGISTERS, TILE_VECTORS
+from ....builder import Scalar, equal
+from ....chunks import ceil_log2
+from ...builder.kernel import Compute
+from ...sfpu.builder import RoutineBuilder, Vector
+from .dst import OCTETS, SLOTS, Area, transposed_vector
+from .records import Records
+from .results import decode, decoder
+from .runs import run_network, store
+from .sources import Encoder, Numbering
+
+_STRIP_BITS = ceil_log2(catalog.STRIP)
+_VECTOR_BITS = {"c0": 1, "r2": 2, "r3": 4, "c4": 8, "r4": 16, "t0": 32, "t1": 64}
+"""What each bit that chooses a vector adds to the vector's number."""
+_ROW_BITS, _LANE_BITS = ("r0", "r1"), ("c1", "c2", "c3")
+_BY_COST = (*_ROW_BITS, "r2", "r3", "r4", "c0", "c4", "t0", "t1", *_LANE_BITS)
+_ALWAYS_AT_HAND = 4
+"""From this bit of the rank up, a layer can also run while the tiles are transposed."""
+
+
+class Layer(NamedTuple):
+    bit: str
+    unflips: bool = False
+
+    def transposed(self) -> Layer:
+        return self._replace(bit=self.bit.translate(str.maketrans("rc", "cr")))
+
+
+Sweep = tuple[Layer, ...]
+"""Layers that need each vector in a register only once. No layers stand for a transposition."""
+
+
+def parity(number: Scalar, bits: int) -> Scalar:
+    """Whether an odd number of the low `bits` bits are set."""
+    return sum(number >> bit for bit in range(bits)) % 2
+
+
+@dataclass(frozen=True)
+class Block:
+    """Its methods count tiles of DST from `base`. A tile of records takes one for each word."""
+
+    records: Records
+    height: int
+    tiles: int
+
+    @cached_property
+    def bits(self) -> list[str]:
+        """Where each bit of the rank lies, from the lowest."""
+        absent = [f"c{n}" for n in range(ceil_log2(self.height))]
+        absent += ("t0", "t1")[ceil_log2(self.tiles) :]
+        return [bit for bit in _BY_COST if bit not in absent]
+
+    @property
+    def dst_tiles(self) -> int:
+        return self.tiles * self.records.WORDS
+
+    def column(self, tile: Scalar, piece: Scalar) -> Scalar:
+        """Which 32 ranks a piece of a tile holds."""
+        place = {"t": tile, "c": piece * self.height}
+        bits = enumerate(self.bits[_STRIP_BITS:])
+        return sum((place[kind] >> int(digit)) % 2 << n for n, (kind, digit) in bits)
+
+    def encoding(self, numbering: Numbering) -> Routine:
+        """Makes a tile's records from its unit. They start flipped if `flipped` is 1."""
+        return _encoding(self.records, numbering)
+
+    def sort(self, b: Compute, base: int) -> None:
+        b.comment("Sort strips of 32 records, and merge them into one run for each row.")
+        self._on_each_tile(b, _strip_sorting(self.records), base)
+        self._run(b, _sorting(self), base)
+
+    def rebuild(self, b: Compute) -> None:
+        b.comment("The block is bitonic, so one stage of the network sorts it.")
+        self._run(b, self.stage(len(self.bits), unflips=False), 0)
+
+    def keep(self, b: Compute, tile: Scalar, distance: int, lesser: Scalar, unflips: bool) -> None:
+        """Compares a tile of records with another, and leaves one of each two in the first."""
+        with b.when(equal(lesser, 0)):
+            b.run(_keeping(self.records, distance, False, unflips), tile=tile)
+        with b.otherwise():
+            b.run(_keeping(self.records, distance, True, unflips), tile=tile)
+
+    def decode(self, b: Compute, tiles: Mapping[str, int]) -> None:
+        """Each result goes so many tiles from its records."""
+        self._on_each_tile(b, _decoding(self.records, tuple(tiles.items())), 0)
+
+    def layers(self, bits: int, unflips: bool) -> list[Layer]:
+        """Those that sort bitonic runs of `2 ** bits` records."""
+        return [Layer(self.bits[n], unflips and n == bits - 1) for n in reversed(range(bits))]
+
+    def stage(self, bits: int, unflips: bool) -> list[Sweep]:
+        layers = self.layers(bits, unflips)
+        if not (across_lanes := sum(layer.bit in _LANE_BITS for layer in layers)):
+            return _sweeps(self.records, layers)
+
+        def turning_back_after(count: int) -> list[Sweep]:
+            early = _sweeps(self.records, [layer.transposed() for layer in layers[:count]])
+            return [(), *early, (), *_sweeps(self.records, layers[count:])]
+
+        counts = range(bits - _ALWAYS_AT_HAND, across_lanes - 1, -1)
+        return min(map(turning_back_after, counts), key=len)
+
+    def _run(self, b: Compute, sweeps: Iterable[Sweep], base: int) -> None:
+        for sweep in sweeps:
+            if sweep:
+                spanned = sum(_registers(self.records, sweep)) // TILE_VECTORS
+                self._on_each_tile(b, _sweeping(self.records, sweep), base, spanned)
+            else:
+                with b.loop(base, base + self.dst_tiles, name="tile") as tile:
+                    b.transpose_dest(tile)
+
+    def _on_each_tile(self, b: Compute, routine: Routine, base: int, spanned: int = 0) -> None:
+        """A routine covers all tiles that differ in the `spanned` bits."""
+        firsts = [tile * self.records.WORDS for tile in range(self.tiles) if not tile & spanned]
+        step = firsts[1] if len(firsts) > 1 else 1
+        with b.loop(base, base + firsts[-1] + 1, step, name="tile") as tile:
+            b.run(routine, tile=tile)
+
+
+@cache
+def _sorting(block: Block) -> list[Sweep]:
+    """Every stage after the strips.
+
+    A sweep that goes on into the next stage saves loads, but is like no other sweep. Code for pairs
+    is too long for that.
+    """
+    stages = range(_STRIP_BITS + 1, len(block.bits) + 1)
+    joined = [n for n in stages if block.records.WORDS == 1 and block.bits[n - 1] not in _LANE_BITS]
+    early = _sweeps(block.records, [layer for n in joined for layer in block.layers(n, True)])
+    return [*early, *(sweep for n in stages[len(joined) :] for sweep in block.stage(n, True))]
+
+
+def _register_bits(records: Records) -> int:
+    return ceil_log2(REGISTERS if records.WORDS == 1 else PAYLOAD)
+
+
+def _sweeps(records: Records, layers: Sequence[Layer]) -> list[Sweep]:
+    """The fewest sweeps. They are cut from the end, so that all stages end in the same ones."""
+    sweeps = list[Sweep]()
+    for layer in reversed(layers):
+        longer = (layer, *sweeps[0]) if sweeps else ()
+        if longer and len({x.bit for x in longer}.difference(_ROW_BITS)) <= _register_bits(records):
+            sweeps[0] = longer
+        else:
+            sweeps.insert(0, (layer,))
+    return sweeps
+
+
+def _registers(records: Records, sweep: Sweep) -> list[int]:
+    """The bits of the vector's number in which the registers of a sweep differ."""
+    needed = [_VECTOR_BITS[layer.bit] for layer in sweep if layer.bit in _VECTOR_BITS]
+    return sorted([*dict.fromkeys([*needed, 1, 2, 4])][: _register_bits(records)])
+
+
+def _area(records: Records) -> Area:
+    return Area(0, records.WORDS, records.WORDS)
+
+
+def _over_the_tile(r: RoutineBuilder, bits: int) -> Routine:
+    """Repeats the code of the vectors that differ in `bits`, for the others of their tiles."""
+    routine, accesses = r.finish(), (ops.LoadOp, ops.StoreOp)
+    body = [
+        each._replace(imm=(each.imm or 0) + address(0, first)) if each.op in accesses else each
+        for first in range(TILE_VECTORS)
+        if not first & bits
+        for each in routine.instructions
+    ]
+    return replace(routine, body=body)
+
+
+@cache
+def _strip_sorting(records: Records) -> Routine:
+    r = records.builder("sort_strips", "Sorts the 32 records in each column of a tile.")
+    vectors = [transposed_vector(0, slot) for slot in range(SLOTS)]
+    homes = [_area(records).homes(vector, 1)[0] for vector in vectors]
+    run_network(r, records, catalog.strip_sorter(True), homes)
+    return _over_the_tile(r, vectors[-1])
+
+
+@cache
+def _sweeping(records: Records, sweep: Sweep) -> Routine:
+    bits = [layer.bit for layer in sweep]
+    about = (
+        f"Compares the records whose places differ in bit {', then '.join(bits)}."
+    )
+    r = records.builder(f"layers_{'_'.join(bits)}", about)
+    registers, values = _registers(records, sweep), list[Vector]()
+    for wire in range(1 << len(registers)):
+        vector = sum(bit for n, bit in enumerate(registers) if wire >> n & 1)
+        values.append(r.resident(*_area(records).homes(vector, 1)[0]))
+        r.settle(values[-1])
+    across_rows = False
+    for bit, unflips in sweep:
+        if across_rows != (bit in _ROW_BITS):
+            r.transpose(values)
+            across_rows = not across_rows
+        distance = 1 << (
+            _ROW_BITS.index(bit) if across_rows else registers.index(_VECTOR_BITS[bit])
+        )
+        for greater, lesser in _pairs(values, distance):
+            if unflips:
+                records.flip(r, lesser)
+            records.compare(r, greater, lesser, "vec_min_max")
+    if across_rows:
+        r.transpose(values)
+    return _over_the_tile(r, sum(registers))
+
+
+def _pairs(values: Sequence[Vector], distance: int) -> Iterator[tuple[Vector, Vector]]:
+    return ((x, values[wire + distance]) for wire, x in enumerate(values) if not wire & distance)
+
+
+@cache
+def _keeping(records: Records, distance: int, lesser: bool, unflips: bool) -> Routine:
+    kept, area = "lesser" if lesser else "greater", _area(records)
+    about = f"Keeps the {kept} of each record and the one {distance} tiles further."
+    r = records.builder(f"keep_{kept}", about + " That one is flipped first." * unflips)
+    for homes in zip(area.homes(0, 4), replace(area, tile=distance).homes(0, 4), strict=True):
+        first, second = (r.resident(*home) for home in homes)
+        if unflips:
+            records.flip(r, second)
+        records.compare(r, first, second, "vec_min_max")
+        store(r, records, second if lesser else first, homes[0])
+    return _over_the_tile(r, 3)
+
+
+@cache
+def _encoding(records: Records, numbering: Numbering) -> Routine:
+    r = RoutineBuilder("encode", "Makes records of a unit, and flips those of ascending strips.")
+    encoder, staging = Encoder(r, records, numbering, 0), numbering.staging
+    places = [(octet, slot) for octet in range(OCTETS) for slot in range(SLOTS)]
+    for place in places:
+        if (here := staging.vector(*place)) < (there := transposed_vector(*place)):
+            one, other = r.load(address(0, here)), r.load(address(0, there))
+            r.store(one, address(0, there))
+            r.store(other, address(0, here))
+    # A strip is flipped once for each set bit of its column that is a bit of the rank.
+    ranks = -numbering.height % 32
+    count = r.immediate(r.parameter("flipped"))
+    for bit in (n for n in (1, 2, 3) if ranks >> n & 1):
+        count = r.xor(count, r.shift(r.twice_the_lane, -bit))
+    is_odd = r.isub(r.constant(0), r.and_(count, r.constant(1)))
+    flips, toggled = r.and_(is_odd, r.constant(records.FLIP)), False
+    for octet, slot in places:
+        if toggled != bool(((octet // 2 * 16 + octet % 2) & ranks).bit_count() % 2):
+            flips, toggled = r.xor(flips, r.constant(records.FLIP)), not toggled
+        vector = transposed_vector(octet, slot)
+        words = encoder.words(staging.load(r, address(0, vector)), octet, slot)
+        for word in records.compared(words):
+            r.emit(ops.XorOp, "", word, flips)
+        for tile, word in enumerate(words):
+            r.store(word, address(tile, vector))
+    return r.finish()
+
+
+@cache
+def _decoding(records: Records, tiles: tuple[tuple[str, int], ...]) -> Routine:
+    r = decoder(records, (name for name, _ in tiles))
+    record = r.fresh(records.WORDS)
+    for tile, word in enumerate(records.parts(record)):
+        r.load(address(tile), word)
+    decode(r, records, record, {name: address(tile) for name, tile in tiles})
+    return _over_the_tile(r, 0)
