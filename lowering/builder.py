@@ -2,6 +2,8 @@
 
 `Int` wraps a run-time integer and overloads the operators. A plain `int` is accepted wherever an
 `Int` is, and arithmetic on plain ints stays plain, so what is constant never reaches the IR.
+Equal expressions are shared as they are built. A later `cse` would also merge constants that differ
+only in name, and the emitted source shows those names.
 """
 
 from __future__ import annotations
@@ -23,6 +25,7 @@ from xdsl.dialects.builtin import (
     i1,
 )
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.transforms.dead_code_elimination import is_trivially_dead
 from xdsl.utils.hints import isa
 
 from ..dialects import host, scalars
@@ -143,12 +146,11 @@ def named(name: str, value: Scalar) -> Scalar:
 
 
 def _is_dead(op: Operation) -> bool:
-    if isinstance(op, scf.IfOp | scf.ForOp):
-        inside = (each for region in op.regions for block in region.blocks for each in block.ops)
-        return not op.results and all(isinstance(each, scf.YieldOp) for each in inside)
     if isinstance(op, host.PhaseOp | host.CommentOp):
         return isinstance(op.next_op, (type(op), host.PhaseOp, scf.YieldOp, func.ReturnOp))
-    return op.dialect_name() == "arith" and op.results[0].first_use is None
+    if isinstance(op, arith.RemUIOp):  # xDSL does not mark it as free of effects.
+        return op.result.first_use is None
+    return is_trivially_dead(op)
 
 
 def _repeats(comment: host.CommentOp) -> bool:
