@@ -23,9 +23,10 @@ from .builder.storage import Matrix
 from .builder.writer import write_program
 from .expand_sorts import PTOExpandSortsPass
 from .layout import transpose_phase
-from .rowwise.regions import build_region
+from .rowwise.regions import build_region, region_cycles
 from .select import strategies
 from .select.manual import ElementsStrategy
+from .select.operations import chip_of
 
 
 class PTOBackend(Backend):
@@ -65,6 +66,9 @@ class PTOBackend(Backend):
         is_ours = isinstance(choice.strategy, strategies.TileStrategy)
         return is_ours, is_ours
 
+    def cycles(self, fused: rows.FusedOp, choice: Choice) -> float:
+        return region_cycles(chip_of(choice.problem), fused, choice)
+
     def build_fused(
         self,
         host: HostBuilder,
@@ -72,12 +76,8 @@ class PTOBackend(Backend):
         choice: Choice | None,
         operands: Sequence[SSAValue],
     ) -> Sequence[SSAValue]:
-        if choice is None:
-            return build_region(host, chip_for(host.part), fused, None, operands)
-        assert isinstance(choice.strategy, strategies.TileStrategy)
-        selector = choice.strategy.program(choice.problem, choice.plan.parameters)
-        chip = chip_for(host.part, choice.problem.max_cores)
-        return build_region(host, chip, fused, selector, operands)
+        chip = chip_of(choice.problem) if choice else chip_for(host.part)
+        return build_region(host, chip, fused, choice, operands)
 
     def transpose(self, host: HostBuilder, source: SSAValue) -> SSAValue:
         type = buffer_type(source)
@@ -98,6 +98,9 @@ class ManualBackend(PTOBackend):
 
     def vendor_strategies(self, problem: Problem) -> Sequence[str]:
         return [ElementsStrategy.name]
+
+    def cycles(self, fused: rows.FusedOp, choice: Choice) -> float:
+        return choice.plan.cycles
 
     def build_fused(
         self,

@@ -237,6 +237,14 @@ class TileBuilder(ABC):
             dst, src = dst.flat, src.flat
         self.vector(op, dst, src)
 
+    def copy_corner(self, dst: View, src: View) -> None:
+        """Fill the valid part of `dst` from a tile of words whose rows may have another length."""
+        src = src.valid(dst.valid_cols)
+        if dst.cols == src.cols:
+            self.copy(dst, src)
+        else:  # TMOV wants one shape, and adding 0 to an integer keeps every bit.
+            self.vector(arithmetic.TAddsOp, dst.holding(Element.I32), src.holding(Element.I32), 0)
+
     def converted(self, name: str, tile: View, element: Element) -> View:
         result = self.alloc_like(name, tile, element)
         self.copy(result, tile)

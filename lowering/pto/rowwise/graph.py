@@ -12,6 +12,7 @@ from ....dialects.pto.base import VectorOp
 from ....dialects.pto.movement import TCvtOp, TMovOp
 from ....dialects.pto.types import Element
 from ..builder.storage import Matrix, ramp
+from ..select.hooks import TileSelector
 from . import nodes
 from .nodes import Apply, Depth, Fill, Layout, Load, Node, Store, in_order
 from .tiling import BLOCK, LANES, Tiling
@@ -52,6 +53,26 @@ def width_of(*values: Value) -> int:
 def _inverse(node: Node) -> Node | None:
     """The node whose bits this one flips, if that is what it does."""
     return node.operands[0] if isinstance(node, Apply) and node.op is ops.TNotOp else None
+
+
+def _is_exact(value: Value, element: Element) -> bool:
+    """Whether an f32 is known to be one that `element` holds."""
+    match value:
+        case nodes.Round():
+            return value.element == element
+        case Load():
+            return value.matrix.element == element
+        case Fill():
+            return _is_exact(value.number, element)
+        case Apply(op=ops.TSelOp | ops.TSelsOp):
+            choices = *value.operands[1:], *([] if value.scalar is None else [value.scalar])
+            return all(_is_exact(x, element) for x in choices)
+        case Apply(op=ops.TMulsOp, takes=Element.F32, scalar=-1):
+            return _is_exact(value.operands[0], element)
+        case Node():
+            return False
+        case _:
+            return isinstance(value, float) and (value == 0.0 or not math.isfinite(value))
 
 
 class Graph:
@@ -212,6 +233,9 @@ class Graph:
         first = self.add(Load(1, (), matrix, Layout.BATCH))
         return self.add(nodes.Pick(1, (first, self.widened(0, 1))))
 
+    def rounded(self, x: Node, element: Element) -> Node:
+        return x if _is_exact(x, element) else self.add(nodes.Round(x.width, (x,), element))
+
     def store(self, value: Value, matrix: Matrix, width: int) -> Store:
         if isinstance(value, nodes.Round) and value.element == matrix.element:
             (value,) = value.operands
@@ -308,6 +332,15 @@ class Graph:
         return self.gather(
             x, self.arithmetic(ADD, I32, self._ramp(size), start) if size > 1 else start
         )
+
+    def best(
+        self, selector: TileSelector, keys: Node, k: int, used: tuple[bool, bool]
+    ) -> list[Node]:
+        """Those of the values and the indices that are `used`."""
+        # A single result is taken from a pair, since a selection gives each row a row of its own.
+        selection = nodes.Select(max(k, 2), (keys,), selector, used)
+        selection.outputs += (nodes.Output(selection.width, (selection,)) for x in used if x)
+        return [self.slice(output, 0, k) for output in selection.outputs]
 
     def repeat(
         self,

@@ -1,6 +1,6 @@
 """Writes the steps of a schedule as tile ops."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ....dialects.pto import arithmetic as ops
 from ....dialects.pto.movement import TColExpandOp, TCvtOp, TExpandsOp, TMovOp
@@ -8,12 +8,13 @@ from ....dialects.pto.sync import Pipe
 from ...builder import Scalar, named
 from ...chunks import ceil_div
 from ..builder.storage import View, whole_blocks
-from ..builder.tiles import Operand, TileBuilder
+from ..builder.tiles import DoesNotFit, Operand, TileBuilder
+from ..select.hooks import TileSelection
 from . import nodes
 from .folds import REDUCTIONS, as_rows, reduce_rows, running_sums
 from .graph import F32, I32, MASK, Graph
 from .memory import Heap
-from .nodes import Apply, Depth, Node, Store
+from .nodes import Apply, Depth, Load, Node, Store, in_order
 from .schedule import Accumulate, Barrier, Block, Loop, Pass, Receive, Send, Step, schedule
 from .tiling import LANES
 from .transfers import Position, Transfers
@@ -33,25 +34,60 @@ class RowwiseKernel:
     def write(self, b: TileBuilder) -> None:
         tiling = self.tiling
         at = Position(tiling, named("part", b.core % tiling.parts))
-        writer = _StepWriter(b, at, Transfers(b, at, [self.prologue, self.body]))
+        # A load of the keys follows those of the selection's own tables, and so covers them.
+        selections = {
+            x: x.selector.prepare(b, waits=not _needs_load(x))
+            for x in self.body.steps
+            if isinstance(x, nodes.Select)
+        }
+        writer = _StepWriter(b, at, Transfers(b, at, [self.prologue, self.body]), selections)
         writer.run(self.prologue)
         first, count = b.portion(tiling.rows, tiling.groups, b.core // tiling.parts)
-        is_even = tiling.batch == 1 or tiling.rows % (tiling.groups * tiling.batch) == 0
         steps = 1 if tiling.steps == 1 else (count + (tiling.batch - 1)) // tiling.batch
         with b.loop(steps, "step") as step:
-            done = step * tiling.batch
+            done, at.rows = step * tiling.batch, tiling.batch
+            if not tiling.steps_back:
+                at.rows = named("rows", b.minimum(count - done, tiling.batch))
+            elif tiling.batch > 1:
+                done = b.minimum(done, count - tiling.batch)
             at.row = named("row", first + done)
-            at.rows = (
-                tiling.batch if is_even else named("rows", b.minimum(count - done, tiling.batch))
-            )
+            if selections:
+                b.phase("prepare")
             writer.run(self.body)
+
+
+class PieceKernel:
+    """Computes one chunk of a value at a time, within the loops of another kernel."""
+
+    def __init__(self, b: TileBuilder, graph: Graph, value: Node) -> None:
+        self._b, self._value, self._at = b, value, Position(graph.tiling, 0)
+        self._body = schedule(graph, [value], loads_ahead=True)
+        if any(isinstance(step, Send | Pass) for step in self._body.steps):
+            raise DoesNotFit("a chunk of the keys depends on other chunks")
+        self._transfers = Transfers(b, self._at, [self._body])
+
+    def write(self, dst: View, row: Scalar, chunk: Scalar) -> None:
+        self._at.row, self._at.part = row, chunk
+        writer = _StepWriter(self._b, self._at, self._transfers, {})
+        writer.run(self._body)
+        self._b.copy(dst, writer.tile_of(self._value).holding(dst.element))
+
+
+def _needs_load(node: Node) -> bool:
+    return any(isinstance(x, Load) for x in in_order([node], lambda _: True))
 
 
 class _StepWriter:
     """Gives each node a tile when it is made, and takes the tile back after its last use."""
 
-    def __init__(self, b: TileBuilder, at: Position, transfers: Transfers) -> None:
-        self.b, self.at, self.transfers = b, at, transfers
+    def __init__(
+        self,
+        b: TileBuilder,
+        at: Position,
+        transfers: Transfers,
+        selections: Mapping[nodes.Select, TileSelection],
+    ) -> None:
+        self.b, self.at, self.transfers, self._selections = b, at, transfers, selections
         self._heap = Heap(b)
         self._tiles: dict[Node, View] = {}
         self._carries: dict[Node, View] = {}
@@ -61,6 +97,9 @@ class _StepWriter:
         for step, dying in zip(block.steps, block.dying, strict=True):
             self._step(step, dying)
             self._release(dying)
+
+    def tile_of(self, node: Node) -> View:
+        return self._tiles[node]
 
     def _place(self, node: Node) -> View:
         tile = self.at.tiling.tile(_name(node), F32, node.width)
@@ -106,6 +145,8 @@ class _StepWriter:
                     b.update(how.elementwise, total, partial)
             case Loop():
                 self._loop(step)
+            case nodes.Select():
+                self._select(step)
             case _:
                 sources = [self._tiles[x] for x in step.operands if not isinstance(x, Store)]
                 in_place = isinstance(step, nodes.Combine | nodes.Scan | nodes.Round) or (
@@ -143,6 +184,28 @@ class _StepWriter:
                 b.copy(self._tiles[carried], self._tiles[update])
             self._release(loop.body.kept)
 
+    def _select(self, node: nodes.Select) -> None:
+        b, (keys,), selector = self.b, node.operands, node.selector
+        element, outputs = selector.keys.element, map(self._place, node.outputs)
+        tiles = [
+            next(outputs).holding(each) if is_used else None
+            for each, is_used in zip((element, I32), node.used, strict=True)
+        ]
+        with b.scope():
+            # The rows of a long result are further apart than the selection puts them.
+            found = [
+                b.alloc(x.name, x.element, x.rows, selector.keep)
+                if x and x.cols != selector.keep
+                else x
+                for x in tiles
+            ]
+            self._selections[node](self._tiles[keys].holding(element), *found)
+            for dst, src in zip(tiles, found, strict=True):
+                if dst and src and dst is not src:
+                    b.fill(dst, 0 if dst.element == I32 else 0.0)
+                    b.copy_corner(dst.valid(src.cols), src)
+        b.phase("finish")
+
     def _compute(self, node: Node, dst: View, *sources: View) -> None:
         b = self.b
         match node:
@@ -177,8 +240,7 @@ class _StepWriter:
             case nodes.Scan():
                 self._scan(node, dst, sources[0])
             case nodes.Leading():
-                words = dst.holding(I32)
-                b.vector(ops.TAddsOp, words, sources[0].holding(I32).valid(words.valid_cols), 0)
+                b.copy_corner(dst, sources[0])
             case nodes.Pick():
                 b.gather(dst, sources[0], sources[1].holding(I32))
             case nodes.StoredPick():

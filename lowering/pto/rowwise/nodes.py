@@ -14,6 +14,7 @@ from ....dialects.pto.arithmetic import RowExpandOp
 from ....dialects.pto.base import VectorOp
 from ....dialects.pto.types import Element
 from ..builder.storage import Matrix
+from ..select.hooks import TileSelector
 
 
 class Depth(IntEnum):
@@ -201,6 +202,14 @@ class Group(Node):
 @dataclass(eq=False)
 class Output(Node):
     """A result of its operand, which is a `Group`."""
+
+
+@dataclass(eq=False)
+class Select(Group):
+    """The best keys in each row of the operand. It has an output for each result that is `used`."""
+
+    selector: TileSelector
+    used: tuple[bool, bool]
 
 
 @dataclass(eq=False)

@@ -14,7 +14,7 @@ from ....dialects.pto.types import Element
 from ....dialects.rows.scalars import assumes_nnan, constant_of
 from ....dialects.scalars import predicate
 from .graph import ADD, DIV, F32, I32, MASK, MAX, MIN, MUL, SUB, Arithmetic, Graph, Value
-from .nodes import Apply, Node, Round
+from .nodes import Apply, Node
 
 _ARITHMETIC: dict[type[Operation], Arithmetic] = {
     arith.AddfOp: ADD,
@@ -37,7 +37,7 @@ def scalar(graph: Graph, op: Operation, operands: Sequence[Value]) -> Value:
     if (number := constant_of(result)) is not None:
         return number
     x, y = operands[0], operands[-1]
-    element = {f32: F32, i1: MASK}.get(result.type, I32)
+    element = F32 if result.type == f32 else MASK if result.type == i1 else I32
     if kind := _ARITHMETIC.get(type(op)):
         return graph.arithmetic(kind, F32, x, y)
     if unary := _UNARY.get(type(op)):
@@ -66,7 +66,7 @@ def scalar(graph: Graph, op: Operation, operands: Sequence[Value]) -> Value:
             return graph.convert(x, F32, I32)
         case arith.TruncFOp():
             tile = x if isinstance(x, Node) else graph.widened(x, 1)
-            return graph.add(Round(tile.width, (tile,), Element.of(result.type)))
+            return graph.rounded(tile, Element.of(result.type))
         case _:
             # Tiles hold 16-bit floats as f32 already, and any op may read a word as another type.
             assert isinstance(op, arith.ExtFOp | arith.BitcastOp), f"{op.name} is not in the core"

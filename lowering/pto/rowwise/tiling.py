@@ -40,6 +40,11 @@ class Tiling:
         """The most batches that a core takes."""
         return ceil_div(ceil_div(self.rows, self.groups), self.batch)
 
+    @property
+    def steps_back(self) -> bool:
+        """Whether a core's last batch can go back over rows already done, rather than be short."""
+        return self.batch <= self.rows // self.groups
+
     def chunks(self, width: int) -> int:
         return ceil_div(width, self.chunk)
 

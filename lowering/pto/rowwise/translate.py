@@ -8,6 +8,7 @@ from xdsl.ir import Operation, SSAValue
 from ....dialects import rows
 from ....dialects.tensor_ops import element_of
 from ..builder.storage import Matrix
+from ..select.hooks import TileSelector
 from .graph import F32, I32, Graph, Value
 from .nodes import Node, Store
 from .scalars import scalar
@@ -16,8 +17,10 @@ from .scalars import scalar
 class Translation:
     """`stored` gives the tensors that lie in global memory. Their ops are not translated."""
 
-    def __init__(self, graph: Graph, stored: Mapping[SSAValue, Matrix]) -> None:
-        self.graph = graph
+    def __init__(
+        self, graph: Graph, stored: Mapping[SSAValue, Matrix], selector: TileSelector | None = None
+    ) -> None:
+        self.graph, self._selector = graph, selector
         self._values: dict[SSAValue, Value] = {}
         self.bind(stored, [graph.load(m, *rows.extent_of(x)) for x, m in stored.items()])
 
@@ -35,9 +38,19 @@ class Translation:
 
     def run(self, ops: Iterable[Operation]) -> None:
         for op in ops:
-            self.bind(
-                op.results, self._repeat(op) if isinstance(op, rows.RepeatOp) else [self._one(op)]
-            )
+            match op:
+                case rows.RepeatOp():
+                    self.bind(op.results, self._repeat(op))
+                case rows.SelectOp():
+                    self._select(op)
+                case _:
+                    self.bind(op.results, [self._one(op)])
+
+    def _select(self, op: rows.SelectOp) -> None:
+        assert self._selector
+        values, indices = (x.first_use is not None for x in op.results)
+        found = self.graph.best(self._selector, self.whole(op.input), op.kept, (values, indices))
+        self.bind([x for x in op.results if x.first_use], found)
 
     def _one(self, op: Operation) -> Value:
         graph, width = self.graph, rows.extent_of(op.results[0])[1]

@@ -58,11 +58,9 @@ class TileSelection:
     sorter: Sorter
 
     def __call__(self, keys: View, values: View | None, indices: View | None) -> None:
-        """Select from a tile of `batch` × `cols`, which stays as it is."""
+        """Select from a tile of `batch` rows, which stays as it is."""
         b = self.records.b
-        self.run(
-            lambda tile: b.copy(tile, keys.valid(tile.valid_cols)), nullcontext((values, indices))
-        )
+        self.run(lambda tile: b.copy_corner(tile, keys), nullcontext((values, indices)))
 
     def run(self, load: Load, results: AbstractContextManager[Results]) -> None:
         """`results` is entered only once the tile is sorted, and may not allocate."""

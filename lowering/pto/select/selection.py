@@ -26,9 +26,10 @@ from .tree import Run, Runs, merge_tree
 
 SLOTS = record_slots(Element.F32)
 
-Prologue = Callable[[TileBuilder, int, int], Callable[[Scalar, Scalar, Scalar], View]]
-"""Computes keys that lie in no matrix. It is called once with a tile's rows and columns, and what
-it gives is then called with the first row, the first column and the valid columns of each tile."""
+Compute = Callable[[View, Scalar, Scalar], None]
+"""Writes the keys from a row and a column on into the valid columns of a tile, or into more."""
+Prologue = Callable[[TileBuilder, int, int], Compute]
+"""Makes keys that lie in no matrix. It is called once, with the rows and columns of a tile."""
 
 
 @dataclass(frozen=True)

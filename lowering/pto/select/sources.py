@@ -22,7 +22,6 @@ class Reader:
     def __init__(self, b: TileBuilder, cut: Cut, selection: Selection) -> None:
         self.b, self.cut, self.selection = b, cut, selection
         if selection.prologue:
-            b.await_loads()
             self.source = selection.prologue(b, cut.batch, cut.chunk)
         else:
             self.source = Inbox(b, selection.x, cut.batch, cut.chunk, cut.slots)
@@ -39,7 +38,7 @@ class Reader:
                 b.copy(values, loaded)
         else:
             with b.scope():
-                b.copy(values, self.source(row, col, cols).valid(cols))
+                self.source(values, row, col)
         encode_chunk(b, keys, scores, cols, self.notice)
 
 

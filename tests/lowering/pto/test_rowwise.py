@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 from rows_programs import (
     broadcasts,
@@ -16,12 +17,13 @@ from rows_programs import (
     text_of,
     whole,
 )
+from xdsl.dialects.builtin import f32
 
 from sortir import api
 from sortir.dialects.parts import Part
-from sortir.lowering.pto.rowwise import regions
+from sortir.lowering.pto.rowwise import phases, regions
 from sortir.lowering.pto.rowwise.tiling import Tiling, pitch_of
-from support import check_text, program
+from support import check_text, data, program
 
 TILINGS = {
     "batches": (11, 48, Tiling(11, 2, 4, 64)),
@@ -40,7 +42,7 @@ def test_ops_under_a_tiling(ops, tiling, monkeypatch):
     rows, width, forced = TILINGS[tiling]
     if ops is gathers and forced.chunk < width + 3 and forced.batch > 1:
         width -= 3
-    monkeypatch.setattr(regions, "tilings", lambda *_: [[forced]])
+    monkeypatch.setattr(phases, "tilings", lambda *_: [[forced]])
     body, *arrays = ops(rows, width)
     target = "a5" if (len(tiling) + len(ops.__name__)) % 2 else "a2a3"
     part = Part(target, cores=forced.groups * forced.parts)
@@ -67,6 +69,42 @@ def test_work_before_a_selection_reaches_the_work_after_it():
     x = whole(70, 20)
     kernel = check_text(text_of(body, x), "a5", x)
     assert kernel.ir.count("pto.launch") == 1
+
+
+def scratch_of(kernel):
+    """The names of the buffers that are not results."""
+    results = re.search(r"func\.return (.*) :", kernel.ir)[1].split(", ")
+    return [name for name in re.findall(r"(%\w+) = host\.alloc", kernel.ir) if name not in results]
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "k"), [((101, 20), "f32", 1), ((3, 700), "bf16", 300), ((9, 64), "i32", 5)]
+)
+def test_short_rows_stay_in_ub_around_their_selection(shape, dtype, k):
+    def body(x):
+        keys = x + 3 if dtype == "i32" else (-x.to(f32)).to(x.element)
+        values, places = keys.ranked(k=k, stable=True)
+        return [values, x.gather(places)]
+
+    if dtype == "i32":
+        x = np.random.default_rng(0).integers(-(2**31), 2**31 - 3, shape).astype(np.int32)
+    else:
+        x = data(shape, dtype, "specials")
+    if dtype == "f32":
+        x[::7, 5] = np.finfo(np.float32).min  # its negation shares a score with +inf
+    assert scratch_of(check_text(text_of(body, x), "a5" if k > 1 else "a2a3", x)) == []
+
+
+@pytest.mark.parametrize(("target", "pieces"), [("a2a3", 1), ("a5", 4)])
+def test_long_rows_are_computed_where_they_are_selected(target, pieces, monkeypatch):
+    def body(x, scale):
+        keys = ((x - x.sum()) * scale + x.columns()).named("keys")
+        return keys.ranked(k=9, stable=True)
+
+    monkeypatch.setattr(regions, "_PIECES", [pieces])
+    x, scale = whole(2, 20001), whole(2, low=1)
+    kernel = check_text(text_of(body, x, scale, part=Part(target, cores=4)), target, x, scale)
+    assert "%keys" not in scratch_of(kernel)
 
 
 def test_a_wide_row_is_shared_among_cores():
