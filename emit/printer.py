@@ -11,7 +11,7 @@ import re
 import struct
 import textwrap
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from enum import IntEnum
 from itertools import pairwise
@@ -136,7 +136,7 @@ class SourcePrinter(ABC):
         self.line(f"{self.COMMENT} {plain(text)}".rstrip())
 
     def paragraph(self, text: str, hanging: bool = False) -> None:
-        room, indent = max(96 - 4 * self._depth, 40), "      " * hanging
+        room, indent = max(96 - 4 * self._depth, 40), " " * 8 * hanging
         for row in textwrap.wrap(text, room, subsequent_indent=indent, break_on_hyphens=False):
             self.comment(row)
 
@@ -168,8 +168,7 @@ class SourcePrinter(ABC):
             if isinstance(op, host.CommentOp):
                 self._in_header.add(op)
                 self.comment("")
-                for text in op.text.data.split("\n"):
-                    self.paragraph(text, hanging=" = " in text)
+                self._comment_lines(op)
 
     @contextmanager
     def scope(self) -> Generator[None]:
@@ -184,6 +183,21 @@ class SourcePrinter(ABC):
         with self.scope():
             yield
         self._depth -= 1
+
+    @contextmanager
+    def bracketed(self, opening: str, closing: str) -> Generator[None]:
+        self.line(opening)
+        with self.indented():
+            yield
+        self.line(closing)
+
+    @contextmanager
+    def preceded_by(self, definitions: Callable[[str], str]) -> Generator[None]:
+        """Puts `definitions(text)` before the text that is printed inside, unless that is empty."""
+        start = len(self._lines)
+        yield
+        if text := definitions("\n".join(self._lines[start:])):
+            self._lines.insert(start, text)
 
     def fresh(self, hint: str, *, scope: int = -1) -> str:
         """A legal identifier, close to `hint`, that hides nothing."""
@@ -294,12 +308,15 @@ class SourcePrinter(ABC):
     def explain(self, op: host.CommentOp) -> None:
         if op not in self._in_header:
             self.gap()
-            for text in op.text.data.split("\n"):
-                self.paragraph(text, hanging=" = " in text)
+            self._comment_lines(op)
+
+    def _comment_lines(self, op: host.CommentOp) -> None:
+        for text in op.text.data.split("\n"):
+            self.paragraph(text, hanging=" = " in text)
 
     def gap(self) -> None:
-        """An empty line, unless this is the start of a block."""
-        if not re.fullmatch(r"|#if.*|.*[{:]", self._lines[-1]):
+        """An empty line, unless this is the start of a block or of a phase."""
+        if not re.fullmatch(r"|#if.*|.*([{:]|---)", self._lines[-1]):
             self.line()
 
     def steps(self, functions: Iterable[func.FuncOp]) -> None:
@@ -419,10 +436,10 @@ def _capitalized(text: str) -> str:
 def _around_arguments(text: str) -> tuple[str, list[str], str] | None:
     """`f(a, g(b));` as `f(`, the arguments and `);`, for the last call of a line of code."""
     end, depth = text.rfind(")"), 0
-    cuts = [end]
+    cuts, marks = [end], re.sub(r"(?<=\w)<[\w:, <>]*>(?=\()", lambda x: "_" * len(x[0]), text)
     for position in range(end, -1, -1):
-        depth += (text[position] in ")]}") - (text[position] in "([{")
-        if depth == 0 or (depth == 1 and text[position] == ","):
+        depth += (marks[position] in ")]}") - (marks[position] in "([{")
+        if depth == 0 or (depth == 1 and marks[position] == ","):
             cuts.insert(0, position)
         if depth == 0:
             arguments = [text[start + 1 : stop].strip() for start, stop in pairwise(cuts)]

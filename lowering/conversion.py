@@ -17,6 +17,7 @@ from ..dialects.rows.scalars import is_core
 from ..dialects.tensor_ops import element_of, shape_of, spell
 from ..passes.ranks import is_native_rank
 from ..passes.rows_fuse import split
+from .formulas import listing, name_values
 from .host import HostBuilder
 from .planner import choose, origin_of, refusal
 from .planning import Backend, Choice, Unsupported
@@ -58,6 +59,10 @@ class Conversion:
         *body, end = self.entry.body.block.ops
         for op in body:
             self.check(op)
+        if any(isinstance(op, rows.MapOp) for op in self.entry.walk()):
+            name_values(self.entry)
+            self.host.comment("\n".join(["For each row:", *(f"  {x}" for x in listing(body))]))
+        for op in body:
             selection = _selection_of(op)
             choice = selection and choose(self.backend, selection, self.part)
             self.record(op, choice)

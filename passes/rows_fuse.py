@@ -177,7 +177,9 @@ def dissolve(fused: rows.FusedOp) -> list[Operation]:
     """Replace a region by its ops, and give them."""
     values: dict[SSAValue, SSAValue] = dict(zip(fused.arguments, fused.inputs, strict=True))
     ops = [op.clone(values) for op in fused.steps]
-    Rewriter.replace_op(fused, ops, [values[x] for x in fused.yielded])
+    # Given the new ops, `replace_op` would name all their unnamed results after the first old one.
+    Rewriter.insert_op(ops, InsertPoint.before(fused))
+    Rewriter.replace_op(fused, [], [values[x] for x in fused.yielded])
     return ops
 
 

@@ -25,7 +25,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from .. import ttkernel as tt
 from ..diagnostics import op_error
-from ..host import PhaseOp
+from ..host import CommentOp
 from ..ttkernel import costs
 from . import instructions as ops
 from .base import (
@@ -114,8 +114,8 @@ class Routine:
 class RoutineOp(IRDLOperation):
     """Straight-line code for the vector unit, which `sfpu.call` runs on the math thread.
 
-    The string says what it does, and heads its function in emitted source. A `host.phase` is a
-    comment. Only DST outlasts a call.
+    The string says what it does, and heads its function in emitted source. A `host.comment` may
+    stand before any instruction. Only DST outlasts a call.
 
     1. The parameters are of type `index`, and the body has only instructions and comments.
     2. A register is written before it is read, unless it is a constant: `L9` is 0, `L10` is 1.0,
@@ -145,7 +145,7 @@ class RoutineOp(IRDLOperation):
             argument.name_hint = name
         for each in routine.body:
             if isinstance(each, str):
-                block.add_op(PhaseOp(each))
+                block.add_op(CommentOp(each))
             else:
                 offset = None if each.parameter is None else block.args[each.parameter]
                 block.add_op(each.op.of(each, offset))
@@ -155,9 +155,9 @@ class RoutineOp(IRDLOperation):
     @property
     def routine(self) -> Routine:
         body = [
-            op.label.data if isinstance(op, PhaseOp) else op.instruction
+            op.text.data if isinstance(op, CommentOp) else op.instruction
             for op in self.body.ops
-            if isinstance(op, PhaseOp | InstructionOp)
+            if isinstance(op, CommentOp | InstructionOp)
         ]
         parameters = [each.name_hint or "offset" for each in self.body.block.args]
         return Routine(self.sym_name.data, self.about.data, parameters, body)
@@ -166,12 +166,12 @@ class RoutineOp(IRDLOperation):
         if any(each.type != tt.INDEX for each in self.body.block.args):
             raise VerifyException("its parameters must be of type index")
         for op in self.body.ops:
-            if not isinstance(op, PhaseOp | InstructionOp):
+            if not isinstance(op, CommentOp | InstructionOp):
                 raise VerifyException(f"'{op.name}' is not a vector instruction")
         if fault := self.routine.first_fault():
             position, cause = fault
             raise op_error(
-                [x for x in self.body.ops if not isinstance(x, PhaseOp)][position], cause
+                [x for x in self.body.ops if not isinstance(x, CommentOp)][position], cause
             )
 
     def print(self, printer: Printer) -> None:
@@ -255,7 +255,8 @@ class CallOp(tt.CallOp):
     def own_code(self) -> tuple[object, int]:
         routine = self.routine
         computed = sum(1 for each in routine.body.block.args for _ in each.uses)
-        return routine, 4 * (len(routine.body.ops) + costs.OPS_TO_COMPUTE_AN_INSTRUCTION * computed)
+        count = sum(isinstance(op, InstructionOp) for op in routine.body.ops)
+        return routine, 4 * (count + costs.OPS_TO_COMPUTE_AN_INSTRUCTION * computed)
 
     def verify_(self) -> None:
         if (count := len(self.routine.body.block.args)) != len(self.arguments):

@@ -1,72 +1,143 @@
-"""Gathers each phase's tiles, so that its source shows the layout of UB and then just its calls."""
+"""Recovers a kernel's named buffers in UB from the addresses of its tiles.
+
+A tile that is written starts a buffer, unless it replaces an operand or has a neighbour's name. A
+tile that is only read is a view of the buffer that was last written there. Only names depend on
+this reading: every tile keeps its address.
+"""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
 
 from xdsl.dialects import arith, func
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ...dialects import host
 from ...dialects.pto.base import DestinationOp
 from ...dialects.pto.kernel import AllocTileOp
-from ...dialects.pto.types import constant_of
+from ...dialects.pto.movement import TGatherOp
+from ...dialects.pto.types import TileType, constant_of
 from ..printer import has_own_name
 
 
-class Place(NamedTuple):
+@dataclass(eq=False)
+class Buffer:
+    name: str
+    start: int
+    end: int
+    phase: str
+    """The phase that first uses it."""
+    repeats: bool = False
+    """Whether tiles move through it, so that its end is not known."""
+
+
+@dataclass(frozen=True)
+class Place:
+    buffer: Buffer
     address: int
-    tile: AllocTileOp
-    step: arith.AddiOp | None = None
-    """For a tile that moves, the op that adds `address` to the part that varies."""
-
-    @property
-    def is_fixed(self) -> bool:
-        """Whether the tile can be declared anywhere: its address and its shape are constants."""
-        return self.step is None and len(self.tile.operands) == 1
 
 
-def places_of(function: func.FuncOp) -> Mapping[Operation, Sequence[Place]]:
-    """The places of UB that each phase uses, in order. Earlier ones are the function's."""
-    found: dict[Operation, list[Place]] = defaultdict(list)
-    phases: dict[Operation, Operation] = {}
-    stepped: set[Operation] = set()
+class Layout:
+    def __init__(self, function: func.FuncOp) -> None:
+        self.buffers: list[Buffer] = []
+        self.places: dict[Operation, Place] = {}
+        """By a tile, or if that moves, by the op that adds a constant to the part that varies."""
+        self.writers: dict[AllocTileOp, AllocTileOp] = {}
+        """For a tile that is first read, the fixed tile like it through which it was written."""
+        self._written: list[tuple[Place, AllocTileOp]] = []
+        self._phase = ""
+        for op in function.walk():
+            if isinstance(op, host.PhaseOp):
+                self._phase = op.label.data
+            dst = op.dst.owner if isinstance(op, DestinationOp) else None
+            tiles = [x.owner for x in op.operands if isinstance(x.owner, AllocTileOp)]
+            read = [self._place(x, x.result.name_hint == "tmp", []) for x in tiles if x is not dst]
+            if isinstance(dst, AllocTileOp):
+                self._place(dst, True, [each for each in read if each])
+        tiles = (x for x in self.places if isinstance(x, AllocTileOp))
+        self._uses = Counter(self.key(x) for x in tiles for _ in x.result.uses)
 
-    def visit(block: Block, phase: Operation) -> None:
-        for op in block.ops:
-            phases[op] = phase = op if isinstance(op, host.PhaseOp) else phase
-            if isinstance(op, AllocTileOp):
-                if _is_bare(op.addr):
-                    found[phase].append(Place(constant_of(op.addr) or 0, op))
-                elif (step := _first_step(op.addr)) and step not in stepped:
-                    stepped.add(step)
-                    found[phases[step]].append(Place(constant_of(step.rhs) or 0, op, step))
-            for inner in (block for region in op.regions for block in region.blocks):
-                visit(inner, phase)
+    def key(self, tile: AllocTileOp) -> Hashable:
+        """Fixed tiles with equal keys can share a declaration."""
+        return self.writers.get(tile, tile).result.name_hint, _identity(tile)
 
-    visit(function.body.block, function)
-    return found
+    def needs_name(self, tile: AllocTileOp) -> bool:
+        """Not if a fixed tile is scratch, or is used once and its buffer's name says enough."""
+        name, users = tile.result.name_hint, [use.operation for use in tile.result.uses]
+        if not all(isinstance(op, DestinationOp) and not is_mask_gather(op) for op in users):
+            return True
+        is_written = any(isinstance(op, DestinationOp) and op.dst is tile.result for op in users)
+        is_new = is_written and name != self.places[tile].buffer.name
+        return name != "tmp" and (is_new or self._uses[self.key(tile)] > 1)
+
+    def _place(self, tile: AllocTileOp, is_written: bool, read: list[Place]) -> Place | None:
+        key = tile if _is_bare(tile.addr) else _first_step(tile.addr)
+        if key is None:
+            return None
+        if key not in self.places:
+            address = constant_of(tile.addr if isinstance(key, AllocTileOp) else key.rhs) or 0
+            buffer = self._buffer(tile, address, is_written, read)
+            buffer.repeats |= key is not tile
+            self.places[key] = Place(buffer, address)
+        if is_written:
+            self._written.append((self.places[key], tile))
+        return self.places[key]
+
+    def _buffer(self, tile: AllocTileOp, start: int, is_written: bool, read: list[Place]) -> Buffer:
+        name, end = tile.result.name_hint or "tile", start + _bytes(tile)
+        if name == "tmp":
+            found = [x for x in self.buffers if (x.name, x.start) == (name, start)]
+        elif is_written:
+            found = [x.buffer for x in read if x.address == start and x.buffer.name != "tmp"]
+            neighbours = (self._last_write(at, at + 1) for at in (start, start - 1))
+            found += (x[0].buffer for x in neighbours if x and x[0].buffer.name == name)
+        elif last := self._last_write(start, end):
+            place, writer = last
+            first = last if place.buffer.start <= start else self._last_write(start, start + 1)
+            found = [first[0].buffer] if first else []
+            if is_fixed(tile) and is_fixed(writer) and _identity(tile) == _identity(writer):
+                self.writers[tile] = writer
+        else:
+            found = []
+        if not is_written:  # A moving tile writes more than its first place.
+            found += (x for x in reversed(self.buffers) if x.start <= start <= x.end)
+        if not found:
+            self.buffers.append(Buffer(name, start, end, self._phase))
+            return self.buffers[-1]
+        found[0].end = max(found[0].end, end)
+        return found[0]
+
+    def _last_write(self, start: int, end: int) -> tuple[Place, AllocTileOp] | None:
+        writes = reversed(self._written)
+        return next(((x, t) for x, t in writes if start - _bytes(t) < x.address < end), None)
 
 
-def twin_of(place: Place, earlier: Sequence[Place]) -> Place | None:
-    """An earlier fixed tile of the same type and address, whose name suits this one too.
+def _bytes(tile: AllocTileOp) -> int:
+    return tile.result.type.tile.bytes
 
-    It does if the names agree, or if this tile only reads what was last put into that one.
-    """
-    tile = place.tile.result
-    around = [x for x in earlier if 0 <= place.address - x.address < x.tile.result.type.tile.bytes]
-    alike = [
-        x
-        for x in around
-        if x.is_fixed and (x.address, x.tile.result.type) == (place.address, tile.type)
-    ]
-    users = (use.operation for use in tile.uses)
-    is_written = any(isinstance(op, DestinationOp) and op.dst is tile for op in users)
-    if alike and alike[-1] is around[-1] and not is_written and tile.name_hint != "tmp":
-        return alike[-1]
-    return next((x for x in alike if x.tile.result.name_hint == tile.name_hint), None)
+
+def is_fixed(tile: AllocTileOp) -> bool:
+    """Whether the tile can be declared anywhere: its address and its shape are constants."""
+    return _is_bare(tile.addr) and len(tile.operands) == 1
+
+
+def is_mask_gather(op: Operation) -> bool:
+    """Such a call spells the types of its tiles."""
+    return isinstance(op, TGatherOp) and bool(op.mode)
+
+
+def _identity(tile: AllocTileOp) -> tuple[int | None, TileType]:
+    return constant_of(tile.addr), tile.result.type
+
+
+def fixed_tiles_from(op: Operation | None) -> Iterator[AllocTileOp]:
+    """Those from `op` to the next marker, loop or branch, which are declared together."""
+    while op and not op.regions and not isinstance(op, host.PhaseOp | host.CommentOp):
+        if isinstance(op, AllocTileOp) and is_fixed(op):
+            yield op
+        op = op.next_op
 
 
 def _is_bare(value: SSAValue) -> bool:

@@ -65,6 +65,13 @@ using Vec = Tile<TileType::Vec, T, Rows, Cols, BLayout::RowMajor, ValidRows, Val
 // A tile with one value for each row.
 template <typename T, int Rows, int ValidRows = Rows>
 using Column = Tile<TileType::Vec, T, Rows, 1, BLayout::ColMajor, ValidRows, 1>;""",
+    "view": """\
+// A tile at an address of UB, which lasts until the end of the statement.
+template <typename T>
+AICORE inline T& view(int64_t address, T&& tile = T()) {
+    TASSIGN(tile, address);
+    return tile;
+}""",
     "Window": """\
 // A rectangle of global memory: its rows and columns, and the elements from one row to the next.
 using Extent = pto::Shape<1, 1, 1, DYNAMIC, DYNAMIC>;

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from itertools import groupby
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import MemRefType, ModuleOp
@@ -16,10 +18,10 @@ from ...dialects.pto import cores, kernel, movement, sorts, sync
 from ...dialects.pto.arithmetic import CompareOp
 from ...dialects.pto.base import DestinationOp
 from ...dialects.pto.types import DYNAMIC, PtrType, TileType, constant_of
-from ..package import Package, spell
-from ..printer import Expression, aligned, callees, infix
+from ..package import Package, plain, spell
+from ..printer import Expression, aligned, callees, has_own_name, infix
 from .header import Header
-from .layout import Place, places_of, twin_of
+from .layout import Buffer, Layout, fixed_tiles_from, is_fixed, is_mask_gather
 from .names import VENDOR, PTOPrinter, element_name
 from .prelude import prelude
 
@@ -33,18 +35,19 @@ class Source(PTOPrinter):
     def __init__(self, package: Package, interface: Header) -> None:
         super().__init__()
         self._offsets = interface.offsets
-        self._places: Mapping[Operation, Sequence[Place]] = {}
+        self._layout = Layout(interface.entry)
+        self._starts: dict[Buffer, str] = {}
+        """The name of each buffer's address."""
         self._declared: set[Operation] = set()
-        """The tiles that the layout of their phase has declared."""
-        self._addresses: dict[Operation, str] = {}
-        """The name of the constant in a tile's address, by the tile or by the op that adds it."""
+        self._visible: dict[object, list[kernel.AllocTileOp]] = {}
+        """The fixed tiles that have a declaration of their own, by name, address and type."""
+        self._first_views: dict[tuple[str, Buffer | None], TileType] = {}
         # Each program's kernels have a namespace of their own, so that programs link together.
         self._namespace = interface.name.replace("launch", "kernels", 1)
         self.header(package, VENDOR)
         self.lines(f'\n#include "{interface.stem}.h"')
-        start = len(self._lines)
-        self._kernels(package.module, interface.entry)
-        self._lines.insert(start, prelude(self._namespace, "\n".join(self._lines[start:])))
+        with self.preceded_by(partial(prelude, self._namespace)):
+            self._kernels(package.module, interface.entry)
         self.lines(f"}}  // namespace {self._namespace}\n")
         self._launcher(interface)
 
@@ -63,8 +66,8 @@ class Source(PTOPrinter):
         return f"Vec<{', '.join(map(str, parts))}>"
 
     def scalar(self, op: Operation, operands: Sequence[Expression]) -> Expression | None:
-        if op in self._addresses:
-            return infix(Expression(self._addresses[op]), "+", operands[0])
+        if op in self._layout.places:
+            return infix(self._address(op), "+", operands[0])
         if (found := super().scalar(op, operands)) is None:
             return None
         text = found.text.replace("std::min<", "lesser<").replace("std::max<", "greater<")
@@ -84,13 +87,11 @@ class Source(PTOPrinter):
     def _kernel(self, function: func.FuncOp, reached: Sequence[func.FuncOp]) -> None:
         """The host's pass sees the kernel with an empty body, which is all that a launch needs."""
         self.steps(reached)
-        self.comment("Each step first lays out its tiles in UB, where it may reuse what is dead.")
         name = self.symbol(function.sym_name.data)
         with self.scope():
             listed = ", ".join(f"{self.type_name(x.type)} {self.declare(x)}" for x in function.args)
             with self.compound(f"__global__ AICORE void {name}({listed})"), self._device_only():
-                self._places = places_of(function)
-                self._layout(function)
+                self._buffers(function)
                 self.block(function.body.block)
 
     @contextmanager
@@ -99,32 +100,63 @@ class Source(PTOPrinter):
         yield
         self._lines.append("#endif")
 
-    def phase(self, op: host.PhaseOp) -> None:
-        super().phase(op)
-        self._layout(op)
+    def explain(self, op: host.CommentOp) -> None:
+        super().explain(op)
+        self._fixed_tiles(op.next_op)
 
-    def _layout(self, phase: Operation) -> None:
-        """Declares the phase's fixed tiles, and names the addresses of its others."""
-        rows: dict[Place, tuple[str, str, str]] = {}
-        for place in (x for x in self._places.get(phase, ()) if self.is_used(x.tile.result)):
-            tile = place.tile.result
-            size = f"// {tile.type.tile.bytes} bytes"
-            if not place.is_fixed:
-                name = self.fresh(f"{tile.name_hint or 'tile'}_at")
-                self._addresses[place.step or place.tile] = name
-                size += ", the first of several" if place.step else ""
-                rows[place] = f"constexpr int64_t {name} = {place.address};", "", size
-                continue
-            self._declared.add(place.tile)
-            if twin := twin_of(place, [*rows]):
-                self.bind(tile, self.of(twin.tile.result))
-            else:
-                name = self.declare(tile, "tile")
-                declaration = f"{self.type_name(tile.type)} {name};"
-                rows[place] = declaration, f"TASSIGN({name}, {place.address});", size
+    def _buffers(self, function: func.FuncOp) -> None:
+        """Names the address of each buffer."""
+        self._layout, self._visible = Layout(function), {}
+        rows: list[tuple[str, ...]] = []
+        for phase, buffers in groupby(self._layout.buffers, key=lambda x: x.phase):
+            for number, buffer in enumerate(sorted(buffers, key=lambda x: x.start)):
+                name = self._starts[buffer] = self.fresh(f"{buffer.name}_at")
+                size = f"// {buffer.end - buffer.start}{'+' * buffer.repeats} bytes"
+                step = "" if number else plain(phase.replace("_", " "))
+                rows.append((f"constexpr int64_t {name}", f"= {buffer.start};", size, step))
         if rows:
-            by_address = [rows[place] for place in sorted(rows, key=lambda x: x.address)]
-            self.lines("\n".join(aligned(by_address)) + "\n")
+            self.comment(
+                "The buffers in UB, by the step that first uses them. Dead ones are reused."
+            )
+            self.lines("\n".join(aligned(rows)) + "\n")
+
+    def _address(self, op: Operation) -> Expression:
+        """Of a tile, or the constant part of it that `op` adds. A helper has no table."""
+        if not (place := self._layout.places.get(op)):
+            return self.expression(op.operands[0])
+        start, offset = Expression(self._starts[place.buffer]), place.address - place.buffer.start
+        return infix(start, "+", Expression(str(offset))) if offset else start
+
+    def _fixed_tiles(self, first: Operation | None) -> None:
+        """Declares the tiles of the calls from `first` on, so that those then stand together."""
+        rows: list[tuple[str, str]] = []
+        for op in fixed_tiles_from(first):
+            if op in self._declared or not self.is_used(op.result):
+                continue
+            self._declared.add(op)
+            type, address = self.type_name(op.result.type), self._address(op).text
+            if op in self._layout.places and not self._layout.needs_name(op):
+                self.bind(op.result, f"view<{type}>({address})")
+                continue
+            alike = self._visible.setdefault(self._layout.key(op), [])
+            twins = (x for x in alike if x.parent and x.parent.is_ancestor(op))
+            if twin := next(twins, None):
+                self.bind(op.result, self.of(twin.result))
+                continue
+            alike.append(op)
+            name = self._declare_tile(op)
+            rows.append((f"{type} {name};", f"TASSIGN({name}, {address});"))
+        for row in aligned(rows):
+            self.line(row)
+
+    def _declare_tile(self, op: kernel.AllocTileOp) -> str:
+        """A second view of a buffer is named for how it differs from the first."""
+        hint, type = op.result.name_hint or "tile", op.result.type
+        place = self._layout.places.get(op)
+        first = self._first_views.setdefault((hint, place and place.buffer), type)
+        name = self.fresh(f"{hint}_{_difference(type, first)}")
+        self.bind(op.result, name)
+        return name
 
     def _launcher(self, interface: Header) -> None:
         with self.scope():
@@ -154,8 +186,10 @@ class Source(PTOPrinter):
             case kernel.GetBlockIdxOp():
                 self.call("get_block_idx", result=op.result)
             case kernel.AllocTileOp():
-                if op not in self._declared:
+                if not is_fixed(op):
                     self._tile(op)
+                elif op not in self._declared:
+                    self._fixed_tiles(op)
             case kernel.MakeTensorViewOp():
                 pass
             case kernel.PartitionViewOp():
@@ -183,9 +217,9 @@ class Source(PTOPrinter):
         return self.of(value)
 
     def _tile(self, op: kernel.AllocTileOp) -> None:
-        name, sizes = self.declare(op.result, "tile"), ", ".join(self.each(op.operands[1:]))
+        name, sizes = self._declare_tile(op), ", ".join(self.each(op.operands[1:]))
         declaration = f"{self.type_name(op.result.type)} {name}{sizes and f'({sizes})'};"
-        self.call(f"{declaration} TASSIGN", name, self._addresses.get(op) or self.of(op.addr))
+        self.call(f"{declaration} TASSIGN", name, self._address(op).text)
 
     def _window(self, op: kernel.PartitionViewOp) -> None:
         view = op.matrix
@@ -199,14 +233,34 @@ class Source(PTOPrinter):
         self.statement(f"Window<{element}> {name}({start.text}, {extent}, Pitch({stride.text}))")
 
     def _tile_op(self, op: DestinationOp) -> None:
-        name, arguments = op.name.removeprefix("pto.").upper(), self.each([op.dst, *op.ins])
+        name = op.name.removeprefix("pto.").upper()
+        arguments = [self._operand(op, value) for value in (op.dst, *op.ins)]
         if isinstance(op, CompareOp):
             arguments.append(f"CmpMode::{op.mode}")
         elif isinstance(op, movement.TCvtOp):
             arguments += ["RoundMode::CAST_RINT", "SaturationMode::OFF"]
-        elif isinstance(op, movement.TGatherOp) and op.mode:
+        elif is_mask_gather(op):
             name += f"<{self._types(op.dst, *op.ins)}, MaskPattern::{op.mode}>"
         self.call(name, *arguments)
 
+    def _operand(self, op: DestinationOp, value: SSAValue) -> str:
+        """A small negative number is spelt with its sign, if the tiles have one."""
+        known = None if has_own_name(value) else constant_of(value)
+        is_signed = isinstance(op.dst.type, TileType) and op.dst.type.element_type == value.type
+        return str(known) if known and is_signed and -(2**20) < known < 0 else self.of(value)
+
     def _types(self, *tiles: SSAValue) -> str:
         return ", ".join(f"decltype({name})" for name in self.each(tiles))
+
+
+def _difference(view: TileType, first: TileType) -> str:
+    new, old = view.tile, first.tile
+    if new.col_major != old.col_major:
+        return "column" if new.col_major else "row"
+    if view.element_type != first.element_type:
+        return str(view.element_type).replace("ui", "u")
+    if new.pad != old.pad:
+        return "padded" if new.pad else "valid"
+    if (new.rows == 1) != (old.rows == 1):
+        return "flat" if new.rows == 1 else "rows"
+    return "whole" if new.is_full and not old.is_full else "part" if new.valid != old.valid else ""

@@ -82,7 +82,7 @@ class KernelPrinter(CppPrinter):
             *(_COLUMNS, _ROWS, "kernel_main", "kernels", "tt_l1_ptr", "tt_reg_ptr", "uintptr_t"),
             *("get_compile_time_arg_val", "get_common_arg_val"),
             *("TensorAccessor", "TensorAccessorArgs", "bits_of", "noc_x", "noc_y"),
-            *(routines.NAMESPACE, "Register", *(f"L{number}" for number in range(16))),
+            *routines.RESERVED,
             *(f"dst{slot}" for slot in range(16)),
         )
     )
@@ -109,7 +109,7 @@ class KernelPrinter(CppPrinter):
         self._outline_networks()
         calls = (call for call in self._kernel.calls() if isinstance(call, sfpu.CallOp))
         if called := list(dict.fromkeys(call.routine for call in calls)):
-            self._routines = routines.print_routines(self, called, tt.chip_of(function).name)
+            self._routines = routines.declare_routines(self, called)
         if helpers := callees(self._module, function):
             self.line("namespace kernels {")
             for helper in helpers:
@@ -121,6 +121,8 @@ class KernelPrinter(CppPrinter):
         with self.compound("void kernel_main()"):
             self._arguments(function.args)
             self.block(function.body.block)
+        if called:
+            routines.define_routines(self, called, tt.chip_of(function).name)
         if self._preamble:
             self._lines[start:start] = [*sorted(self._preamble), ""]
 

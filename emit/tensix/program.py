@@ -1,7 +1,6 @@
 """The Python module that allocates the results and launches the kernels through `ttnn`."""
 
-from collections.abc import Generator, Iterable, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 
 from xdsl.dialects import func
 from xdsl.ir import Operation, SSAValue
@@ -86,9 +85,9 @@ class ProgramPrinter(PythonPrinter):
         self.line(f"GRID = {self.grid}  # The columns and rows of cores that the program needs.")
         self.line(f"_ARCH = ttnn.Arch.{_ARCHS[chip.name]}")
         self.line(f"_GRID_X, _BUFFERS = {chip.grid_x}, {chip.circular_buffers}")
-        with self._bracketed("_SOURCES = {", "}"):
+        with self.bracketed("_SOURCES = {", "}"):
             self.line("name: (Path(__file__).parent / name).read_text()")
-            with self._bracketed("for name in [", "]"):
+            with self.bracketed("for name in [", "]"):
                 self.lines("\n".join(f'"{name}",' for name in self.sources))
         self.line("_CONSTANTS = {}  # By device.")
         self._tables = {
@@ -157,7 +156,7 @@ class ProgramPrinter(PythonPrinter):
                 return
             self.line("known = _CONSTANTS.get(device.id())")
             with self.compound("if not (known and all(tensor.is_allocated() for tensor in known))"):
-                with self._bracketed("known = _CONSTANTS[device.id()] = [", "]"):
+                with self.bracketed("known = _CONSTANTS[device.id()] = [", "]"):
                     for op in self._package.constants:
                         self.code(f"{self._upload(op)},")
             self.line("return known")
@@ -196,19 +195,19 @@ class ProgramPrinter(PythonPrinter):
         if self._lines[-1].strip()[:1] != "#":
             self.line()
         self.line(f"cores = _cores(origin, 0, {op.cores.value.data})")
-        with self._bracketed("_launch(", ")"):
+        with self.bracketed("_launch(", ")"):
             self.line(f"{_listed(dict.fromkeys(tensors))},")
-            with self._bracketed("cbs=[", "],"):
+            with self.bracketed("cbs=[", "],"):
                 for buffer in op.buffers:
                     size = f"pages={buffer.pages.value.data}, page_size={buffer.page_bytes}"
                     self._resource(buffer, "_buffer", f"cores, {_FORMATS[buffer.format]}, {size}")
             if op.semaphores:
-                with self._bracketed("semaphores=[", "],"):
+                with self.bracketed("semaphores=[", "],"):
                     for semaphore in op.semaphores:
                         value = semaphore.initial_value.value.data
                         arguments = f"core_ranges=cores, initial_value={value}"
                         self._resource(semaphore, "ttnn.SemaphoreDescriptor", arguments)
-            with self._bracketed("kernels=[", "],"):
+            with self.bracketed("kernels=[", "],"):
                 for kernel in op.kernels:
                     self._kernel(kernel)
 
@@ -219,7 +218,7 @@ class ProgramPrinter(PythonPrinter):
 
     def _kernel(self, op: tt.KernelOp) -> None:
         cores, whole = op.core_range, range(op.launch.cores.value.data)
-        with self._bracketed("_kernel(", "),"):
+        with self.bracketed("_kernel(", "),"):
             self.line(f'"{self._source(op)}",')
             self.line("origin,")
             part = f"_cores(origin, {cores.start}, {cores.stop})"
@@ -248,13 +247,6 @@ class ProgramPrinter(PythonPrinter):
             printer.print()
             self._files[key], self.sources[name] = name, printer.text
         return self._files[key]
-
-    @contextmanager
-    def _bracketed(self, opening: str, closing: str) -> Generator[None]:
-        self.line(opening)
-        with self.indented():
-            yield
-        self.line(closing)
 
 
 def _listed(items: Iterable[str]) -> str:

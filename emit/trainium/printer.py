@@ -1,5 +1,6 @@
 """One call of `nki.isa` for each op, with its arguments by name."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from xdsl.dialects.func import CallOp, FuncOp
@@ -7,14 +8,17 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from ...dialects import host, nisa
 from ...dialects.diagnostics import op_error
+from ...dialects.elements import F32
 from ...dialects.nisa.memory import Index
 from ...dialects.nisa.tensors import DTYPES, SPACES, AluAttr, FunctionAttr, Tensor
-from ..package import Package, storage
-from ..printer import Binding, Expression, callees, infix
+from ..package import Package, spell, storage
+from ..printer import Binding, Expression, callees, infix, needed
 from ..python import PythonPrinter
 
 VENDOR = "NKI of Neuron 2.32; `nisa.topk(sorted=True)` needs 2.33"
-_LINE = 100
+
+_CONSTANTS = {"F32_MAX": f"F32_MAX = {F32.largest!r}"}
+_LISTED_TILES = 6
 
 _PARAMETERS: dict[type[Operation], str] = {
     nisa.DmaCopyOp: "dst src",
@@ -44,11 +48,14 @@ _PARAMETERS: dict[type[Operation], str] = {
 
 
 class NkiPrinter(PythonPrinter):
-    RESERVED = ("nki", "nisa", "nl", "numpy")
+    RESERVED = ("nki", "nisa", "nl", "numpy", *_CONSTANTS)
+    PURE = (nisa.NdarrayOp, nisa.ApOp, nisa.ProgramIdOp)
 
     def __init__(self) -> None:
         super().__init__()
         self._in_kernel = False
+        self._in_hbm: set[str] = set()
+        """The names of the current kernel's tensors. A tile of the same name gets a suffix."""
         self._buffers: dict[SSAValue, str] = {}
         """What holds each of the host's allocations, once a launch has returned it."""
         self._arrays: dict[SSAValue, str] = {}
@@ -86,12 +93,13 @@ class NkiPrinter(PythonPrinter):
             self.lines("import numpy\n")
         self._arrays = {x: self.array(table, _shape(x)) for x, table in tables.items()}
         self._in_kernel = True
-        for helper in helpers:
-            self._gap()
-            self.function(helper)
-        for kernel, inputs in kernels.items():
-            self._gap()
-            self._kernel(kernel, len(inputs))
+        with self.preceded_by(lambda text: "".join(f"\n{x}" for x in needed(_CONSTANTS, text))):
+            for helper in helpers:
+                self._gap()
+                self.function(helper)
+            for kernel, inputs in kernels.items():
+                self._gap()
+                self._kernel(kernel, len(inputs))
         self._in_kernel = False
         self._gap()
         self._host(entry)
@@ -101,10 +109,12 @@ class NkiPrinter(PythonPrinter):
         self.line()
 
     def _kernel(self, kernel: FuncOp, inputs: int) -> None:
+        start = len(self._lines)
         self.line("@nki.jit")
         with self.scope():
             given = [x for x in kernel.args[:inputs] if x not in self._arrays]
             listed = ", ".join(map(self.declare, given))
+            self._in_hbm = set(self.each(given))
             with self.compound(f"def {self.symbol(kernel.sym_name.data)}({listed})"):
                 for table in (x for x in kernel.args if x in self._arrays):
                     self.call("nl.shared_constant", self._arrays[table], result=table)
@@ -112,6 +122,25 @@ class NkiPrinter(PythonPrinter):
                     self._allocate(result)
                 self.block(kernel.body.block)
                 self._return(self.each(kernel.args[inputs:]))
+        # The heading needs the names that the body has given.
+        body, self._lines = self._lines[start:], self._lines[:start]
+        self._heading(kernel)
+        self._lines += body
+
+    def _heading(self, kernel: FuncOp) -> None:
+        self.comment("Each NeuronCore runs this kernel. NKI's compiler places its buffers.")
+        self.steps([kernel])
+        buffers = [op.result for op in kernel.walk() if isinstance(op, nisa.NdarrayOp)]
+        buffers = sorted(filter(self.is_used, buffers), key=lambda x: -_bytes_across(x))
+        spaces = {x: SPACES[Tensor.of(x).space] for x in buffers}
+        rows = [(self.of(x), spell(x), spaces[x]) for x in buffers]
+        self.table("Scratch in HBM:", [row for row in rows if "hbm" in row[2]])
+        tiles = [row for row in rows if "hbm" not in row[2]]
+        self.table("The widest tiles, as partitions x elements:", tiles[:_LISTED_TILES])
+
+    def scalar(self, op: Operation, operands: Sequence[Expression]) -> Expression | None:
+        found = super().scalar(op, operands)
+        return found and found._replace(text=found.text.replace(repr(F32.largest), "F32_MAX"))
 
     def _host(self, entry: FuncOp) -> None:
         with self.scope():
@@ -179,7 +208,12 @@ class NkiPrinter(PythonPrinter):
     def _allocate(self, value: SSAValue) -> None:
         type = Tensor.of(value)
         settings = f"dtype={_dtype(type.dtype)}, buffer=nl.{SPACES[type.space]}"
-        self.define(value, f"nl.ndarray({_shape(value)}, {settings})", "tile")
+        hint = value.name_hint or "tile"
+        name = self.fresh(f"{hint}_{SPACES[type.space]}" if hint in self._in_hbm else hint)
+        if "hbm" in SPACES[type.space]:
+            self._in_hbm.add(name)
+        self.bind(value, name)
+        self.statement(f"{name} = nl.ndarray({_shape(value)}, {settings})")
 
     def _instruction(self, op: Operation) -> None:
         arguments: dict[str, str] = {}
@@ -188,6 +222,10 @@ class NkiPrinter(PythonPrinter):
                 arguments[name] = f"nl.{given.data}"
             elif given is not None:
                 arguments[name] = self.of(given)
+        for number in "01":
+            text = arguments.get(f"operand{number}", "")
+            if "bitwise" in arguments.get(f"op{number}", "") and re.fullmatch(r"-?\d{3,}", text):
+                arguments[f"operand{number}"] = hex(int(text))
         match op:
             case nisa.IotaOp():
                 arguments["pattern"] = _pattern(op.levels)
@@ -209,17 +247,7 @@ class NkiPrinter(PythonPrinter):
                 arguments["cores"] = "(0, 1)"
             case _:
                 pass
-        self._wrapped(op.name, [f"{name}={text}" for name, text in arguments.items()])
-
-    def _wrapped(self, function: str, arguments: Sequence[str]) -> None:
-        if 4 * self._depth + len(function) + sum(len(each) + 2 for each in arguments) <= _LINE:
-            self.call(function, *arguments)
-            return
-        self.line(f"{function}(")
-        with self.indented():
-            for argument in arguments:
-                self.line(f"{argument},")
-        self.line(")")
+        self.call(op.name, *(f"{name}={text}" for name, text in arguments.items()))
 
     def _view(self, op: nisa.ApOp) -> str:
         """A slice, where the pattern takes some columns of every row; else `.ap`."""
@@ -258,6 +286,11 @@ class NkiPrinter(PythonPrinter):
 def _table(value: SSAValue) -> host.ConstantOp | None:
     owner = storage(value).owner
     return owner if isinstance(owner, host.ConstantOp) else None
+
+
+def _bytes_across(buffer: SSAValue) -> int:
+    """The bytes that a tile takes in each partition."""
+    return host.size_in_bytes(host.buffer_type(buffer)) // _shape(buffer)[0]
 
 
 def _rank(value: SSAValue) -> int:

@@ -49,10 +49,14 @@ class _Request:
             shrink, factors = _constant_factors(float(op.setting("temperature")))
         else:
             # A greedy row gives weight to its maxima alone, and then draws the first of them.
-            is_warm, shrink = temperature > 0.0, (temperature > _HOT).select(_SHRINK, 1.0)
+            is_warm = (temperature > 0.0).named("is_warm")
+            shrink = (temperature > _HOT).select(_SHRINK, 1.0).named("shrink")
             with b.assuming_nnan():
                 coldness = 1.0 / (temperature.maximum(_TINY).minimum(F32_MAX) * shrink)
-            draw, factors = is_warm.select(draw, 0.0), [is_warm.select(coldness, INF)]
+            draw, factors = (
+                is_warm.select(draw, 0.0),
+                [is_warm.select(coldness, INF).named("coldness")],
+            )
         if (k := given.get("row_k")) is not None:
             k = (k > 0).select(k.to(f32), INF).named("k")
         row_p, row_min_p = given.get("row_p"), given.get("row_min_p")
@@ -146,7 +150,8 @@ def _among_all(request: _Request, logits: Value, format: FloatFormat) -> Value:
         goal = request.goal(odds.sum().named("total"))
         threshold = _threshold(logits, odds, goal, format)
         # Tokens at the threshold are equally likely, and enter in index order up to the goal.
-        is_above, is_tied = logits > threshold, logits.equals(threshold)
+        is_above = (logits > threshold).named("is_above")
+        is_tied = logits.equals(threshold).named("is_tied")
         missing = (goal - is_above.select(odds, 0.0).sum()).named("missing")
         each = is_tied.select(odds, 0.0).max().named("tied_odds")
         earlier = is_tied.to(f32).cumsum().named("ties") - 1.0
@@ -166,12 +171,12 @@ def _threshold(logits: Value, odds: Value, goal: Value, format: FloatFormat) -> 
     def reaches(level: Operand) -> Value:
         return (logits >= level).select(odds, 0.0).sum().named("mass") >= goal
 
-    is_positive = reaches(0.0)
+    is_positive = reaches(0.0).named("is_positive")
     flip = is_positive.select(0, -1 << unused, i32).named("flip")
     limit = is_positive.select(INF, -INF).named("limit")
 
     def decode(bits: Value) -> Value:
-        level = (bits ^ flip).bitcast()
+        level = (bits ^ flip).bitcast().named("level")
         return level.is_nan().select(limit, level).named("threshold")
 
     def refine(found: Value, bit: Value) -> Sequence[Value]:

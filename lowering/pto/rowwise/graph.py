@@ -22,6 +22,8 @@ NodeT = TypeVar("NodeT", bound=Node)
 Value = Node | float
 """A number stands for a tile that is full of it. It is a float for f32, and an int otherwise."""
 
+_LABELS = "name", "statement"
+"""The fields of a node that do not change what it computes."""
 _SMALL_TILE = 1024
 """A fill of up to this many elements is made once and kept. A larger one is made for each use."""
 
@@ -89,7 +91,7 @@ class Graph:
         self._spills: dict[Node, Store] = {}
 
     def add(self, node: NodeT) -> NodeT:
-        parts = (getattr(node, each.name) for each in fields(node) if each.name != "name")
+        parts = (getattr(node, each.name) for each in fields(node) if each.name not in _LABELS)
         # Numbers count by their text, which tells 0 from 0.0 and -0.0, and makes NaN equal NaN.
         key = type(node), *(repr(x) if isinstance(x, int | float) else x for x in parts)
         return cast(NodeT, self._known.setdefault(key, node))

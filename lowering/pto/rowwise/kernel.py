@@ -126,6 +126,7 @@ class _StepWriter:
 
     def _step(self, step: Step, dying: Sequence[Node]) -> None:
         b = self.b
+        b.comment(_comment(step))
         match step:
             case Receive():
                 self.transfers.receive(step, [*map(self._place, step.loads)])
@@ -295,8 +296,25 @@ class _StepWriter:
         b.broadcast(ops.TRowExpandAddOp, table, b.converted("starts", starts, F32).column)
 
 
+def _comment(step: Step) -> str:
+    match step:
+        case Receive():
+            return f"Load {', '.join(map(_name, step.loads))}."
+        case Send():
+            return f"Store {', '.join(x.matrix.name for x in step.stores)}."
+        case Barrier():
+            return "Wait until what was stored can be loaded."
+        case Pass():
+            return "Go through the row, a chunk at a time."
+        case Loop():
+            return f"Refine {', '.join(map(_name, step.repeat.carried))}."
+        case _:
+            node = step.fold if isinstance(step, Accumulate) else step
+            return str(node.statement or f"Make {_name(node)}.")
+
+
 def _name(node: Node) -> str:
-    """The name that the program gave a value, or else what made it."""
+    """The name that the program gave a value, or else what it is a step towards."""
     match node:
         case _ if node.name:
             return node.name
@@ -304,9 +322,10 @@ def _name(node: Node) -> str:
             return node.matrix.name
         case nodes.Fold() | nodes.Reduce():
             return f"row_{node.kind}"
-        case Apply() | nodes.Combine():
-            verb = node.op.name.removeprefix("pto.t").removeprefix("rowexpand")
-            return "mask" if node.is_mask else f"{verb}_result"
+        case Apply() | nodes.Combine() if node.is_mask:
+            return "mask"
+        case Apply() | nodes.Combine() | nodes.Leading() if node.statement:
+            return node.statement.name
         case _:
             return _KINDS.get(type(node), "value")
 

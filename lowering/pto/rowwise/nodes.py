@@ -13,6 +13,7 @@ from enum import Enum, IntEnum, auto
 from ....dialects.pto.arithmetic import RowExpandOp
 from ....dialects.pto.base import VectorOp
 from ....dialects.pto.types import Element
+from ...formulas import Statement
 from ..builder.storage import Matrix
 from ..select.hooks import TileSelector
 
@@ -49,6 +50,8 @@ class Node:
     operands: tuple[Node, ...]
     name: str = field(default="", kw_only=True)
     depth: Depth = field(init=False)
+    statement: Statement | None = field(default=None, init=False)
+    """The formula that the node is a part of, for the comments of emitted source."""
 
     def __post_init__(self) -> None:
         self.depth = max([self.own_depth, *(x.depth for x in self.operands)])

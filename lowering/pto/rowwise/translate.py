@@ -7,10 +7,11 @@ from xdsl.ir import Operation, SSAValue
 
 from ....dialects import rows
 from ....dialects.tensor_ops import element_of
+from ...formulas import statement_of
 from ..builder.storage import Matrix
 from ..select.hooks import TileSelector
 from .graph import F32, I32, Graph, Value
-from .nodes import Node, Store
+from .nodes import Load, Node, Store, in_order
 from .scalars import scalar
 
 
@@ -28,6 +29,8 @@ class Translation:
         for tensor, value in zip(tensors, values, strict=True):
             if self._values.setdefault(tensor, value) is value and isinstance(value, Node):
                 value.name = value.name or tensor.name_hint or ""
+                for node in in_order([value], lambda x: not (x.statement or isinstance(x, Load))):
+                    node.statement = statement_of(tensor)
 
     def whole(self, tensor: SSAValue) -> Node:
         """A tensor at its own width, which may be more than that at which it is computed."""

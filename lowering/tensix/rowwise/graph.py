@@ -19,6 +19,7 @@ from ....dialects import rows
 from ....dialects.rows.scalars import assumes_nnan, constant_of
 from ....dialects.scalars import predicate
 from ....dialects.tensor_ops import element_of
+from ...formulas import Statement, statement_of
 from ..keys import LOW_HALF, SIGN
 from ..sfpu.builder import bits
 from . import arithmetic as vector
@@ -35,6 +36,8 @@ class Node:
     """i1 for a mask. Otherwise the node is a word, whose low half is 0 if this is bf16."""
     operands: Sequence[Node] = ()
     name: str | None = field(default=None, kw_only=True)
+    statement: Statement | None = field(default=None, kw_only=True)
+    """The formula that the node is a part of, for the comments of emitted source."""
 
     @cached_property
     def body(self) -> object:
@@ -155,6 +158,14 @@ def closure(
     return list(order)
 
 
+def _explain(node: Node, value: SSAValue) -> None:
+    """Gives the statement of `value` to the nodes that were made for it."""
+    if not (node.statement or isinstance(node, Input | Constant | Carried)):
+        node.statement = statement_of(value)
+        for operand in node.operands:
+            _explain(operand, value)
+
+
 _FUNCTIONS: dict[str, Function] = {
     "arith.subf": vector.subtract,
     "arith.mulf": vector.multiply,
@@ -230,6 +241,7 @@ class GraphBuilder:
             for value, node in zip(op.results, results, strict=True):
                 self.nodes[value] = node
                 node.name = node.name or value.name_hint
+                _explain(node, value)
 
     def _tensor(self, op: Operation) -> Node:
         width = rows.extent_of(op.results[0])[1]
@@ -239,6 +251,7 @@ class GraphBuilder:
             self.nodes |= zip(op.arguments, (self.nodes[x] for x in op.inputs), strict=True)
             for step in op.steps:
                 self.nodes[step.results[0]] = self._scalar(step)
+                _explain(self.nodes[step.results[0]], step.results[0])
             return self.nodes[op.yielded[0]]
         x = self.whole(op.operands[0])
         match op:

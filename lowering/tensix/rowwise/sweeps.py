@@ -50,6 +50,11 @@ def total_slot(schedule: Schedule, sweep: Sweep, node: Reduce) -> int:
     return schedule.slot((sweep, node, Extra.RUNNING) if isinstance(node, Offset) else node)
 
 
+def _explain(r: RoutineBuilder, node: Node) -> None:
+    if node.statement:
+        r.comment(str(node.statement))
+
+
 def _typed(node: Node, words: Words) -> Value:
     return Mask(words, "lt0") if node.element == i1 else words
 
@@ -71,8 +76,7 @@ class _Scalars:
         self._values: dict[Node, Value] = {}
         for node in step.scalar_order:
             if isinstance(node, Compute) and schedule.is_computed(node, step):
-                if node.name:
-                    self.r.comment(node.name)
+                _explain(self.r, node)
                 self._values[node] = node.function(*map(self.value, node.operands))
             if node in step.scalars:
                 self.store(self.value(node), schedule.slot(node))
@@ -224,6 +228,7 @@ class _Body:
         if holder:
             places = dict.fromkeys(self._place(node, holder, column) for column in columns)
             return _typed(node, Words(r, [self._resident(place) for place in places]))
+        _explain(r, node)
         if isinstance(node, Column):
             first = self._read((self.sweep, Extra.COLUMN))
             return Words(r, [_vector(first + column if column else first) for column in columns])
@@ -268,6 +273,7 @@ class _Body:
     def _reduce(self, terms: Mapping[Reduce, Vector], column: int) -> None:
         r, joined = self.r, list[Reduce]()
         for node, term in terms.items():
+            _explain(r, node)
             if node in self._totals:
                 joined.append(node)
             elif self.code.segment(node) <= self.code.stride:

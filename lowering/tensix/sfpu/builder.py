@@ -99,7 +99,11 @@ class RoutineBuilder:
         return Place(0, self._parameters.index(name))
 
     def comment(self, text: str) -> None:
-        self._steps.append(text)
+        """Explains what follows, unless the last comment says the same. It changes no code."""
+        if self._steps and isinstance(self._steps[-1], str):
+            self._steps.pop()
+        if text != next((x for x in reversed(self._steps) if isinstance(x, str)), None):
+            self._steps.append(text)
 
     def emit(
         self,

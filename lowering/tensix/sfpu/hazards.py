@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from itertools import islice
 
 from ....dialects.sfpu import Instruction
 from ....dialects.sfpu import instructions as ops
@@ -54,9 +55,8 @@ def _take(waiting: deque[Instruction | str], position: int) -> Instruction:
 
 def _first_that_may_follow(before: Instruction, waiting: deque[Instruction | str]) -> int | None:
     read, written, stores = set[int](), set[int](), False
-    for position, each in zip(range(_LOOK_AHEAD), waiting, strict=False):
-        if isinstance(each, str):
-            return None
+    instructions = ((n, x) for n, x in enumerate(waiting) if not isinstance(x, str))
+    for position, each in islice(instructions, _LOOK_AHEAD):
         is_fence = each.form.sets_flags or each.op in (ops.SwapOp, ops.TransposeOp, ops.ConfigureOp)
         depends = (
             is_fence

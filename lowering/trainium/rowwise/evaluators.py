@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 
 from xdsl.dialects.builtin import f32
@@ -13,6 +14,7 @@ from ....dialects.nisa.chip import LANES, Chip
 from ....dialects.nisa.tensors import Alu, ui32
 from ....dialects.tensor_ops import element_of
 from ...builder import Scalar
+from ...formulas import comment_on, statement_of
 from ..builder.estimator import estimate
 from ..builder.folding import IDENTITY, Folding, folded_width
 from ..builder.instructions import NkiBuilder
@@ -39,7 +41,7 @@ def inputs_of(op: Operation) -> list[SSAValue]:
 
 
 def _name(value: SSAValue) -> str:
-    return value.name_hint or "tile"
+    return value.name_hint or statement_of(value).name
 
 
 class Evaluator(ABC):
@@ -52,20 +54,33 @@ class Evaluator(ABC):
         self.partitions, self.batch = partitions, batch
         self.maps = MapBuilder(nki, partitions, batch)
         self.tiles: dict[SSAValue, Tile] = {}
+        self._comment = ""
 
     def get(self, value: SSAValue) -> Tile:
         if value not in self.tiles:
             op = value.owner
             if value in self.stored:
                 self.tiles[value] = self.load(value)
-            elif isinstance(op, rows.MapOp):
-                self.tiles[value] = self.maps.build(op, [self.get(x) for x in op.inputs])
             elif isinstance(op, rows.RepeatOp):
                 self._repeat(op)
+            elif isinstance(op, rows.MapOp):
+                with self.explained(comment_on(op)):
+                    self.tiles[value] = self.maps.build(op, [self.get(x) for x in op.inputs])
             else:
                 assert isinstance(op, Operation)
-                self.tiles[value] = self.compute(op)
+                with self.explained(comment_on(op)):
+                    self.tiles[value] = self.compute(op)
         return self.tiles[value]
+
+    @contextmanager
+    def explained(self, comment: str) -> Generator[None]:
+        """Heads the instructions with a comment, and then returns to the one that was in force."""
+        outer, self._comment = self._comment, comment
+        self.nki.comment(comment)
+        yield
+        self._comment = outer
+        if outer:
+            self.nki.comment(outer)
 
     def dense(self, value: SSAValue) -> Tile:
         """The value in its own type and at its whole width."""
@@ -138,7 +153,9 @@ class WholeRows(Evaluator):
 
     def store(self, outputs: Outputs) -> None:
         for value, matrix in outputs:
-            self.nki.dma(self._place(matrix, self.first, self.batch), self.dense(value).spread())
+            with self.explained(f"Store {_name(value)}."):
+                tile = self.dense(value).spread()
+                self.nki.dma(self._place(matrix, self.first, self.batch), tile)
 
     def compute(self, op: Operation) -> Tile:
         nki, width = self.nki, width_of(op.results[0])
@@ -263,7 +280,9 @@ class FoldedRows(Evaluator):
 
     def store(self, outputs: Outputs) -> None:
         def put(value: SSAValue, matrix: Matrix) -> None:
-            self.folding.store(matrix, self.first, *self._extent(value), self.dense(value).spread())
+            with self.explained(f"Store {_name(value)}."):
+                tile = self.dense(value).spread()
+                self.folding.store(matrix, self.first, *self._extent(value), tile)
 
         if wide := [(value, matrix) for value, matrix in outputs if matrix.width > 1]:
             for _ in self._sweep([value for value, _ in wide]):

@@ -17,6 +17,7 @@ from ....dialects import rows
 from ....dialects.nisa.tensors import Alu, Function, ui16
 from ....dialects.rows.scalars import constant_of
 from ....dialects.scalars import predicate
+from ...formulas import statement_of
 from ..builder.instructions import NkiBuilder, Step
 from ..builder.tiling import Tile
 from ..builder.views import View
@@ -82,7 +83,7 @@ class MapBuilder:
     def build(self, op: rows.MapOp, operands: Sequence[Tile]) -> Tile:
         """The result may be narrower than the op's, which then repeats each of its elements."""
         self._terms = dict(zip(op.arguments, operands, strict=True))
-        self._name = op.result.name_hint or "tile"
+        self._name = op.result.name_hint or statement_of(op.result).name
         return self._tile(self._term(op.yielded[0]), op.yielded[0].type)
 
     def new(self, name: str, width: int, dtype: Attribute) -> Tile:
@@ -220,7 +221,8 @@ class MapBuilder:
         if dtype == f32 and (x, y) == (1, 0):
             return mask
         nki, width = self._nki, math.lcm(*map(_width, (mask, x, y)))
-        holds = self._cast(mask, _MASK).retyped(ui16).spread(width)
+        name, self._name = self._name, "mask"
+        holds, self._name = self._cast(mask, _MASK).retyped(ui16).spread(width), name
         if dtype == f32 and (self._is_scalar(x) or self._is_scalar(y)):
             reverse = not self._is_scalar(y) or (self._is_scalar(x) and not isinstance(y, float))
             kept, other = self._tile(y if reverse else x), self._scalar(x if reverse else y)

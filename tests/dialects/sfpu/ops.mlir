@@ -2,8 +2,8 @@
 
 // CHECK: sfpu.routine @mix(%at, %position) "Uses every form of argument." {
 sfpu.routine @mix(%at, %position) "Uses every form of argument." {
-  // CHECK-NEXT: host.phase "load"
-  host.phase "load"
+  // CHECK-NEXT: host.comment "load"
+  host.comment "load"
   // CHECK-NEXT: sfpu.sfpload(L0, int32, %at + -2)
   sfpu.sfpload(L0, int32, %at + -2)
   // CHECK-NEXT: sfpu.sfploadi(L0, lower, %position + 3)

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,9 @@ from sortir import api
 from sortir.api.frontends import read_module
 from sortir.api.kernel import pipeline_for
 from sortir.api.registry import new_context
+from sortir.dialects.pto.base import DestinationOp
+from sortir.dialects.pto.kernel import AllocTileOp
+from sortir.dialects.pto.types import constant_of
 from sortir.emit.package import Package
 from sortir.emit.pto import emit
 from support import program
@@ -45,18 +49,46 @@ def test_each_op_is_one_call(op, shape, settings):
     calls = re.findall(r"^ +(T[A-Z0-9_]+|\w+_flag|barrier)[(<]", kernels, re.MULTILINE)
     assert [call.lower() for call in calls] == expected
 
+    # However a tile is named or shared, each call gets it at the address that the IR has.
+    ops = (op for op in module.walk() if isinstance(op, DestinationOp))
+    for op, found in zip(ops, addresses_in_calls(kernels), strict=True):
+        tiles = [x.owner for x in op.operands if isinstance(x.owner, AllocTileOp)]
+        assert Counter(found) == Counter(constant_of(tile.addr) for tile in tiles), op
+
+
+def addresses_in_calls(source):
+    """For each tile op, the address of each of its tiles, or None if that varies."""
+    starts, tiles = {}, {}
+
+    def address(text):
+        found = re.fullmatch(r"(\w+)(?: \+ (\d+))?", text)
+        return starts[found[1]] + int(found[2] or 0) if found and found[1] in starts else None
+
+    for statement in re.sub(r"//.*", "", source).split(";"):
+        if found := re.search(r"constexpr int64_t (\w+) += (\d+)", statement):
+            starts[found[1]] = int(found[2])
+        elif found := re.search(r"TASSIGN\(\s*(\w+),\s*(.*)\)", statement, re.DOTALL):
+            tiles[found[1]] = address(found[2])
+        elif found := re.search(r"\bT[A-Z0-9_]+(?:<.*?>)?\((.*)\)", statement, re.DOTALL):
+            views = re.findall(r">\((.*?)\)", found[1])
+            yield [
+                *map(address, views),
+                *(tiles[x] for x in re.findall(r"\w+", found[1]) if x in tiles),
+            ]
+
 
 def test_the_spelling_of_calls(tmp_path):
     text = sources(program("topk", (3, 600), "bf16", k=9), tmp_path, "a2a3", "vendor")["kernel.cpp"]
     for pattern in (
         r"// Target: a2a3, with pto-isa \w+\n// Op and plan: topk 3x600xbf16 k=9: isa_topk ",
-        r"Vec<bfloat16_t, 1, 608, 1, 600> x_in; +TASSIGN\(x_in, \d+\); +// 1216 bytes",
+        r"constexpr int64_t x_in_at += \d+; +// 1216 bytes",
+        r"Vec<bfloat16_t, 1, 608, 1, 600> x_in; +TASSIGN\(x_in, x_in_at\);",
         r"Window<bfloat16_t> x_part\(x \+ core \* 600, Extent\(1, 600\), Pitch\(600\)\);",
-        r"Vec<float, 1, 608, 1, 608, PadValue::Min> ",
+        r"TFILLPAD_INPLACE\(view<Vec<float, 1, 608, 1, 608, PadValue::Min>>\(scores_at\), ",
         r"TCVT\(scores\w*, x_in\w*, RoundMode::CAST_RINT, SaturationMode::OFF\);",
         r"TCMPS\(numbers\w*, scores\w*, -__builtin_inff\(\), CmpMode::GE\);",
         r"TMRGSORT\(merged, runs, 64\);",
-        r"merge_runs\(merged\w*, tmp\w*, run\w*, run\w*\);",
+        r"merge_runs\(\s*merged\w*, view<Vec<float, 1, 64>>\(tmp_at\w*\), view<",
         r"TGATHER<decltype\(indices_out\), decltype\(sorted\w*\), MaskPattern::P1010>",
         r"SORTIR_LAUNCH\(select, 3, \(int32_t\*\)ramp, \(bfloat16_t\*\)x, ",
     ):

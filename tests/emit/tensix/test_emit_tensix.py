@@ -176,9 +176,11 @@ def every_call(target="wormhole"):
                 index = operand.constr.verifies([tt.INDEX])
                 operands.append(str(op.LIMITS.get(name, [1])[0]) if index else next(fits, "%x"))
         settings = ", ".join(
-            f'{name} = "{op.LIMITS[name][0]}"' if name in op.LIMITS else f"{name} = true"
+            f"{name} = true"
+            if True in op.LIMITS.get(name, [True])
+            else f'{name} = "{op.LIMITS[name][0]}"'
             for name, each in definition.properties.items()
-            if each.default_value is None
+            if each.default_value is None or True in op.LIMITS.get(name, ())
         )
         result = f"%r{n} = " * len(op.RESULT)
         kind = "reader" if op.THREADS & tt.Thread.READER else "compute"
