@@ -22,8 +22,9 @@ from .base import (
     holds,
     one_row,
     row_major,
+    static_tile,
 )
-from .chips import BLOCK_BYTES, REPEAT_BYTES
+from .chips import BLOCK_BYTES, REPEAT_BYTES, chip_of
 from .types import Element, Tile, require
 
 _ORDERED = (*NUMBERS, Element.BF16)
@@ -315,7 +316,8 @@ class CompareOp(VectorOp):
 class TCmpOp(CompareOp):
     """Compare two tiles, giving a bit for each element: `TCMP`. Only `NE` holds for NaN.
 
-    1. The sources hold f32 or f16, or on A5 bf16. A2/A3 orders no integers.
+    1. The sources hold f32 or f16, or on A5 bf16. They may hold i32 for `EQ` alone, since A2/A3
+       orders no integers.
     2. Every tile is one row, because the packing of further rows differs between targets.
     3. The mask holds ui8, and lies apart from the sources.
 
@@ -325,14 +327,19 @@ class TCmpOp(CompareOp):
     """
 
     name = "pto.tcmp"
-    ELEMENTS: ClassVar = (*FLOATS, Element.BF16)
+    ELEMENTS: ClassVar = _ORDERED
     ORDERS: ClassVar = True
     FORMS: ClassVar = ("src0 src1",)
+
+    def check(self, dst: Tile, tiles: Sequence[Tile]) -> None:
+        super().check(dst, tiles)
+        is_float = tiles[0].element != Element.I32
+        require(is_float or self.mode == "EQ", f"i32 is compared by EQ alone, not by {self.mode}")
 
 
 @irdl_op_definition
 class TCmpsOp(CompareOp):
-    """Compare a tile with a scalar: `TCMPS`. The constraints are those of `pto.tcmp`.
+    """Compare a tile of f32 or f16 with a scalar: `TCMPS`. The mask is as `pto.tcmp` writes it.
 
     ```mlir
     pto.tcmps ins(%a, %s : !tile, f32) outs(%mask : !mask) {cmpMode = "LT"}
@@ -344,9 +351,11 @@ class TCmpsOp(CompareOp):
 
 
 class SelectOp(VectorOp):
+    ELEMENTS: ClassVar[Collection[Element]] = NUMBERS
+
     def check(self, dst: Tile, tiles: Sequence[Tile]) -> None:
         mask, *sources, tmp = tiles
-        holds("dst", dst, NUMBERS)
+        holds("dst", dst, self.ELEMENTS)
         named = dict(zip(self.form[1:], sources, strict=False))
         alike(dst, **named)
         _check_mask(mask, dst)
@@ -357,7 +366,7 @@ class SelectOp(VectorOp):
 class TSelOp(SelectOp):
     """Take `src0` where the mask is set, else `src1`: `TSEL`.
 
-    1. The data are one row of f32, f16 or i32, and the mask is as `pto.tcmp` writes it.
+    1. The data are one row of f32, f16, bf16 or i32, and the mask is as `pto.tcmp` writes it.
     2. `tmp` lies apart from the other tiles.
 
     ```mlir
@@ -366,12 +375,13 @@ class TSelOp(SelectOp):
     """
 
     name = "pto.tsel"
+    ELEMENTS: ClassVar = _ORDERED
     FORMS: ClassVar = ("mask src0 src1 tmp",)
 
 
 @irdl_op_definition
 class TSelsOp(SelectOp):
-    """Take `src` where the mask is set, else a scalar: `TSELS`. The constraints are `pto.tsel`'s.
+    """Take `src` where the mask is set, else a scalar: `TSELS`. It is as `pto.tsel`, but for bf16.
 
     On A2/A3 the scalar pipe writes the scalar into `tmp`, and waits for nothing before it does
     (`npu/a2a3/TSels.hpp`). Earlier uses of those bytes need a flag to `PIPE_S`.
@@ -393,10 +403,15 @@ def reduces_in_place(cols: int, element: Element) -> bool:
 class RowReduceOp(VectorOp):
     FORMS: ClassVar = ("src tmp",)
 
+    def verify_(self) -> None:
+        super().verify_()
+        if static_tile(self.dst).element == Element.I32 and (chip := chip_of(self)):
+            require(chip.reduces_at_once, f"{chip.name} reduces only floats on the vector pipe")
+
     def check(self, dst: Tile, tiles: Sequence[Tile]) -> None:
         src, tmp = tiles
         row_major(src=src, tmp=tmp)
-        holds("src", src, FLOATS)
+        holds("src", src, NUMBERS)
         holds("dst", dst, [src.element])
         holds("tmp", tmp, [src.element])
         has_valid("dst", dst, src.valid_rows, 1)
@@ -410,7 +425,7 @@ class RowReduceOp(VectorOp):
 class TRowMaxOp(RowReduceOp):
     """The greatest element of each valid row: `TROWMAX`.
 
-    1. The tiles hold one type, f32 or f16, and lie apart. `dst` is valid in one column.
+    1. The tiles hold f32 or f16 or on A5 i32, and lie apart. `dst` is valid in one column.
     2. `tmp` is as large as `src`, unless a row has at most 256 bytes.
 
     ```mlir

@@ -37,6 +37,8 @@ class Chip:
     """Whether `TSELS` passes its scalar through UB, where the scalar pipe writes it."""
     compares_bf16: bool = False
     """Whether its maxima, minima and comparisons take bf16."""
+    reduces_at_once: bool = False
+    """Whether a row is reduced in one pass through registers, which takes i32 too."""
 
     @property
     def usable_bytes(self) -> int:
@@ -49,7 +51,14 @@ CHIPS = {
     for chip in (
         Chip("a2a3", cores=48, ub_bytes=192 * 1024, orders_vector_ops=False, stages_scalars=True),
         # The smallest A5 has 28 AI cores; two vector cores in each is a guess.
-        Chip("a5", cores=56, ub_bytes=256 * 1024, orders_vector_ops=True, compares_bf16=True),
+        Chip(
+            "a5",
+            cores=56,
+            ub_bytes=256 * 1024,
+            orders_vector_ops=True,
+            compares_bf16=True,
+            reduces_at_once=True,
+        ),
     )
 }
 

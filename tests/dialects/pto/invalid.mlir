@@ -1008,3 +1008,31 @@ builtin.module attributes {sortir.target = "a2a3"} {
     func.return
   }
 }
+
+// -----
+
+func.func @f() {
+  %a0 = arith.constant 0 : index
+  %t0 = pto.alloc_tile addr = %a0 : !pto.tile_buf<vec, 1x32xui8>
+  %a1 = arith.constant 16384 : index
+  %t1 = pto.alloc_tile addr = %a1 : !pto.tile_buf<vec, 1x64xi32>
+  // CHECK: i32 is compared by EQ alone, not by LT
+  pto.tcmp ins(%t1, %t1 : !pto.tile_buf<vec, 1x64xi32>, !pto.tile_buf<vec, 1x64xi32>) outs(%t0 : !pto.tile_buf<vec, 1x32xui8>) {cmpMode = "LT"}
+  func.return
+}
+
+// -----
+
+builtin.module attributes {sortir.target = "a2a3"} {
+  func.func @f() {
+    %a0 = arith.constant 0 : index
+    %t0 = pto.alloc_tile addr = %a0 : !pto.tile_buf<vec, 1x8xi32, valid=1x1>
+    %a1 = arith.constant 16384 : index
+    %t1 = pto.alloc_tile addr = %a1 : !pto.tile_buf<vec, 1x64xi32>
+    %a2 = arith.constant 32768 : index
+    %t2 = pto.alloc_tile addr = %a2 : !pto.tile_buf<vec, 1x64xi32>
+    // CHECK: a2a3 reduces only floats on the vector pipe
+    pto.trowmax ins(%t1, %t2 : !pto.tile_buf<vec, 1x64xi32>, !pto.tile_buf<vec, 1x64xi32>) outs(%t0 : !pto.tile_buf<vec, 1x8xi32, valid=1x1>)
+    func.return
+  }
+}
