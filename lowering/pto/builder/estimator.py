@@ -16,6 +16,9 @@ from .program import Phase, cores_of, launches, run_phases
 from .storage import View, Window
 from .tiles import Operand, TileBuilder
 
+_MEMORY = "memory"
+"""Global memory, which the pipes of all cores share."""
+
 
 def estimate(phases: Sequence[Phase], chip: Chip) -> float:
     """The cycles of a program. Raises `DoesNotFit` if the chip cannot run it."""
@@ -50,14 +53,17 @@ class Estimator(TileBuilder):
         self._costs = costs.of(chip)
         self._launched = cores
         self._weight = 1.0
-        self._busy: dict[Pipe, float] = dict.fromkeys((Pipe.V, Pipe.MTE2, Pipe.MTE3), 0.0)
+        self._busy: dict[str, float] = dict.fromkeys((Pipe.V, Pipe.MTE2, Pipe.MTE3, _MEMORY), 0.0)
         self._exposed = 0.0
+        self._last_step = 0.0
+        """The vector pipe's work on the last tile, which no load hides."""
         self._in_flight: set[Pipe] = set()
 
     @property
     def cycles(self) -> float:
-        """Transfers hide behind the busiest pipe, but for one of each, at the start or the end."""
-        return max(self._busy.values()) + self._exposed
+        """The pipes overlap, but for the first load, the last step and the last store."""
+        transfers = max(self._busy[each] for each in (Pipe.MTE2, Pipe.MTE3, _MEMORY))
+        return max(self._busy[Pipe.V], transfers + self._last_step) + self._exposed
 
     @contextmanager
     def _scaled(self, factor: float) -> Generator[None]:
@@ -95,11 +101,11 @@ class Estimator(TileBuilder):
     @contextmanager
     def unlikely(self, condition: Scalar) -> Generator[None]:
         """The body is still walked, to see that it fits."""
-        before = dict(self._busy), self._exposed, set(self._in_flight)
+        before = dict(self._busy), self._exposed, self._last_step, set(self._in_flight)
         yield
-        self._busy, self._exposed, self._in_flight = before
+        self._busy, self._exposed, self._last_step, self._in_flight = before
 
-    def read(self, tile: View, offset: Scalar, guess: int, typical: bool = True) -> Scalar:
+    def read(self, tile: View, offset: Scalar, guess: int, typical: bool = False) -> Scalar:
         self._exposed += self._weight * costs.SCALAR_READ
         return guess
 
@@ -122,16 +128,23 @@ class Estimator(TileBuilder):
             cycles = costs.merge_cycles(written.bytes // RECORD_BYTES)
         else:
             cycles = self._costs.vector_cycles(op, written, tiles)
-        self._busy[Pipe.V] += self._weight * cycles
+        self._compute(cycles)
 
     def sort_elements(self, dst: View, sources: Sequence[View], order: Order) -> None:
-        self._busy[Pipe.V] += self._weight * manual_cycles(dst.bytes)
+        self._compute(manual_cycles(dst.bytes))
+
+    def _compute(self, cycles: float) -> None:
+        self._busy[Pipe.V] += self._weight * cycles
+        self._last_step += min(1.0, self._weight) * cycles
 
     def _transfer(self, pipe: Pipe, view: View, bytes_per_cycle: float) -> None:
         tile = _tile(view)
-        rate = min(bytes_per_cycle, self._costs.memory_bytes_per_cycle / self.cores)
-        cycles = costs.transfer_cycles(tile.valid_rows, tile.valid_cols * tile.element.size, rate)
-        self._hide(pipe, cycles)
+        rows, row_bytes = tile.valid_rows, tile.valid_cols * tile.element.size
+        own = costs.transfer_cycles(rows, row_bytes, bytes_per_cycle)
+        shared = rows * row_bytes * self.cores / self._costs.memory_bytes_per_cycle
+        self._hide(pipe, own)
+        self._busy[_MEMORY] += max(0.0, self._weight - 1) * shared
+        self._exposed += min(1.0, self._weight) * max(0.0, shared - own)
         self._in_flight.add(pipe)
 
     def _hide(self, pipe: Pipe, cycles: float) -> None:
@@ -153,5 +166,5 @@ class Estimator(TileBuilder):
     def barrier(self, pipe: Pipe) -> None:
         for source in list(self._in_flight):
             self.flag(SetFlagOp, source, Pipe.S, 0)
-        self._exposed = self.cycles
+        self._exposed, self._last_step = self.cycles, 0.0
         self._busy = dict.fromkeys(self._busy, 0.0)
