@@ -27,6 +27,12 @@ CROSS_CORE = Rule(
     "cross-core-race", "DATA-RACE", "put a pto.syncall or the end of a launch between the accesses"
 )
 NEVER_SET = Rule("flag-unpaired", "DEADLOCK", "set the flag once for each wait, on every path")
+TYPICAL_DATA = Rule(
+    "typical-data",
+    "ASSUMED",
+    "run the kernel on your data, which checks the addresses that this value leads to",
+    is_error=False,
+)
 
 SYNC = Semantics()
 
@@ -100,7 +106,10 @@ def tgetval(core: Core, op: TGetValOp, tile: Tile, offset: int) -> Events:
         raise Fault(f"is out of bounds: offset {offset} in a tile of {tile.rows * tile.cols}")
     word = core.span(tile.address + offset * tile.element.size, tile.element.size)
     value = yield Work([word], apply=lambda: int(word.read("i4")[0]), cycles=costs.SCALAR_READ)
-    return op.typical.value.data if value is None and op.typical is not None else value
+    if value is None and op.typical is not None:
+        value = op.typical.value.data
+        yield Violation(TYPICAL_DATA, "reads data, and only its typical value was followed")
+    return value
 
 
 @SYNC.of(BarrierOp, on=IN_KERNEL)

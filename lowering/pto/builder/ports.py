@@ -105,3 +105,14 @@ def columns_at(b: TileBuilder, matrix: Matrix, col: Scalar, cols: int) -> Scalar
     if matrix.cols <= cols or matrix.cols % cols == 0:
         return min(matrix.cols, cols)
     return named("cols", b.minimum(matrix.cols - col, cols))
+
+
+def piece(b: TileBuilder, total: int, size: int, n: Scalar) -> tuple[Scalar, Scalar]:
+    """Where tile `n` of a row of tiles starts, and how many of its places are its own to store.
+
+    The first tile is the short one. It reaches into the second, and so needs no padding.
+    """
+    if total <= size or total % size == 0:
+        return n * size, min(total, size)
+    end = (n + 1) * size - (-total % size)
+    return b.maximum(end - size, 0), b.minimum(end, size)

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from ....dialects.pto import arithmetic, movement
 from ....dialects.pto.base import VectorOp
-from ....dialects.pto.chips import BLOCK_BYTES, MAX_TILE_ROWS, REPEAT_BYTES, Chip
+from ....dialects.pto.chips import BLOCK_BYTES, MAX_REPEAT, MAX_TILE_ROWS, REPEAT_BYTES, Chip
 from ....dialects.pto.manual import Order
 from ....dialects.pto.sync import FlagOp, Pipe, SetFlagOp, WaitFlagOp
 from ....dialects.pto.types import PAD_MAX, PAD_MIN, PAD_ZERO, Element
@@ -75,10 +75,11 @@ class TileBuilder(ABC):
         """The body, if a value read from data is not 0. Estimates take it to be 0."""
 
     @abstractmethod
-    def read(self, tile: View, offset: Scalar, guess: int, typical: bool = True) -> Scalar:
+    def read(self, tile: View, offset: Scalar, guess: int, typical: bool = False) -> Scalar:
         """An i32 of a tile, on the scalar pipe. Estimates take it to be `guess`.
 
-        So do the audit and the cost model if it is `typical`; else they know nothing of it.
+        The audit covers all its values, as long as they only bound a loop or decide an `unlikely`
+        branch. Otherwise it must be `typical`: the audit then takes the guess too, and says so.
         """
 
     @abstractmethod
@@ -256,7 +257,13 @@ class TileBuilder(ABC):
     def pad(self, tile: View, cols: Scalar, value: float) -> None:
         """Fill each row beyond its first `cols` elements with 0 or an infinity."""
         whole = tile.valid(tile.cols)
-        if not tile.valid(cols).is_full:
+        if (
+            tile.rows > MAX_REPEAT and whole.is_full
+        ):  # the header of A2/A3 skips rows of a tall tile
+            for row in range(0, tile.rows, MAX_REPEAT):
+                rows = min(MAX_REPEAT, tile.rows - row)
+                self.pad(tile.shaped(rows, tile.cols, row * tile.cols), cols, value)
+        elif not tile.valid(cols).is_full:
             padded = replace(whole, pad=_PADS[value])
             self.vector(movement.TFillPadInplaceOp, padded, whole.valid(cols))
 
@@ -276,7 +283,7 @@ class TileBuilder(ABC):
             tmp = self.alloc("tmp", tile.element, 1, whole_blocks(1, tile.element))
             self.vector(arithmetic.TSelOp, tile.flat, mask, source.flat, tile.flat, tmp)
 
-    def keep(self, mask: View, tile: View, otherwise: View | float) -> None:
+    def keep(self, mask: View, tile: View, otherwise: Operand) -> None:
         """Replace the elements of `tile` where `mask` is clear."""
         with self.scope():
             tmp = self.alloc("tmp", tile.element, 1, whole_blocks(1, tile.element))

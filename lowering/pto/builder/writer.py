@@ -9,6 +9,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import UnitAttr, i32, i64
 from xdsl.ir import Attribute, SSAValue
 
+from ....dialects.host import UNLIKELY
 from ....dialects.pto.base import VectorOp
 from ....dialects.pto.chips import Chip
 from ....dialects.pto.cores import SyncAllOp, TGetValOp
@@ -179,9 +180,9 @@ class Writer(TileBuilder):
         with self.ir.when(unequal(condition, 0)):
             yield
         assert self.ir.block.last_op
-        self.ir.block.last_op.attributes["sortir.unlikely"] = UnitAttr()
+        self.ir.block.last_op.attributes[UNLIKELY] = UnitAttr()
 
-    def read(self, tile: View, offset: Scalar, guess: int, typical: bool = True) -> Scalar:
+    def read(self, tile: View, offset: Scalar, guess: int, typical: bool = False) -> Scalar:
         op = TGetValOp(self.ir.tile(tile), self.ir.value(offset), guess if typical else None)
         return self.ir.wrap(self.ir.add(op, tile.name).result)
 

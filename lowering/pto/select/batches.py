@@ -3,11 +3,10 @@
 from collections.abc import Generator
 from contextlib import contextmanager
 
-from ....dialects.pto.chips import MAX_TILE_ROWS
 from ....dialects.pto.movement import TRANSPOSE_BLOCK, TTransOp
 from ...builder import Scalar, named
 from ...chunks import ceil_div, round_up
-from ..builder.ports import Inbox, Outbox, columns_at
+from ..builder.ports import Inbox, Outbox, piece
 from ..builder.program import Phase
 from ..builder.storage import View
 from ..builder.tiles import DoesNotFit, TileBuilder
@@ -46,8 +45,8 @@ def columns_phase(selector: TileSelector, selection: Selection) -> Phase:
     """
     x, k, batch, width = selection.x, selection.k, selector.batch, selector.cut.width
     planes, strips = x.rows // width, ceil_div(x.cols, batch)
-    if width > MAX_TILE_ROWS:
-        raise DoesNotFit(f"a tile has at most {MAX_TILE_ROWS} rows")
+    if batch > x.cols:
+        raise DoesNotFit(f"a batch of {batch} is more than the {x.cols} columns")
 
     def body(b: TileBuilder) -> None:
         select, inbox = selector.prepare(b, waits=False), Inbox(b, x, width, batch)
@@ -56,23 +55,26 @@ def columns_phase(selector: TileSelector, selection: Selection) -> Phase:
         found = [b.alloc(m.name, m.element, batch, selector.keep) for m in selection.results]
 
         @contextmanager
-        def results(row: Scalar, col: Scalar) -> Generator[Results]:
+        def results(row: Scalar, col: Scalar, cols: Scalar) -> Generator[Results]:
             yield selection.values and found[0], selection.indices and found[-1]
             b.phase("transpose the results")
-            with outbox.send(row, col, cols=columns_at(b, x, col, batch)) as tiles:
+            with outbox.send(row, col, cols=cols) as tiles:
                 for tile, source in zip(tiles, found, strict=True):
                     _transpose(b, tile.valid(batch), source.valid(k))
 
         with b.share(planes * strips) as (_, item):
-            plane, col = named("plane", item // strips), named("col", item % strips * batch)
+            plane, (col, cols) = (
+                named("plane", item // strips),
+                piece(b, x.cols, batch, item % strips),
+            )
 
             def load(tile: View) -> None:
-                with inbox.receive(plane * width, col, pad=0.0) as strip:
+                with inbox.receive(plane * width, col, cols=batch) as strip:
                     if strip.element != tile.element:
                         strip = b.converted("strip", strip, tile.element)
-                    _transpose(b, tile, strip.valid(batch))
+                    _transpose(b, tile, strip)
 
-            select.run(load, results(plane * k, col))
+            select.run(load, results(plane * k, col, cols))
 
     return Phase("select", planes, strips, body)
 

@@ -221,11 +221,11 @@ class _SliceMerger:
         b.fill(blocks, -INF)
         b.handshake(Pipe.V, Pipe.S, 0)
         numbers = self.ranked.holding(Element.I32, "sample")
-        bounds = [b.read(numbers, rank * SLOTS + 1, guess=0) for rank in (low, high)]
+        bounds = [b.read(numbers, rank * SLOTS + 1, guess=0, typical=True) for rank in (low, high)]
 
-        def ahead(bound: int, n: Scalar, typical: int) -> Scalar:
+        def ahead(bound: int, n: Scalar, usual: int) -> Scalar:
             """How many samples of list `n` precede a bound. Ties go by the samples' numbers."""
-            both = b.read(counts[bound], n, guess=typical * (_ABOVE + 1))
+            both = b.read(counts[bound], n, guess=usual * (_ABOVE + 1), typical=True)
             tied = b.minimum(bounds[bound] - n * self.blocks, both % _ABOVE)
             return b.maximum(tied, both // _ABOVE)
 

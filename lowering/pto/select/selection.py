@@ -112,7 +112,7 @@ class Horizons:
         b.load(self.tile.valid(count), Window(selection.horizon, 0, first))
         b.handshake(Pipe.MTE2, Pipe.S, 0)
 
-    def chunks(self, row: Scalar, chunk: int, typical: bool) -> Scalar:
+    def chunks(self, row: Scalar, chunk: int, typical: bool = False) -> Scalar:
         """How many chunks of a row can hold a winner. `typical` is as in `TileBuilder.read`."""
         b, width = self.b, self.selection.x.cols
         horizon = b.read(self.tile, row - self.first, width, typical)
@@ -176,7 +176,7 @@ def select(
         best = Runs(address, cut.batch, 1, cut.keep, cut.keep)
         first, count = b.portion(cut.chunks, cut.segments, segment)
         if horizons:
-            live = horizons.chunks(row, cut.chunk, typical=True) - first
+            live = horizons.chunks(row, cut.chunk) - first
             count = b.maximum(b.minimum(live, count), ceil_div(cut.keep, cut.chunk))
         with b.loop(count, "chunk") as n, b.scope():
             col, turn = named("col", (first + n) * cut.chunk), step * cut.chunks + n

@@ -8,19 +8,21 @@ from dataclasses import replace
 from functools import partial
 
 from ....dialects.pto.arithmetic import TAddsOp
-from ....dialects.pto.chips import MAX_LIST, MAX_REPEAT, MERGE_WAYS, SORT_BLOCK, Chip
-from ....dialects.pto.movement import TRANSPOSE_BLOCK, TColExpandOp
+from ....dialects.pto.chips import MAX_LIST, MAX_REPEAT, MAX_TILE_ROWS, MERGE_WAYS, SORT_BLOCK, Chip
+from ....dialects.pto.movement import TColExpandOp
 from ....dialects.pto.types import Element
 from ...builder import named
 from ...chunks import ceil_div, round_up
 from ...planning import Problem
 from ..builder.ports import Inbox, Outbox
 from ..builder.program import Phase, even_batch
-from ..builder.storage import Matrix
+from ..builder.storage import Matrix, whole_blocks
 from ..builder.tiles import DoesNotFit, TileBuilder
 from ..vendor import isa_topk
-from . import argmax
+from . import argmax_rows
+from .argmax_columns import column_phases
 from .batches import columns_phase, rows_phase
+from .extremes import Extreme
 from .hooks import TileSelector
 from .multiway import SAMPLE_UNIT, multiway_phases
 from .network import network_phases
@@ -315,44 +317,55 @@ class ReduceStrategy(TileStrategy):
     """Argmax and argmin: fold each tile to its extremes, and find the first element equal to one.
 
     `chunk`, `segments` and `batch` are as for `merge`. With `across = 1`, another axis than the
-    last is reduced as it lies, in tiles of `chunk` rows and `batch` columns.
+    last is reduced as it lies, in tiles of `chunk` rows and `batch` columns. A short axis may
+    instead take one row from each of several `planes`, the places along the axes before it.
     """
 
     name = "reduce"
     ops = ARG_EXTREMES
-    KEYS = MergeStrategy.KEYS
-    OFFERED = 4
+    KEYS = (*MergeStrategy.KEYS, ("chunk", "segments", "batch", "across", "planes"))
+    OFFERED = 5
 
     def candidates(self, problem: Problem, chip: Chip) -> Iterator[Candidates]:
-        width, unit = problem.width, argmax.WORDS_UNIT
-        yield from _batches(problem, chip, round_up(width, 16 if width < 64 else 64), _AREAS)
-        yield from _batches(problem, chip, round_up(width, unit), _LARGE_AREAS)
-        for segments in _segment_counts(problem, chip, unit):
-            yield _chunks(width, segments, _LARGE_AREAS, unit)
+        width, element = problem.width, input_of(problem).element
+        overlaps = partial(argmax_rows.slots_for, chip, element)
+        unit = argmax_rows.WORDS_UNIT
+        series = [
+            *_batches(problem, chip, round_up(width, 16 if width < 64 else 64), _AREAS),
+            *_batches(problem, chip, round_up(width, unit), _LARGE_AREAS),
+            *(_chunks(width, n, _LARGE_AREAS, unit) for n in _segment_counts(problem, chip, unit)),
+        ]
+        for plans in series:
+            yield [plan for plan in plans if overlaps(plan["batch"], plan["chunk"]) > 1]
         if problem.inner > 1:
-            for most in (argmax.STRIP_ROWS, 16):
-                yield (self._across(problem, chip, area, most) for area in _LARGE_AREAS)
+            for area in (12288, 8192, 6144, 4096, 2048):
+                yield from ([plan] for plan in self._across(problem, chip, area))
 
-    def _across(self, problem: Problem, chip: Chip, area: int, most: int) -> Parameters:
-        """A tile that would hold `most` rows, or the whole axis if that is shorter."""
-        width, unit = problem.width, TRANSPOSE_BLOCK
-        limit = max(unit, area // min(width, most) // unit * unit)
-        batch = _strip(problem, chip, limit, unit)
-        chunk = ceil_div(width, ceil_div(width, min(area // batch, argmax.STRIP_ROWS)))
-        return {"chunk": chunk, "segments": 1, "batch": batch, "across": 1}
+    def _across(self, problem: Problem, chip: Chip, area: int) -> Iterator[Parameters]:
+        """Tiles of about `area` elements, from one row high to narrow and tall."""
+        height, inner, planes = problem.width, problem.inner, problem.rows // problem.inner
+        unit = whole_blocks(1, input_of(problem).element)
+        widest = round_up(ceil_div(inner, ceil_div(inner, min(area, 512))), unit)
+        strips = (_strip(problem, chip, limit, unit) for limit in (area, area // 8, area // 64))
+        for batch in (*strips, widest):
+            chunk = ceil_div(height, ceil_div(height, min(area // batch, MAX_TILE_ROWS)))
+            spread = chip.cores // (planes * ceil_div(inner, batch))
+            for segments in (1, max(1, min(spread, ceil_div(height, chunk)))):
+                yield {"chunk": chunk, "segments": segments, "batch": batch, "across": 1}
+        if (most := min(area // widest, planes)) > 1:
+            stacks = round_up(ceil_div(planes, most), max(1, chip.cores // ceil_div(inner, widest)))
+            sizes = 1, 1, widest, 1, ceil_div(planes, stacks)
+            yield dict(zip(self.KEYS[-1], sizes, strict=True))
 
     def direct(self, problem: Problem, plan: Parameters, prologue: Prologue | None) -> Program:
-        x, extreme = input_of(problem), argmax.Extreme(problem.largest, problem.nnan)
-        sizes = {key: plan[key] for key in ("chunk", "batch")}
+        x, extreme = input_of(problem), Extreme(problem.largest, problem.nnan)
+        sizes = {key: value for key, value in plan.items() if key != "across"}
         if "across" in plan:
-            if plan["segments"] != 1:
-                raise DoesNotFit("'across' takes one segment")
             result = Matrix("index", Element.I32, problem.rows // problem.inner, problem.inner)
-            return Program([x], [result], [argmax.column_phase(x, result, extreme, **sizes)])
+            return Program([x], [result], column_phases(x, result, extreme, **sizes))
         _needs(plan, "chunk", 16)
         result = Matrix("index", Element.I32, 1, problem.rows)
-        phases = argmax.row_phases(x, result, extreme, segments=plan["segments"], **sizes)
-        return Program([x], [result], phases)
+        return Program([x], [result], argmax_rows.row_phases(x, result, extreme, **sizes))
 
 
 class IsaTopKStrategy(TileStrategy):

@@ -68,7 +68,7 @@ def test_a_core_that_stays_away_hangs_the_rest(kernel):
 def test_a_scalar_read_follows_the_data_or_its_typical_value():
     kernel, numbers = api.compile(ALIASES + READ), data((8,), "f32").argsort().astype("i4")
     assert (kernel(numbers)[0] == numbers).all()
-    assert not kernel.audit().errors
+    assert [(x.rule, x.is_error) for x in kernel.audit()] == [("typical-data", False)]
 
 
 def test_a_scalar_read_needs_a_flag_from_the_pipe_that_wrote():

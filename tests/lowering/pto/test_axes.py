@@ -26,6 +26,9 @@ REDUCTIONS = {
     "segments": ((2, 2000), plan("reduce", 768, 1, segments=2)),
     "strips": ((2, 7, 40), plan("reduce", 7, 32, across=1)),
     "long strips": ((1, 50, 20), plan("reduce", 16, 16, across=1)),
+    "strips in segments": ((2, 50, 5), plan("reduce", 6, 16, segments=3, across=1)),
+    "planes": ((5, 6, 21), plan("reduce", 1, 16, across=1, planes=2)),
+    "groups of tiles": ((11, 200), plan("reduce", 256, 2, max_cores=2)),
 }
 
 
@@ -74,7 +77,7 @@ def test_a_middle_axis_takes_one_launch(shape, dtype, plan):
         ("sort", (2, 64), plan("merge", 70, 1), "'chunk' is a multiple of 32, not 70"),
         ("sort", (2, 64), plan("merge", 64, 0), "'batch' to be from 1 to 2\\^24, not 0"),
         ("sort", (2, 64), plan("prune", 96, 1, group=3), "a power of two from 4 up, not 3"),
-        ("argmax", (1, 9, 40), plan("reduce", 9, 20, across=1), "a multiple of 16 columns"),
+        ("argmax", (1, 9, 40), plan("reduce", 9, 20, across=1), "a multiple of 8 columns"),
     ],
 )
 def test_a_whole_plan_that_is_not_legal_is_refused(op, shape, plan, cause):
