@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
-from xdsl.dialects import func
 from xdsl.dialects.builtin import UnitAttr, i32, i64
 from xdsl.ir import Attribute, SSAValue
 
@@ -79,12 +78,6 @@ class FunctionBuilder(Builder):
         self._block_idx = self.add(GetBlockIdxOp(), "core")
         self.core = self.wrap(self._block_idx.result)
         self._tile_types: dict[Tile, TileType] = {}
-
-    def finish(self, *results: SSAValue) -> func.FuncOp:
-        function = super().finish(*results)
-        if self._block_idx.result.first_use is None:
-            function.body.block.erase_op(self._block_idx)
-        return function
 
     def tile(self, view: View) -> SSAValue:
         sizes = view.valid_rows, view.valid_cols
