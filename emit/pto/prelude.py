@@ -70,7 +70,7 @@ using Column = Tile<TileType::Vec, T, Rows, 1, BLayout::ColMajor, ValidRows, 1>;
 template <typename T>
 AICORE inline T& view(int64_t address, T&& tile = T()) {
     TASSIGN(tile, address);
-    return tile;
+    return static_cast<T&>(tile);
 }""",
     "Window": """\
 // A rectangle of global memory: its rows and columns, and the elements from one row to the next.
