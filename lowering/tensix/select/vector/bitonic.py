@@ -131,22 +131,18 @@ class Bitonic(Launch):
             self.results.pack(b, list(tiles.values()), words)
 
     def _stream(self, b: Compute, node: Scalar) -> None:
-        block, fresh = self.block, self.block.dst_tiles
-        first = named("first", node * self.own_units)
+        block, first = self.block, named("first", node * self.own_units)
         flipped = named("flipped", parity(node, self.stages))
-        self._sort_block(b, first, 0, flipped)
-        if self.chunks == 1:
-            return
-        with b.loop(1, self.chunks, name="chunk") as chunk:
-            self._sort_block(b, first + chunk * block.tiles, fresh, 1 - flipped)
-            b.comment("Keep the better half of the best block and the fresh one.")
-            with b.loop(0, fresh, block.records.WORDS, name="tile") as tile:
-                block.keep(b, tile, fresh, flipped, unflips=True)
-            block.rebuild(b)
+        self._load_block(b, first, 0, flipped)
+        block.sort(b)
+        if self.chunks > 1:
+            with b.loop(1, self.chunks, name="chunk") as chunk:
+                self._load_block(b, first + chunk * block.tiles, block.dst_tiles, 1 - flipped)
+                block.absorb_next(b, flipped)
 
-    def _sort_block(self, b: Compute, first: Scalar, base: int, flipped: Scalar) -> None:
+    def _load_block(self, b: Compute, first: Scalar, base: int, flipped: Scalar) -> None:
         block, source, records = self.block, self.source, self.block.records
-        b.comment("Load a block, and give each key its position.")
+        b.comment("Load a block, give each key its position, and sort strips of 32 records.")
         with b.loop(0, block.tiles, name="n") as n:
             unit, tile = named("unit", first + n), named("tile", base + n * records.WORDS)
             source.load(b, unit, tile)
@@ -154,7 +150,7 @@ class Bitonic(Launch):
             arguments["flipped"] = flipped ^ parity(n, ceil_log2(block.tiles))
             for masks in source.masking(b, records, unit, self.split * self.own_units):
                 run(b, block.encoding(source.numbering(records, masks)), tile, **arguments)
-        block.sort(b, base)
+            block.sort_strips(b, tile)
 
     def _exchange(
         self, b: Compute, node: Scalar, bit: Scalar, lesser: Scalar, unflips: bool

@@ -21,16 +21,19 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 from .....dialects.network import catalog
 from .....dialects.sfpu import Routine, address
 from .....dialects.sfpu import instructions as ops
 from .....dialects.sfpu.base import PAYLOAD, REGISTERS, TILE_VECTORS
+from .....dialects.ttkernel.chips import FACE, TILE
 from ....builder import Scalar, equal
 from ....chunks import ceil_log2
 from ...builder.kernel import Compute
 from ...sfpu.builder import RoutineBuilder, Vector
+from ...sfpu.scheduling import Homes
 from .dst import OCTETS, SLOTS, Area, transposed_vector
 from .records import Records
 from .results import decode, decoder
@@ -65,7 +68,7 @@ def parity(number: Scalar, bits: int) -> Scalar:
 
 @dataclass(frozen=True)
 class Block:
-    """Its methods count tiles of DST from `base`. A tile of records takes one for each word."""
+    """It lies at the start of DST, where a tile of records takes one tile for each word."""
 
     records: Records
     height: int
@@ -84,29 +87,56 @@ class Block:
 
     def column(self, tile: Scalar, piece: Scalar) -> Scalar:
         """Which 32 ranks a piece of a tile holds."""
-        place = {"t": tile, "c": piece * self.height}
-        bits = enumerate(self.bits[_STRIP_BITS:])
-        return sum((place[kind] >> int(digit)) % 2 << n for n, (kind, digit) in bits)
+        place, bits, column = {"t": tile, "c": piece * self.height}, self.bits[_STRIP_BITS:], 0
+        # Bits that are neighbours in both numbers move together.
+        for (kind, left), group in groupby(bits, lambda x: (x[0], bits.index(x) - int(x[1]))):
+            field = place[kind] & sum(1 << int(digit) for _, digit in group)
+            column += field << left if left > 0 else field >> -left
+        return column
 
     def encoding(self, numbering: Numbering) -> Routine:
         """Makes a tile's records from its unit. They start flipped if `flipped` is 1."""
         return _encoding(self.records, numbering)
 
-    def sort(self, b: Compute, base: int) -> None:
-        b.comment("Sort strips of 32 records, and merge them into one run for each row.")
-        self._on_each_tile(b, _strip_sorting(self.records), base)
-        self._run(b, _sorting(self), base)
+    def sort_strips(self, b: Compute, tile: Scalar) -> None:
+        b.run(_strip_sorting(self.records), tile=tile)
+
+    def sort(self, b: Compute) -> None:
+        """Its strips must be sorted."""
+        b.comment("Merge the strips into one run for each row.")
+        self._run(b, _sorting(self), 0)
+
+    def absorb_next(self, b: Compute, lesser: Scalar) -> None:
+        """Sorts the next block, which is flipped once more than this, and merges it into this."""
+        sweeps, fresh = _sorting(self), self.dst_tiles
+        b.comment("Merge the strips of the fresh block.")
+        self._run(b, sweeps[:-1], fresh)
+        b.comment("Finish that block, and keep the better half of it and the best one.")
+        with b.loop(0, fresh, self.records.WORDS, name="tile") as tile:
+            self.keep(b, tile, fresh, lesser, True, sweeps[-1] if sweeps else ())
+        self.rebuild(b)
 
     def rebuild(self, b: Compute) -> None:
         b.comment("The block is bitonic, so one stage of the network sorts it.")
         self._run(b, self.stage(len(self.bits), unflips=False), 0)
 
-    def keep(self, b: Compute, tile: Scalar, distance: int, lesser: Scalar, unflips: bool) -> None:
-        """Compares a tile of records with another, and leaves one of each two in the first."""
+    def keep(
+        self,
+        b: Compute,
+        tile: Scalar,
+        distance: int,
+        lesser: Scalar,
+        unflips: bool,
+        sweep: Sweep = (),
+    ) -> None:
+        """Compares a tile of records with another, and leaves one of each two in the first.
+
+        The other goes through `sweep` beforehand.
+        """
         with b.when(equal(lesser, 0)):
-            b.run(_keeping(self.records, distance, False, unflips), tile=tile)
+            b.run(_keeping(self.records, distance, False, unflips, sweep), tile=tile)
         with b.otherwise():
-            b.run(_keeping(self.records, distance, True, unflips), tile=tile)
+            b.run(_keeping(self.records, distance, True, unflips, sweep), tile=tile)
 
     def decode(self, b: Compute, tiles: Mapping[str, int]) -> None:
         """Each result goes so many tiles from its records."""
@@ -180,10 +210,6 @@ def _registers(records: Records, sweep: Sweep) -> list[int]:
     return sorted([*dict.fromkeys([*needed, 1, 2, 4])][: _register_bits(records)])
 
 
-def _area(records: Records) -> Area:
-    return Area(0, records.WORDS, records.WORDS)
-
-
 def _over_the_tile(r: RoutineBuilder, bits: int) -> Routine:
     """Repeats the code of the vectors that differ in `bits`, for the others of their tiles."""
     routine, accesses = r.finish(), (ops.LoadOp, ops.StoreOp)
@@ -200,7 +226,7 @@ def _over_the_tile(r: RoutineBuilder, bits: int) -> Routine:
 def _strip_sorting(records: Records) -> Routine:
     r = records.builder("sort_strips", "Sorts the 32 records in each column of a tile.")
     vectors = [transposed_vector(0, slot) for slot in range(SLOTS)]
-    homes = [_area(records).homes(vector, 1)[0] for vector in vectors]
+    homes = [Area(0, records.WORDS, records.WORDS).homes(x, 1)[0] for x in vectors]
     run_network(r, records, catalog.strip_sorter(True), homes)
     return _over_the_tile(r, vectors[-1])
 
@@ -208,15 +234,25 @@ def _strip_sorting(records: Records) -> Routine:
 @cache
 def _sweeping(records: Records, sweep: Sweep) -> Routine:
     bits = [layer.bit for layer in sweep]
-    about = (
-        f"Compares the records whose places differ in bit {', then '.join(bits)}."
-    )
+    about = f"Compares the records whose places differ in bit {', then '.join(bits)}."
     r = records.builder(f"layers_{'_'.join(bits)}", about)
-    registers, values = _registers(records, sweep), list[Vector]()
-    for wire in range(1 << len(registers)):
-        vector = sum(bit for n, bit in enumerate(registers) if wire >> n & 1)
-        values.append(r.resident(*_area(records).homes(vector, 1)[0]))
-        r.settle(values[-1])
+    values = [r.resident(*home) for home in _homes(records, sweep, 0)]
+    for value in values:
+        r.settle(value)
+    _compare(r, records, sweep, values)
+    return _over_the_tile(r, sum(_registers(records, sweep)))
+
+
+def _homes(records: Records, sweep: Sweep, tile: int) -> Homes:
+    """Where the first registers of a sweep come from."""
+    bits = _registers(records, sweep)
+    wires = range(1 << len(bits))
+    vectors = (sum(bit for n, bit in enumerate(bits) if wire >> n & 1) for wire in wires)
+    return [Area(tile, records.WORDS, records.WORDS).homes(vector, 1)[0] for vector in vectors]
+
+
+def _compare(r: RoutineBuilder, records: Records, sweep: Sweep, values: Sequence[Vector]) -> None:
+    registers = _registers(records, sweep)
     across_rows = False
     for bit, unflips in sweep:
         if across_rows != (bit in _ROW_BITS):
@@ -231,7 +267,6 @@ def _sweeping(records: Records, sweep: Sweep) -> Routine:
             records.compare(r, greater, lesser, "vec_min_max")
     if across_rows:
         r.transpose(values)
-    return _over_the_tile(r, sum(registers))
 
 
 def _pairs(values: Sequence[Vector], distance: int) -> Iterator[tuple[Vector, Vector]]:
@@ -239,17 +274,19 @@ def _pairs(values: Sequence[Vector], distance: int) -> Iterator[tuple[Vector, Ve
 
 
 @cache
-def _keeping(records: Records, distance: int, lesser: bool, unflips: bool) -> Routine:
-    kept, area = "lesser" if lesser else "greater", _area(records)
+def _keeping(records: Records, distance: int, lesser: bool, unflips: bool, sweep: Sweep) -> Routine:
+    kept = "lesser" if lesser else "greater"
     about = f"Keeps the {kept} of each record and the one {distance} tiles further."
-    r = records.builder(f"keep_{kept}", about + " That one is flipped first." * unflips)
-    for homes in zip(area.homes(0, 4), replace(area, tile=distance).homes(0, 4), strict=True):
-        first, second = (r.resident(*home) for home in homes)
+    about += " That one is sorted first." * bool(sweep) + " Its flip is undone." * unflips
+    r = records.builder(f"keep_{kept}", about)
+    others = [r.resident(*home) for home in _homes(records, sweep, distance)]
+    _compare(r, records, sweep, others)
+    for home, other in zip(_homes(records, sweep, 0), others, strict=True):
         if unflips:
-            records.flip(r, second)
-        records.compare(r, first, second, "vec_min_max")
-        store(r, records, second if lesser else first, homes[0])
-    return _over_the_tile(r, 3)
+            records.flip(r, other)
+        records.compare(r, own := r.resident(*home), other, "vec_min_max")
+        store(r, records, other if lesser else own, home)
+    return _over_the_tile(r, sum(_registers(records, sweep)))
 
 
 @cache
@@ -263,19 +300,20 @@ def _encoding(records: Records, numbering: Numbering) -> Routine:
             r.store(one, address(0, there))
             r.store(other, address(0, here))
     # A strip is flipped once for each set bit of its column that is a bit of the rank.
-    ranks = -numbering.height % 32
+    ranks = -numbering.height % TILE
     count = r.immediate(r.parameter("flipped"))
     for bit in (n for n in (1, 2, 3) if ranks >> n & 1):
         count = r.xor(count, r.shift(r.twice_the_lane, -bit))
     is_odd = r.isub(r.constant(0), r.and_(count, r.constant(1)))
     flips, toggled = r.and_(is_odd, r.constant(records.FLIP)), False
-    for octet, slot in places:
-        if toggled != bool(((octet // 2 * 16 + octet % 2) & ranks).bit_count() % 2):
+    vectors = [transposed_vector(*place) for place in places]
+    x = staging.load(r, address(0, vectors[0]))
+    for (octet, slot), vector, following in zip_longest(places, vectors, vectors[1:]):
+        if toggled != bool(((octet // 2 * FACE + octet % 2) & ranks).bit_count() % 2):
             flips, toggled = r.xor(flips, r.constant(records.FLIP)), not toggled
-        vector = transposed_vector(octet, slot)
-        words = encoder.words(staging.load(r, address(0, vector)), octet, slot)
-        for word in records.compared(words):
-            r.emit(ops.XorOp, "", word, flips)
+        words = encoder.flipped_words(x, octet, slot, flips)
+        if following is not None:  # Its load fills the idle cycle after a multiplication.
+            x = staging.load(r, address(0, following))
         for tile, word in enumerate(words):
             r.store(word, address(tile, vector))
     return r.finish()

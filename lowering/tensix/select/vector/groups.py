@@ -34,7 +34,7 @@ from .dst import OCTETS, SLOTS, run, transposed_vector
 from .launch import Launch
 from .records import WORD_POSITIONS, Records
 from .results import INDICES
-from .sources import Bands, Encoder, Numbering, Source, Staging, Tiles, is_height
+from .sources import Bands, Encoder, Numbering, Source, Staging, Tiles, is_height, row_start
 from .strategy import Design, Keys, VectorStrategy
 from .tournament import Tournament
 
@@ -197,15 +197,13 @@ class Chosen(Source):
                 row, rank = named("row", top + line % bands.height), first + line // bands.height
                 word = b.load(chosen, offset_in_tile(row, rank % TILE), bits=32)
                 group = named("group", minimum(maximum(b.cast(word, INDEX), 0), tiles.across - 1))
-                source, target = offset_in_tile(row, 0), offset_in_tile(line, 0)
+                source, target = row_start(row), row_start(line)
                 for face in (0, FACE * FACE):
                     at = b.in_tile(
                         tensors[0], tile_row * tiles.across + group, (source + face) * size
                     )
                     b.read(at, to + (target + face) * size, FACE * size)
-                b.comment(
-                    "Past the kth group, the number lies beyond the row and makes padding."
-                )
+                b.comment("Past the kth group, the number lies beyond the row and makes padding.")
                 number = named("number", select(rank < selection.k, group, tiles.across))
                 for pair in (0, 1):
                     b.store(number << 16 | number, numbers, target // 2 + pair, bits=32)

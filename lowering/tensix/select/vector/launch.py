@@ -21,7 +21,7 @@ from ..links import Link
 from ..selection import Selection
 from .dst import Transport
 from .estimates import DryCompute, DryMover
-from .results import INDICES, VALUES
+from .results import INDICES, VALUES, Results
 from .sources import Source
 from .strategy import Design
 
@@ -29,12 +29,11 @@ STREAM = "select from this core's share"
 """The phase in which the reader and the compute kernel work at the same time."""
 DECODE, WRITE = "decode and transpose the results", "write the results"
 
-_MOST_CODE_BYTES = ROUTINE_BYTES * 2 // 3
-"""This leaves room for fused row-wise work, and keeps the IR to about 8,000 lines."""
-
 
 class Launch(Design):
     """Teams of `split` cores, the *nodes*, take a band at a time."""
+
+    results: Results
 
     def __init__(self, selection: Selection, source: Source, split: int) -> None:
         self.selection, self.source, self.split, self.bands = selection, source, split, source.bands
@@ -98,16 +97,19 @@ class Launch(Design):
         chip = self.selection.chip
         keys, words = self.selection.element.tile_bytes, DataFormat.INT32.tile_bytes
         self.compute(compute := DryCompute(chip))
-        if compute.code_bytes > _MOST_CODE_BYTES:
+        if compute.code_bytes > ROUTINE_BYTES:
             raise Unsupported("needs too much code")
         self.read(reader := DryMover(chip), cast(Any, (keys, words)))
         self.write(writer := DryMover(chip), cast(Any, {VALUES: keys, INDICES: words}))
 
+        filled, latency = self.results.filled, writer.fabric.dram_latency
         rate = reader.fabric.dram_bytes_per_cycle / self.teams
         dram_in = reader.dram_bytes * self.split / rate
-        dram_out = writer.dram_bytes * self.writers / rate
+        dram_out = writer.dram_bytes * filled * self.writers / rate
         reading = max(reader.phases[STREAM], dram_in) / self.rounds
-        writing = max(writer.phases[WRITE], dram_out) / self.rounds
+        writing = (
+            max(writer.phases[WRITE] * filled + latency * (1 - filled), dram_out) / self.rounds
+        )
         working = compute.cycles / self.rounds + self.waiting_cycles()
         streaming = compute.phases[STREAM] / self.rounds
         steps = self.own_units * self.source.batches

@@ -144,7 +144,7 @@ class Keys(Records):
 
 def _with_label(r: RoutineBuilder, key: Vector, label: Label) -> Vector:
     if isinstance(label, Vector):
-        return r.or_(key, label)
+        return r.xor(key, label)
     r.set_half(key, "lower", label)
     return key
 

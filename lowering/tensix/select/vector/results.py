@@ -15,11 +15,10 @@ from .....dialects.ttkernel.chips import FACE, TILE
 from ....builder import Scalar, equal, named
 from ....host import HostBuilder
 from ...builder.kernel import Buffer, Compute, Mover
-from ...builder.tiles import offset_in_tile
 from ...sfpu.builder import RoutineBuilder, Vector
 from ..selection import Selection
 from .records import Records
-from .sources import Bands
+from .sources import Bands, row_start
 
 VALUES, INDICES = "values", "indices"
 
@@ -72,6 +71,11 @@ class Results:
         }
         return {x: Buffer(f"out_{x}", formats[x], 2 * self.tiles) for x in wanted(self.selection)}
 
+    @property
+    def filled(self) -> float:
+        """The share of the pieces that lie within the results."""
+        return min(self.selection.output_tiles * self.pitch / (self.tiles * TILE), 1)
+
     def pack(self, b: Compute, firsts: Sequence[int], step: int) -> None:
         """Packs each result's decoded tiles, which lie `step` apart from its first in DST."""
         if not self.selection.reduces:  # A result of rank 1 is a row of its tile, as it lies.
@@ -95,38 +99,42 @@ class Results:
     ) -> None:
         """Writes every `step`th piece to the column of tiles `column_of(tile, piece)`."""
         across = self.selection.output_tiles
-        tile_row, top = self.bands.place(band)
         for name, buffer in self.buffers.items():
             with (
+                b.draining(buffer, self.tiles) as start,
                 b.loop(0, self.tiles, name="tile") as tile,
-                b.draining(buffer) as source,
-                b.loop(first_piece, TILE // self.pitch, step, name="piece") as piece,
-                b.when((column := named("column", column_of(tile, piece))) < across),
             ):
-                page = named("page", tile_row * across + column)
-                if self.pitch == TILE:
-                    b.write_tile(source, tensors[name], page)
-                    continue
-                size = buffer.format.element_bytes
-                for start, end, count in self._spans(b, band, piece, top):
-                    target = b.in_tile(tensors[name], page, end * size)
-                    b.write(source + start * size, target, count * size)
+                source, size = start + tile * buffer.page_bytes, buffer.format.element_bytes
+                with (
+                    b.loop(first_piece, TILE // self.pitch, step, name="piece") as piece,
+                    b.when((column := named("column", column_of(tile, piece))) < across),
+                ):
+                    for tile_row, here, there, count in self._writes(b, band, piece, column):
+                        page = named("page", tile_row * across + column)
+                        target = b.in_tile(tensors[name], page, there * size)
+                        b.write(source + here * size, target, count * size)
 
-    def _spans(
-        self, b: Mover, band: Scalar, piece: Scalar, top: Scalar
-    ) -> Iterator[tuple[Scalar, Scalar, int]]:
-        """Each write of a piece, in elements: its offsets in L1 and in DRAM, and its length."""
-        height = self.pitch if self.bands.count == 1 else self.bands.height
-        start, end = offset_in_tile(piece * self.pitch, 0), offset_in_tile(top, 0)
-        if height == FACE:
-            yield start, end, FACE * TILE
+    def _writes(
+        self, b: Mover, band: Scalar, piece: Scalar, column: Scalar
+    ) -> Iterator[tuple[Scalar, Scalar, Scalar, int]]:
+        """For each write of a piece: its row of tiles, offsets in L1 and in DRAM, and elements."""
+        bands = self.bands
+        height, (tile_row, top) = (
+            self.pitch if bands.count == 1 else bands.height,
+            bands.place(band),
+        )
+        here, there = row_start(piece * self.pitch), row_start(top)
+        if height >= FACE:
+            yield tile_row, here, there, height * TILE
         else:
-            yield from ((start + face, end + face, height * FACE) for face in (0, FACE * FACE))
+            for face in (0, FACE * FACE):
+                yield tile_row, here + face, there + face, height * FACE
         # Later launches read whole tiles, so the rows below the last band need some value too.
-        if covered := self.bands.count * height % TILE:
-            with b.when(equal(band, self.bands.count - 1)):
-                rest = (covered // FACE * TILE + covered % FACE) * FACE
-                if covered % FACE:
-                    yield rest, rest, -covered % FACE * FACE
-                    rest += FACE * FACE
-                yield rest, rest, TILE * TILE - rest
+        # The bands take turns at that.
+        last, covered = divmod(bands.count * height, TILE)
+        with b.when(covered and equal((column + 1) % bands.count, band)):
+            rest = row_start(covered)
+            if covered % FACE:
+                yield last, rest, rest, -covered % FACE * FACE
+                rest += FACE * FACE
+            yield last, rest, rest, TILE * TILE - rest

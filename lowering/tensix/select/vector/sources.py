@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import ClassVar
+from typing import ClassVar, overload
 
 from xdsl.ir import SSAValue
 
@@ -21,13 +21,21 @@ from .....dialects.ttkernel.chips import FACE, TILE
 from ....builder import Scalar, maximum, minimum, named
 from ....chunks import ceil_div, ceil_log2
 from ...builder.kernel import Buffer, Compute, Mover
-from ...builder.tiles import offset_in_tile
 from ...keys import LOW_HALF
 from ...sfpu.allocation import Place
 from ...sfpu.builder import RoutineBuilder, Vector
 from ..selection import Selection
 from .dst import OCTETS, Transport, join_halves, transposed_vector
 from .records import WORD_POSITIONS, Label, Records
+
+
+@overload
+def row_start(row: int) -> int: ...
+@overload
+def row_start(row: Scalar) -> Scalar: ...
+def row_start(row: Scalar) -> Scalar:
+    """Where a row begins in its tile, in elements. The rows of the lower half skip a face."""
+    return (row + (row & FACE)) * FACE
 
 
 def is_height(selection: Selection, height: int) -> bool:
@@ -176,8 +184,8 @@ class Tiles:
                 half = FACE * TILE * size
                 b.read(b.in_tile(x, page, top * TILE * size), to + piece * half, half)
             else:
-                start = named("start", to + offset_in_tile(piece * height, 0) * size)
-                within = offset_in_tile(top, 0) * size
+                start = named("start", to + row_start(piece * height) * size)
+                within = row_start(top) * size
                 for face in (0, FACE * FACE * size):
                     b.read(b.in_tile(x, page, within + face), start + face, height * FACE * size)
 
@@ -242,6 +250,7 @@ class Encoder:
     ) -> None:
         self.r, self.records, self.numbering, self.tile = r, records, numbering, tile
         self._lanes: dict[int, tuple[Vector, Vector]] = {}
+        self._flipped: dict[tuple[int, Vector], Vector] = {}
 
     def element(self, octet: int, slot: int) -> Vector:
         staging = self.numbering.staging
@@ -259,20 +268,27 @@ class Encoder:
         self._mask(self.records.parts(record), octet, slot)
         return record
 
-    def words(self, x: Vector, octet: int, slot: int) -> Sequence[Vector]:
-        """The record of the elements `x`, for a routine whose swaps are not paired."""
-        words = self.records.words(self.r, x, self._label(octet, slot))
-        self._mask(words, octet, slot)
+    def flipped_words(self, x: Vector, octet: int, slot: int, flips: Vector) -> Sequence[Vector]:
+        """The record of the elements `x`, with some bits toggled. Swaps must not be paired."""
+        r, records = self.r, self.records
+        if records.WORDS == 1 and records.HAS_POSITION and not self.numbering.masks:
+            # The label toggles bits of the key anyway, so it can bring the sign bit along.
+            if (octet, flips) not in self._flipped:
+                self._flipped[octet, flips] = r.xor(self._numbers(octet)[0], flips)
+            return records.words(r, x, self._label(octet, slot, self._flipped[octet, flips]))
+        self._mask(words := records.words(r, x, self._label(octet, slot)), octet, slot)
+        for word in records.compared(words):
+            r.emit(ops.XorOp, "", word, flips)
         return words
 
     def _offset(self, octet: int, slot: int) -> int:
         return self.numbering.start(octet) + self.numbering.staging.position(slot)
 
-    def _label(self, octet: int, slot: int) -> Label:
+    def _label(self, octet: int, slot: int, first: Vector | None = None) -> Label:
         if not self.records.HAS_POSITION:
             return Place(0)
-        offset = self._offset(octet, slot)
-        return self.r.iadd(self._numbers(octet)[0], -offset if self.records.counts_down else offset)
+        offset = self._offset(octet, slot) * (-1 if self.records.counts_down else 1)
+        return self.r.iadd(first or self._numbers(octet)[0], offset)
 
     def _mask(self, words: Sequence[Vector], octet: int, slot: int) -> None:
         """Makes padding of the records that lie past the end of their rows."""
