@@ -80,7 +80,7 @@ class Maxima(Source):
     """The best element of each group. A unit of them comes from 32 units of the tensor."""
 
     def __init__(self, selection: Selection, height: int) -> None:
-        self.tiles = Tiles(selection, Bands(selection.rows, height), depth=4 * _BATCH)
+        self.tiles = Tiles(selection, Bands(selection.rows, height), depth=2 * TILE)
         self.keys = Records.of(replace(selection, indices=False), 1)
 
     @property
