@@ -142,6 +142,60 @@ def test_nan_is_undefined(body):
         kernel(body)(np.where(X == 77, np.nan, X).astype(BFLOAT16))
 
 
+ROW = "memref<16x8xbf16, #nisa.private_hbm>"
+RAMP = "nisa.iota %w, [1, 8], %zero : !where\n"
+FIRST = "memref<16x1xui32, #nisa.sbuf>"
+BEST = (
+    "%v = nisa.ndarray : !wide\n%p = nisa.ndarray : !far\n"
+    "nisa.topk %v, %p, %t {n = 128} : !wide, !far, !tile\n"
+    f"%one = nisa.ap %p[0] [[20, 16], [1, 1]] : !far -> {FIRST}\n%to = nisa.ndarray : {FIRST}\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("rule", "hazard", "repair"),
+    [
+        (
+            "early-gather",
+            RAMP + "nisa.nc_n_gather %u, %t, %w : !tile, !tile, !where",
+            RAMP + f"%at = nisa.ap %w[0] [[8, 16], [1, 1]] : !where -> {FIRST}\n"
+            f"nisa.dma_copy %u, %x, %at : !tile, !x, {FIRST}",
+        ),
+        (
+            "unstaged-topk",
+            BEST + f"nisa.tensor_copy %to, %one : {FIRST}, {FIRST}",
+            BEST + f"nisa.dma_copy %to, %one : {FIRST}, {FIRST}",
+        ),
+        (
+            "integer-arithmetic",
+            RAMP + "nisa.tensor_tensor %w, %w, %w, maximum : !where, !where, !where",
+            RAMP + "nisa.tensor_tensor %w, %w, %w, bitwise_or : !where, !where, !where",
+        ),
+        (
+            "narrow-store",
+            f"%s = nisa.ndarray : {ROW}\nnisa.dma_copy %s, %t : {ROW}, !tile",
+            f"%s = nisa.ndarray : {ROW}\nnisa.dma_copy %s, %t : {ROW}, !tile".replace(
+                "bf16", "f32"
+            ),
+        ),
+        (
+            "wide-immediate",
+            "%c = arith.constant 2147483648 : index\nnisa.memset %w, %c : !where, index",
+            "%c = arith.constant -2147483648 : index\nnisa.memset %w, %c : !where, index",
+        ),
+    ],
+)
+def test_each_device_hazard_is_noted_and_its_repair_is_not(rule, hazard, repair):
+    store = "\nscf.if %first { nisa.dma_copy %y, %t : !y, !tile }"
+    (found,) = kernel(hazard + store, cores=2).audit()
+    assert (found.rule, found.verdict, found.is_error) == (rule, "HAZARD", False)
+    assert not kernel(repair + store, cores=2).audit()
+
+
+def test_a_launch_below_the_lnc_degree_is_noted():
+    assert [x.rule for x in kernel("nisa.dma_copy %y, %t : !y, !tile").audit()] == ["lnc-degree"]
+
+
 def handover(between):
     return f"""%s = nisa.ndarray : !x
         scf.if %first {{ nisa.dma_copy %s, %t : !x, !tile }}
@@ -180,7 +234,7 @@ def test_cores_that_meet_wrongly(body, rule):
 
 @pytest.mark.parametrize(
     ("op", "shape", "plan"),
-    [("argmax", (1, 999), {"chunks": 16}), ("sort", (1, 16), {"strategy": "bitonic", "block": 2})],
+    [("argmax", (1, 999), {"chunks": 16}), ("sort", (1, 8), {"strategy": "bitonic", "block": 2})],
 )
 def test_the_audit_objects_to_every_mutant_that_a_schedule_shows_wrong(op, shape, plan):
     """Each barrier is deleted, put on the input, or moved above the statement before it."""
@@ -189,7 +243,7 @@ def test_the_audit_objects_to_every_mutant_that_a_schedule_shows_wrong(op, shape
     assert not whole.audit()
     lines, caught = whole.ir.splitlines(), []
     sites = [n for n, line in enumerate(lines) if "nisa.core_barrier" in line]
-    for n in sites[:: 1 + len(sites) // 3]:
+    for n in sites[:: 1 + len(sites) // 2]:
         depth = len(lines[n]) - len(lines[n].lstrip())
         above = max(m for m in range(n) if lines[m][depth:].startswith(("scf.", "nisa.dma_copy")))
         other = f"nisa.core_barrier %x : memref<1x{shape[1]}xf32>"

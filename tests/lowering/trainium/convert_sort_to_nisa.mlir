@@ -9,22 +9,24 @@
 // CHECK:       nisa.core_barrier %candidates
 // CHECK-NEXT:  nisa.core_barrier %candidate_indices
 // CHECK:       nisa.topk {{.*}} {n = 512 : i64, sorted = true}
-// CHECK:       nisa.nc_n_gather
+// CHECK:       host.phase "look up indices"
+// CHECK:       nisa.dma_copy %found, {{.*}}, %offsets
 func.func @snake(%x: tensor<1x131072xbf16>) -> tensor<1x32xi32> {
-  %v, %i = sort.topk %x {k = 32, nnan = true, plan = {strategy = "snake", team = 2, chunks = 16}} : tensor<1x131072xbf16> -> tensor<1x32xbf16>, tensor<1x32xi32>
+  %v, %i = sort.topk %x {k = 32, nnan = true, plan = {strategy = "snake", team = 2, chunks = 16, then = "snake"}} : tensor<1x131072xbf16> -> tensor<1x32xbf16>, tensor<1x32xi32>
   func.return %i : tensor<1x32xi32>
 }
 
 // -----
 
-// Two DMAs bring four ragged rows to each group, and one remap serves the four calls.
+// Two DMAs bring four ragged rows to each group, and one staging copy and remap serve the four calls.
 // CHECK-LABEL: @batched
 // CHECK-COUNT-2: nisa.dma_copy
 // CHECK-NOT:   nisa.dma_copy
 // CHECK:       scf.for %call
 // CHECK:       nisa.topk {{.*}} {n = 1000 : i64}
 // CHECK-NEXT:  }
-// CHECK-COUNT-2: nisa.dma_copy
+// CHECK:       nisa.dma_copy %where
+// CHECK:       nisa.dma_copy
 // CHECK-NOT:   nisa.dma_copy
 // CHECK:       func.return
 func.func @batched(%x: tensor<32x1000xbf16>) -> tensor<32x64xi32> {
@@ -56,6 +58,6 @@ func.func @router(%x: tensor<64x128xbf16>) -> tensor<64x8xf32> {
 // CHECK:       nisa.tensor_tensor %larger, {{.*}} maximum
 // CHECK-NEXT:  nisa.tensor_tensor {{.*}} minimum
 func.func @packed(%x: tensor<256x2048xbf16>) -> tensor<256x2048xi32> {
-  %v, %i = sort.sort %x {stable = true} : tensor<256x2048xbf16> -> tensor<256x2048xbf16>, tensor<256x2048xi32>
+  %v, %i = sort.sort %x {stable = true, plan = {strategy = "bitonic"}} : tensor<256x2048xbf16> -> tensor<256x2048xbf16>, tensor<256x2048xi32>
   func.return %i : tensor<256x2048xi32>
 }

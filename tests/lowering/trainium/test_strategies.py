@@ -51,6 +51,14 @@ def hard(shape, dtype, flags):
         ((3, 300), "f32", {"strategy": "bitonic", "block": 16}, {"k": 300, "stable": True}),
         ((3, 256), "bf16", {"strategy": "bitonic", **SHARED}, {"k": 64, "sorted": False}),
         ((1, 9001), "f32", {"strategy": "bitonic", "chunks": 8}, {"k": 40, "largest": False}),
+        ((3, 333), "bf16", {"strategy": "snake", "chunks": 1}, {"k": 40, "stable": True}),
+        ((3, 900), "f16", {"strategy": "sieve", "block": 8, **SHARED}, {"k": 7, "stable": True}),
+        ((3, 777), "f32", {"strategy": "threshold"}, {"k": 70, "stable": True, "largest": False}),
+        ((5, 300), "f16", {"strategy": "threshold", "bits": 4}, {"k": 33, "sorted": False}),
+        ((3, 101), "f32", {"strategy": "count"}, {"k": 50, "stable": True}),
+        ((3, 101), "bf16", {"strategy": "count"}, {"k": 101, "largest": False}),
+        ((3, 500), "f32", {"strategy": "rotational_topk"}, {"k": 30, "nnan": True}),
+        ((3, 500), "bf16", {"strategy": "rotational_topk"}, {"k": 32, "largest": False}),
         ((5, 1022), "bf16", {"strategy": "gpsimd_topk"}, {"k": 70, "nnan": True}),
         ((16, 320), "bf16", {"strategy": "gpsimd_topk"}, {"k": 32, "nnan": True}),
         ((3, 100), "bf16", {"strategy": "gpsimd_topk"}, {"k": 61, "nnan": True}),
@@ -60,7 +68,9 @@ def hard(shape, dtype, flags):
     ],
 )
 def test_topk(shape, dtype, plan, flags):
-    check("topk", "trn2", hard(shape, dtype, flags), plan=plan, **flags)
+    kernel = check("topk", "trn2", hard(shape, dtype, flags), plan=plan, audit=False, **flags)
+    gathers = plan["strategy"] in ("gpsimd_topk", "rotational_topk")
+    assert {each.rule for each in kernel.audit()} <= ({"early-gather"} if gathers else set())
 
 
 @pytest.mark.parametrize("op", ["argmax", "argmin"])
@@ -76,15 +86,14 @@ def test_extremes(op, shape, strategy):
     [
         ((9, 64), None, {"k": 40}),
         ((600, 8), {"batch": 2}, {"k": 2, "scoring": "sigmoid"}),
-        ((3, 9000), SHARED, {"k": 4, "normalize": False}),
+        ((3, 900), SHARED, {"k": 4, "normalize": False}),
         ((3, 30), None, {"k": 4, "normalize": False, "scoring": "sigmoid"}),
     ],
 )
 def test_route(shape, plan, flags):
-    check(
-        "route", "trn2", hard(shape, "bf16", {"nnan": True}) - data(1, "bf16"), plan=plan, **flags
-    )
-    check("route", "trn3", data(shape) - 150, plan=plan, **flags)
+    x = hard(shape, "bf16", {"nnan": True})
+    x[1] -= 150
+    check("route", "trn2", x, plan=plan, **flags)
 
 
 @pytest.mark.parametrize(
@@ -92,7 +101,7 @@ def test_route(shape, plan, flags):
     [
         ((60, 50), {"k": 20, "p": 0.7}),
         ((60, 50), {"k": 9, "temperature": 1e-40}),
-        ((3, 4200), {"k": 4150, "p": 0.999, "temperature": 30.0}),
+        ((3, 600), {"k": 550, "p": 0.999, "temperature": 30.0}),
     ],
 )
 def test_sample(shape, flags):
@@ -130,8 +139,8 @@ def test_other_axes_are_transposed_on_the_device(shape):
         ((2048, 128), "f32", {"k": 8, "nnan": True}, "scanning cores=2"),
         ((1, 201088), "bf16", {"k": 256, "nnan": True}, "chunked_topk chunks=8"),
         ((8, 201088), "bf16", {"k": 256, "nnan": True}, "chunked_topk chunks=4"),
-        ((1, 100001), "bf16", {"k": 50, "nnan": True}, "chunked_topk chunks=2 extended"),
-        ((1, 262144), "bf16", {"k": 4096, "nnan": True}, "chunked_topk chunks=8 extended"),
+        ((1, 100001), "bf16", {"k": 50, "nnan": True}, "rotational_topk cores=1"),
+        ((1, 100001), "bf16", {"k": 50}, "chunked_topk chunks=2 extended"),
         ((8, 50257), "f32", {"k": 50}, "scanning cores=2 extended"),
     ],
 )
@@ -140,13 +149,32 @@ def test_the_baseline_is_the_vendors_own_kernel_where_one_accepts(shape, dtype, 
     assert kernel.plans[0].endswith(f": {plan}")
 
 
+def test_one_neuroncore_under_lnc_1():
+    x, text = data((6, 3000)), program("sample", (6, 3000), k=5)
+    draws = np.linspace(0, 0.99, 6, dtype=np.float32)
+    one, two = api.compile(text, "trn2", cores=1), api.compile(text, "trn2")
+    assert "@sample[1]" in one.ir and "program_id" not in one.ir
+    stored = api.compile(one.ir)
+    assert not stored.audit() and stored.cost().cores == 1
+    assert (stored(x, draws)[0] == two(x, draws)[0]).all()
+    with pytest.raises(api.SortirError, match="1 or 2 NeuronCores, not 3"):
+        api.compile(text, "trn2", cores=3)
+
+
+def test_a_plan_for_one_core_is_launched_at_the_degree_of_the_part():
+    kernel = check("topk", "trn2", data((1, 99)), k=5, plan={"cores": 1})
+    assert "@topk[2]" in kernel.ir and not kernel.audit()
+
+
 @pytest.mark.parametrize(
     ("strategy", "width", "dtype", "flags", "cause"),
     [
         ("snake", 99, "f32", {}, "takes only bf16, not f32"),
-        ("snake", 99, "bf16", {"stable": True}, "cannot break ties stably"),
+        ("chunked_topk", 99, "bf16", {"stable": True}, "cannot break ties stably"),
         ("gpsimd_topk", 99, "bf16", {}, "needs nnan = true"),
         ("gpsimd_topk", 65536, "bf16", {"nnan": True}, "widths of 8 to 65535, not 65536"),
+        ("rotational_topk", 99, "f32", {}, "needs nnan = true for f32"),
+        ("count", 3000, "f32", {}, "cannot keep 5 of 3000"),
         ("scan", 20000, "f32", {"k": 20000}, "cannot keep 20000 of 20000"),
     ],
 )

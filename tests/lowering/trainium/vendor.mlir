@@ -36,10 +36,11 @@ func.func @unsorted(%x: tensor<32x16384xbf16>) -> tensor<32x50xi32> {
 
 // CHECK-LABEL: @chunked
 // CHECK-SAME:  chunked_topk chunks=8"
-// CHECK:       nisa.launch @topk[1]
+// CHECK:       nisa.launch @topk[2]
 // CHECK:       nisa.ap %x[0] {{\[\[}}1571, 128], [1, 1571]]
 // CHECK:       nisa.topk {{.*}} {n = 25136 : i64}
 // CHECK:       nisa.topk {{.*}} {n = 2048 : i64, sorted = true}
+// CHECK:       nisa.nc_matmul
 func.func @chunked(%x: tensor<1x201088xbf16>) -> tensor<1x256xi32> {
   %v, %i = sort.topk %x {k = 256, nnan = true} : tensor<1x201088xbf16> -> tensor<1x256xbf16>, tensor<1x256xi32>
   func.return %i : tensor<1x256xi32>
