@@ -16,6 +16,7 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     MemRefType,
     ModuleOp,
+    i1,
     i64,
 )
 
@@ -44,7 +45,7 @@ class Tensor:
             assert indirect_dim == 0 and self.shape[1:] == [1] and pattern[1][0] == 1
             rest = [[1, self.shape[0] - offset]]
             return Tensor(self.trace, self.value, rest, offset, dtype, (vector_offset, pattern))
-        return Tensor(self.trace, self.value, pattern, offset or 0, dtype)
+        return Tensor(self.trace, self.value, pattern, offset or 0, dtype or self.dtype)
 
     def reshape(self, shape):
         assert self.pattern is None and math.prod(shape) == math.prod(self.shape)
@@ -60,6 +61,9 @@ class Tensor:
 
     def view(self, dtype):
         rows, width = self.shape
+        if tensors.DTYPES[dtype][1] != tensors.DTYPES[self.dtype][1]:
+            assert self.pattern is None
+            return Tensor(self.trace, self.value, [[2 * width, rows], [1, 2 * width]], 0, dtype)
         return self.ap(self.pattern or [[width, rows], [1, width]], self.offset, dtype)
 
     def operand(self):
@@ -91,6 +95,13 @@ class Isa:
             offsets, pattern = src.indirect
             assert [count for _, count in pattern] == [dst.shape[0], math.prod(dst.shape[1:])]
         self._call(nisa.DmaCopyOp, dst, src, offsets)
+
+    def register_alloc(self, x=None):
+        return SimpleNamespace(value=x)
+
+    def register_load(self, dst, src):
+        load = nisa.RegisterLoadOp.create(operands=[src.operand()], result_types=[i1])
+        dst.value = self.trace.wrap(self.trace.add(load).result)
 
     def core_barrier(self, data, cores):
         assert cores == (0, 1)
@@ -170,6 +181,7 @@ class Nki:
         self.language = SimpleNamespace(
             ndarray=self.ndarray,
             shared_constant=self.shared_constant,
+            while_loop=self.while_loop,
             program_id=lambda axis: self.core,
             **{name: dtype for dtype, (name, _) in tensors.DTYPES.items()},
             **{name: space for space, name in tensors.SPACES.items()},
@@ -190,6 +202,10 @@ class Nki:
         self.taken += 1
         assert block.args[self.taken - 1].type == type
         return Tensor(trace, block.args[self.taken - 1])
+
+    def while_loop(self, init, body_fun):
+        with self.isa.trace.when(init.value):
+            assert body_fun(init).value == 0
 
     def shared_constant(self, constant):
         tensor = self.ndarray(constant.shape, _element(constant), tensors.SHARED_HBM)

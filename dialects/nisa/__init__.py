@@ -41,7 +41,7 @@ from .compute import (
     TensorTensorScanOp,
 )
 from .matmul import MatmulOp, TransposeOp
-from .memory import ApOp, CoreBarrierOp, DmaCopyOp, LaunchOp, NdarrayOp, ProgramIdOp
+from .memory import ApOp, CoreBarrierOp, DmaCopyOp, LaunchOp, NdarrayOp, ProgramIdOp, RegisterLoadOp
 from .selection import FindIndex8Op, GatherOp, MatchReplace8Op, Max8Op, TopkOp
 from .tensors import AluAttr, FunctionAttr, PrivateHbmAttr, PsumAttr, SbufAttr
 
@@ -53,6 +53,7 @@ NISA = Dialect(
         NdarrayOp,
         ApOp,
         DmaCopyOp,
+        RegisterLoadOp,
         CoreBarrierOp,
         MemsetOp,
         IotaOp,

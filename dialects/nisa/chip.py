@@ -47,6 +47,11 @@ class Time(NamedTuple):
     """How long it also holds the DMA engines."""
 
     @property
+    def pieces(self) -> int:
+        """A transfer moves in packets, so it need not wait for one gap as long as itself."""
+        return 3 if self.engine == "dma" else 1
+
+    @property
     def total(self) -> float:
         return self.busy + self.latency
 

@@ -26,7 +26,7 @@ from .compute import (
     TensorTensorScanOp,
 )
 from .matmul import MatmulOp, TransposeOp
-from .memory import DmaCopyOp
+from .memory import DmaCopyOp, RegisterLoadOp
 from .selection import FindIndex8Op, GatherOp, MatchReplace8Op, Max8Op, TopkOp
 from .tensors import Alu, Tensor
 
@@ -99,6 +99,7 @@ def _vector(operand: int, passes: int = 1) -> _Rule:
 
 _RULES: dict[type[Operation], _Rule] = {
     DmaCopyOp: lambda chip, x, _: _dma(chip, *x),
+    RegisterLoadOp: _vector(0),  # A guess: as long as the shortest instruction.
     MemsetOp: _vector(0),
     IotaOp: lambda chip, x, _: chip.gpsimd(x[0].type.width),
     TensorCopyOp: lambda chip, x, _: _streaming(chip, x[0], x[1]),

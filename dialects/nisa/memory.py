@@ -11,6 +11,8 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     MemRefType,
     SymbolRefAttr,
+    i1,
+    i32,
     i64,
 )
 from xdsl.dialects.func import FuncOp
@@ -165,7 +167,8 @@ class ApOp(IRDLOperation):
 
     1. The operand is a whole tensor, not a view.
     2. There are 1 to 4 levels; strides and the offset are not negative; counts are positive.
-    3. The result has as many elements as the pattern, and the operand's space and element size.
+    3. The result has as many elements as the pattern, and the operand's space and element size. In
+       SBUF its elements may also be half that size, and the pattern then counts halves.
     4. In SBUF the first level steps from one partition to the next, once for each of the result's.
 
     ```mlir
@@ -220,7 +223,8 @@ class ApOp(IRDLOperation):
             1 <= len(static) // 2 <= MAX_LEVELS,
             f"a pattern has 1 to {MAX_LEVELS} levels, got {len(static) // 2}",
         )
-        tensor, view = Tensor.of(self.tensor), Tensor.of(self.result)
+        view = Tensor.of(self.result)
+        tensor = Tensor.of(self.tensor).seen_by(view)
         require(
             (tensor.space, tensor.itemsize) == (view.space, view.itemsize),
             f"a view keeps the memory space and the element size, got {self.result.type}",
@@ -356,6 +360,32 @@ class DmaCopyOp(IRDLOperation):
             not dst.space == src.space == SBUF or dst.partitions == src.partitions,
             f"a copy within SBUF keeps the number of partitions, got {dst.partitions} "
             f"and {src.partitions}",
+        )
+
+
+@irdl_op_definition
+class RegisterLoadOp(IRDLOperation):
+    """Whether a word of SBUF is not 0: `nisa.register_load` into a new `nisa.register_alloc()`.
+
+    An `scf.if` on the result is decided on the device, as an `nl.while_loop` that runs at most
+    once. Every engine's sequencer needs the register, so the core first finishes its earlier work.
+
+    1. The operand is one i32 in SBUF.
+
+    ```mlir
+    %is_short = nisa.register_load %flag : memref<1x1xi32, #nisa.sbuf>
+    ```
+    """
+
+    name = "nisa.register_load"
+    src = operand_def(MemRefType)
+    result = result_def(i1)
+    assembly_format = "$src attr-dict `:` type($src)"
+
+    def verify_(self) -> None:
+        require(
+            Tensor.of(self.src) == Tensor(1, 1, i32, SBUF),
+            f"the operand is one i32 in SBUF, got {self.src.type}",
         )
 
 

@@ -108,6 +108,7 @@ class AluAttr(EnumAttribute[Alu], SpacedOpaqueSyntaxAttribute):
 
 class Function(StrEnum):
     ABS = auto()
+    COPY = auto()
     EXP = auto()
     LOG = auto()
     SIGMOID = auto()
@@ -115,7 +116,7 @@ class Function(StrEnum):
 
 @irdl_attr_definition
 class FunctionAttr(EnumAttribute[Function], SpacedOpaqueSyntaxAttribute):
-    """An activation function of `nki.language`: `abs`, `exp`, `log` or `sigmoid`."""
+    """An activation function of `nki.language`: `abs`, `copy`, `exp`, `log` or `sigmoid`."""
 
     name = "nisa.function"
 
@@ -155,6 +156,11 @@ class Tensor(NamedTuple):
             f"SBUF has {PARTITIONS} partitions, got {shape[0]}",
         )
         return tensor
+
+    def seen_by(self, view: "Tensor") -> "Tensor":
+        """The tensor in the elements that a view's pattern counts."""
+        halves = self.space == SBUF and (self.itemsize, view.itemsize) == (4, 2)
+        return Tensor(self.partitions, 2 * self.width, view.dtype, SBUF) if halves else self
 
     @property
     def on_chip(self) -> bool:

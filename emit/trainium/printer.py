@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from xdsl.dialects import scf
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
@@ -167,10 +168,34 @@ class NkiPrinter(PythonPrinter):
             self._allocate(op.result)
         elif isinstance(op, nisa.ApOp):
             self.bind(op.result, self._view(op))
+        elif isinstance(op, nisa.RegisterLoadOp):
+            self._register(op)
         elif type(op) in _PARAMETERS:
             self._instruction(op)
         else:
             raise op_error(op, "cannot be emitted in a kernel")
+
+    def _register(self, op: nisa.RegisterLoadOp) -> None:
+        for user in (use.operation for use in op.result.uses):
+            if not isinstance(user, scf.IfOp) or user.false_region.blocks:
+                raise op_error(
+                    user, "cannot be emitted: in NKI a register only decides an scf.if with no else"
+                )
+        self.define(op.result, "nisa.register_alloc()", "flag")
+        self.call(op.name, f"dst={self.of(op.result)}", f"src={self.of(op.src)}")
+
+    def _branch(self, op: scf.IfOp) -> None:
+        """On a register, a branch is a loop whose body ends it."""
+        if not isinstance(op.cond.owner, nisa.RegisterLoadOp):
+            super()._branch(op)
+            return
+        body = self.fresh(f"if_{self.of(op.cond)}")
+        self.gap()
+        with self.compound(f"def {body}(_)"):
+            self.block(op.true_region.block)
+            self.statement("return nisa.register_alloc(0)")
+        self.gap()
+        self.call("nl.while_loop", self.of(op.cond), body)
 
     def _host_op(self, op: Operation) -> None:
         match op:
@@ -252,6 +277,8 @@ class NkiPrinter(PythonPrinter):
     def _view(self, op: nisa.ApOp) -> str:
         """A slice, where the pattern takes some columns of every row; else `.ap`."""
         tensor, view, name = Tensor.of(op.tensor), Tensor.of(op.result), self.of(op.tensor)
+        if tensor.itemsize != view.itemsize:
+            tensor, name = tensor.seen_by(view), f"{name}.view({_dtype(view.dtype)})"
         start, same_type = self._index(op.offset), tensor.dtype == view.dtype
         rows = [(tensor.width, tensor.partitions), (1, view.width)]
         if op.pattern == rows and _rank(op.tensor) == 2:

@@ -17,8 +17,6 @@ from .sharing import Accesses
 from .views import View
 
 _ENGINES = ("dma", "vector", "scalar", "gpsimd", "tensor")
-_DMA_PIECES = 3
-"""A transfer moves in packets, so it need not wait for one gap as long as itself."""
 
 
 @dataclass
@@ -46,6 +44,7 @@ class Core(Thread):
         self.rng = grid.machine.rng
         self.engines = {each: Engine(each, name) for each in _ENGINES}
         self.arrivals = Counter(f"the barriers of {name}")
+        self.branches = Counter(f"the register loads of {name}")
         self.barriers: list[tuple[Memory, Site]] = []
         self.tiles: dict[Operation, list[View]] = {}
         """The copies of each `nisa.ndarray`, of which the first is the next to be reused."""
@@ -57,15 +56,14 @@ class Core(Thread):
         time: Time,
         writes: Sequence[View],
         reads: Sequence[View],
-        apply: Callable[[], None],
+        apply: Callable[[], object],
         peeks: bool = False,
     ) -> Work:
-        pieces = _DMA_PIECES if time.engine == "dma" else 1
-        uses = [(self.engines[time.engine], time.busy / pieces)] * pieces
+        uses = [(self.engines[time.engine], time.busy / time.pieces)] * time.pieces
         if time.transfer:
             uses.append((self.engines["dma"], time.transfer))
-        footprints = ([view.footprint for view in views] for views in (reads, writes))
-        return Work(*footprints, apply, uses=uses, latency=time.latency, peeks=peeks)
+        read, written = ([view.footprint for view in views] for views in (reads, writes))
+        return Work(read, written, apply, uses=uses, latency=time.latency, peeks=peeks)
 
     def compute(
         self,

@@ -31,6 +31,7 @@ _OPERATORS: dict[Alu, np.ufunc] = {
 
 FUNCTIONS: dict[Function, Callable[[Array], Array]] = {
     Function.ABS: np.abs,
+    Function.COPY: np.copy,
     Function.EXP: np.exp,
     Function.LOG: np.log,
     Function.SIGMOID: lambda x: 1 / (1 + np.exp(-x)),

@@ -58,10 +58,11 @@ def ap(thread: Thread, op: nisa.ApOp, tensor: View, *dynamic: int) -> View:
     if not tensor.is_whole:
         raise Fault("takes a whole tensor, not a view")
     type, numbers = Tensor.of(op.result), op.numbers(dynamic)
-    if fault := pattern_fault(tensor.type, type, numbers):
+    whole = tensor.type.seen_by(type)
+    if fault := pattern_fault(whole, type, numbers):
         raise Fault(f"is out of bounds: {fault}")
     offset, pattern = numbers[0], tuple(zip(numbers[1::2], numbers[2::2], strict=True))
-    partition = offset // tensor.type.width if tensor.on_chip else 0
+    partition = offset // whole.width if tensor.on_chip else 0
     return View(tensor.memory, dtype_of(type.dtype), type, offset, pattern, partition)
 
 
@@ -91,6 +92,18 @@ def _fetch(src: View, offsets: View, run: int) -> Array:
     if not src.cells(src.memory.defined).reshape(-1)[where].all():
         raise Fault(f"fetches an element of {src.memory.name} that was never written")
     return src.peek().reshape(-1)[where]
+
+
+@TRANSFERS.of(nisa.RegisterLoadOp)
+def register_load(thread: Thread, op: nisa.RegisterLoadOp, src: View) -> Events:
+    core = core_of(thread)
+    if src.memory in core.unstaged:
+        yield hazards.of_unstaged_read(src)
+    time = time_of(core.chip, nisa.RegisterLoadOp, [src])
+    is_set = yield core.work(time, [], [src], lambda: int(src.read().item() != 0))
+    yield Signal(core.branches)  # A signal follows all earlier work, and the wait holds the rest.
+    yield Wait(core.branches, core.branches.value)
+    return is_set
 
 
 @TRANSFERS.of(nisa.CoreBarrierOp)

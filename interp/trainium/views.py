@@ -45,15 +45,17 @@ class View:
     def footprint(self) -> Region:
         """The region that orders and times an access.
 
-        In SBUF, which only one thread sees, it is scaled down to one byte for each element of each
-        group of partitions. That tells the same accesses apart, in a fraction of the time.
+        In SBUF, which only one thread sees, it is scaled down to one partition for each group
+        of partitions. That tells the same accesses apart, in a fraction of the time.
         """
         if not self.on_chip:
             return self.region
         (width, partitions), *inner = self.pattern
         group, last = self.partition // GROUP, (self.partition + partitions - 1) // GROUP
         run, outer = split_runs(((width, last - group + 1), *(x for x in inner if x[0])))
-        return Region(self.memory, self.offset - (self.partition - group) * width, run, outer)
+        size, start = self.dtype.itemsize, self.offset - (self.partition - group) * width
+        steps = tuple((stride * size, count) for stride, count in outer)
+        return Region(self.memory, start * size, run * size, steps)
 
     def check_partitions(self) -> None:
         """The engines' rule for where an operand may start."""

@@ -14,9 +14,17 @@ from ..builder import Scalar
 from .builder.instructions import NkiBuilder
 from .builder.tiling import Matrix, Tile, shares
 from .builder.views import View
-from .rowwise.evaluators import Outputs, Stored, WholeRows
-from .rowwise.stages import Build, build_cheapest, build_rows, rows_in_reach
+from .rowwise.evaluators import Outputs, Stored, WholeRows, width_of
+from .rowwise.stages import (
+    Build,
+    build_cheapest,
+    build_prefix,
+    build_rows,
+    is_elementwise,
+    rows_in_reach,
+)
 from .select.chain import Schedule, build_selection, hands_over, takes_over
+from .select.horizon import by_horizon
 from .select.levels import Results
 from .select.order import Task
 
@@ -41,15 +49,32 @@ def build_region(
     (task, schedule), op = selection, fused.selection
     assert op
     for first, count in shares(nki, fused.rows) if schedule.team == 1 else [(0, fused.rows)]:
-        own_task = replace(task, rows=count)
         mine = {value: matrix.part(first, count) for value, matrix in stored.items()}
         results = [(value, matrix.part(first, count)) for value, matrix in outputs]
-        ways: list[Build] = [partial(_through_hbm, op, own_task, schedule)]
-        batch = hands_over(own_task, schedule.levels) if schedule.levels else 0
-        known = mine | dict.fromkeys(op.results, matrices[0])
-        if batch and min(count, PARTITIONS * batch) <= rows_in_reach(known, results):
-            ways.insert(0, partial(_on_chip, op, own_task, schedule))
-        build_cheapest(nki, mine, results, ways)
+        horizon = op.named_operands().get("horizon") if schedule.prefixes else None
+        if horizon:
+            mine[horizon] = _in_hbm(nki, mine, horizon, count)
+            if not is_elementwise(mine, op.input):  # Then a prefix needs the whole row.
+                mine[op.input] = _in_hbm(nki, mine, op.input, count)
+        own = replace(task, rows=count)
+        for variant in by_horizon(nki, own, schedule, horizon and mine[horizon]):
+            _build_share(nki, op, *variant, mine, results)
+
+
+def _build_share(
+    nki: NkiBuilder,
+    op: rows.SelectionOp,
+    task: Task,
+    schedule: Schedule,
+    stored: Stored,
+    outputs: Outputs,
+) -> None:
+    ways: list[Build] = [partial(_through_hbm, op, task, schedule)]
+    batch = hands_over(task, schedule.levels) if schedule.levels else 0
+    known = {**stored, **dict.fromkeys(op.results, next(iter(stored.values()), outputs[0][1]))}
+    if batch and min(task.rows, PARTITIONS * batch) <= rows_in_reach(known, outputs):
+        ways.insert(0, partial(_on_chip, op, task, schedule))
+    build_cheapest(nki, stored, outputs, ways)
 
 
 def _matrix(view: View, value: SSAValue, count: int) -> Matrix:
@@ -57,13 +82,24 @@ def _matrix(view: View, value: SSAValue, count: int) -> Matrix:
     return Matrix(view, count, width, width if own == count else 0, view.dtype)
 
 
+def _in_hbm(nki: NkiBuilder, stored: Stored, value: SSAValue, count: int) -> Matrix:
+    if value in stored:
+        return stored[value]
+    name, width = value.name_hint or "keys", width_of(value)
+    matrix = Matrix.scratch(nki, name, count, width, element_of(value))
+    nki.phase("keys")
+    build_rows(nki, stored, [(value, matrix)])
+    nki.publish(matrix.data)
+    return matrix
+
+
 def _keys(nki: NkiBuilder, op: rows.SelectionOp, task: Task, stored: Stored) -> Matrix:
-    if op.input in stored:
-        return stored[op.input]
+    """The keys that the task ranks, which under a horizon are the first columns of the op's."""
+    if op.input in stored or task.width == op.width:
+        return _in_hbm(nki, stored, op.input, task.rows).slice(0, task.width)
     nki.phase("keys")
     keys = Matrix.scratch(nki, "keys", task.rows, task.width, task.dtype)
-    build_rows(nki, stored, [(op.input, keys)])
-    nki.publish(keys.data)
+    build_prefix(nki, stored, [(op.input, keys)])
     return keys
 
 
@@ -76,7 +112,7 @@ def _through_hbm(
     outputs: Outputs,
 ) -> None:
     keys, final = _keys(nki, op, task, stored), dict(outputs)
-    found = {
+    found: dict[SSAValue, Matrix] = {
         value: final.get(value)
         or Matrix.scratch(nki, value.name_hint or "best", task.rows, task.k, element_of(value))
         for value in op.results
@@ -87,7 +123,8 @@ def _through_hbm(
     if rest := [(value, matrix) for value, matrix in outputs if found.get(value) is not matrix]:
         nki.publish(*(matrix.data for matrix in found.values()))
         nki.phase("row-wise")
-        build_rows(nki, {**stored, op.input: keys, **found}, rest)
+        whole = {op.input: keys} if task.width == op.width else {}
+        build_rows(nki, {**stored, **whole, **found}, rest)
 
 
 def _on_chip(
@@ -113,5 +150,6 @@ def _on_chip(
         tile.tiles |= dict(zip(op.results[::-1], (indices, values), strict=False))
         tile.store(outputs)
 
-    keys = load if takes_over(schedule.levels) else _keys(nki, op, task, stored)
+    loads = takes_over(schedule.levels) and task.width == op.width
+    keys = load if loads else _keys(nki, op, task, stored)
     build_selection(nki, task, schedule.levels, keys, finish)

@@ -44,7 +44,8 @@ class TrainiumBackend(Backend):
 
     def fusion(self, fused: rows.FusedOp, choice: Choice) -> tuple[bool, bool]:
         """Another package's strategy builds its own kernel."""
-        return (isinstance(choice.plan, ScheduledPlan),) * 2
+        is_ours = isinstance(choice.plan, ScheduledPlan)
+        return is_ours, is_ours
 
     def cycles(self, fused: rows.FusedOp, choice: Choice) -> float:
         if not isinstance(choice.plan, ScheduledPlan):

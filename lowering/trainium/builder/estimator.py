@@ -8,7 +8,7 @@ middle iteration, and only the first few iterations are scheduled.
 import math
 from bisect import bisect_right
 from collections import defaultdict, deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -45,8 +45,8 @@ class _Loop:
     """The cycles for which one iteration holds each engine."""
 
 
-_Step = _Instruction | _Loop | None
-"""None is a barrier."""
+_Step = _Instruction | _Loop | float
+"""A number stalls the core until that many cycles after all earlier work has ended."""
 
 
 def estimate(chip: Chip, cores: int, team: int, build: Callable[[NkiBuilder], object]) -> float:
@@ -72,7 +72,11 @@ class Estimator(NkiBuilder):
             changes[last + 1] -= tile.type.width * tile.type.itemsize
         if (peak := max(accumulate(changes))) > self.chip.partition_bytes:
             return math.inf
-        return _Schedule(self.chip, self.chip.copies(peak)).run(self._loop.body)
+        return _Schedule(self.chip.copies(peak)).run(self._loop.body)
+
+    def branches(self, flags: Sequence[View]) -> Iterator[int]:
+        self._loop.body += (time_of(self.chip, nisa.RegisterLoadOp, [x]).total for x in flags)
+        yield len(flags) - 1
 
     def phase(self, name: str) -> None:
         pass
@@ -88,7 +92,7 @@ class Estimator(NkiBuilder):
         self, kind: type[Operation], operands: Sequence[Operand], **properties: Property
     ) -> None:
         if kind is nisa.CoreBarrierOp:
-            self._loop.body.append(None)
+            self._loop.body.append(self.chip.barrier_cycles)
             return
         views = [each for each in operands if isinstance(each, View)]
         buffers = [view.buffer for view in views]
@@ -140,8 +144,8 @@ class Estimator(NkiBuilder):
 class _Schedule:
     """Gives each instruction the first gap on its engine after its operands are ready."""
 
-    def __init__(self, chip: Chip, copies: int) -> None:
-        self._chip, self._copies = chip, copies
+    def __init__(self, copies: int) -> None:
+        self._copies = copies
         self._taken: defaultdict[str, tuple[list[float], list[float]]] = defaultdict(
             lambda: ([], [])
         )
@@ -155,14 +159,16 @@ class _Schedule:
         """Gives the time at which the last of the steps ends."""
         last, written, touched = 0.0, self._written, self._touched
         for step in steps:
-            if step is None:
-                end = self._barrier = max(last, self._end) + self._chip.barrier_cycles
+            if isinstance(step, float | int):
+                end = self._barrier = max(last, self._end) + step
             elif isinstance(step, _Loop):
                 end = self._repeat(step)
             else:
                 time, writes, reads = step
                 ready = max(self._barrier, self._free[writes[0]], *(written[x] for x in reads))
-                end = self._book(time.engine, ready, time.busy) + time.latency
+                for _ in range(time.pieces):
+                    ready = self._book(time.engine, ready, time.busy / time.pieces)
+                end = ready + time.latency
                 for buffer in writes:
                     written[buffer] = max(written[buffer], end)
                 for buffer in reads:

@@ -5,7 +5,7 @@ from the code that builds it.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 from xdsl.dialects.builtin import f32
@@ -47,6 +47,13 @@ class NkiBuilder(ABC):
 
     @abstractmethod
     def when(self, condition: Scalar) -> AbstractContextManager[None]: ...
+
+    @abstractmethod
+    def branches(self, flags: Sequence[View]) -> Iterator[int]:
+        """Builds the caller's body for each flag, to run if that is set. It yields their numbers.
+
+        A flag is one i32. Exactly one must be set, and the last is taken for the dearest.
+        """
 
     @abstractmethod
     def phase(self, name: str) -> None: ...

@@ -1,12 +1,21 @@
 """Turns the calls of an `NkiBuilder` into a kernel of `nisa` ops, and its launch."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
-from xdsl.dialects.builtin import BoolAttr, DenseArrayBase, IntegerAttr, MemRefType, i64
+from xdsl.dialects.builtin import (
+    BoolAttr,
+    DenseArrayBase,
+    IntegerAttr,
+    MemRefType,
+    UnitAttr,
+    i1,
+    i64,
+)
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from ....dialects import nisa
+from ....dialects.host import UNLIKELY
 from ....dialects.nisa.chip import CHIPS, CORES
 from ....dialects.nisa.tensors import SHARED_HBM, Alu, AluAttr, Function, FunctionAttr, Tensor
 from ...builder import Builder, Int, Scalar, equal
@@ -47,6 +56,18 @@ class KernelBuilder(NkiBuilder):
 
     def when(self, condition: Scalar) -> AbstractContextManager[None]:
         return self.ir.when(condition)
+
+    def branches(self, flags: Sequence[View]) -> Iterator[int]:
+        registers: list[Int] = []
+        for flag in flags:
+            load = nisa.RegisterLoadOp.create(operands=[self._access(flag)], result_types=[i1])
+            name = flag.buffer.value and flag.buffer.value.name_hint
+            registers.append(self.ir.wrap(self.ir.add(load, f"is_{name}").result))
+        for number, register in enumerate(registers):
+            with self.when(register):
+                yield number
+            if register is not registers[-1] and (branch := self.ir.block.last_op):
+                branch.attributes[UNLIKELY] = UnitAttr()
 
     def phase(self, name: str) -> None:
         self.ir.phase(name)

@@ -7,10 +7,10 @@ A short table that lies in SBUF is searched by the Vector engine instead.
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import f32, i32
+from xdsl.dialects.builtin import f32
 
 from ....dialects.nisa.chip import LANES, PARTITIONS
-from ....dialects.nisa.tensors import Alu, ui16, ui32
+from ....dialects.nisa.tensors import Alu, Function, ui16, ui32
 from ...builder import Scalar
 from ...chunks import round_up
 from .folding import folded_tiles
@@ -22,8 +22,10 @@ EXACT = 1 << 24
 """Offsets are computed in f32, so a fetch reaches this many elements."""
 _LOOKUPS = 1024
 """The most that a partition holds at once."""
-_MARK = 2.0**23
-"""It is above any column plus 16 bits, and f32 holds its own sum with 16 bits exactly."""
+_ONE = 0x3F80
+"""The high half of 1.0 in f32. The columns count up from it, so that all keys are normal."""
+_MARK = 0x7000
+"""The high half of a wanted element's key, which is above that of any column."""
 
 
 def most_rows(table: Matrix) -> int:
@@ -35,6 +37,7 @@ def fetch_runs(
     nki: NkiBuilder, name: str, table: Matrix, first: Scalar, rows: int, offsets: View, run: int = 1
 ) -> View:
     """The `run` elements at each offset. Offsets count from row `first`, and stay within `rows`."""
+    nki.comment("An indirect DMA fetches one run for each partition.")
     window = table.data.at(first * table.pitch, (1, (rows - 1) * table.pitch + table.width))
     found = nki.like(offsets, name, table.dtype, offsets.width * run)
     with nki.loop(0, offsets.width, name="lookup") as column:
@@ -79,62 +82,57 @@ def one_hot(nki: NkiBuilder, dst: View, table: View, positions: View) -> None:
 def pick(nki: NkiBuilder, table: Tile, positions: Tile) -> Tile:
     """Looks any elements up within each partition, eight in each pass over a table of 8 or more.
 
-    The wanted columns get a mark, and `max8` collects the marked elements' bits. They come in the
-    order of those bits, so each is then matched with the lookups that wanted its column.
+    The low half of an f32 key holds 16 bits of an element, and the high half a mark if its column
+    is wanted. `max8` collects the marked keys. They come in the order of their bits, so each is
+    then matched with the lookups that wanted its column.
     """
     batch, width, slots = table.batch, table.width, round_up(positions.width, LANES)
     wanted = positions.spread()
     if slots > positions.width:
         wanted = nki.zeros(wanted, batch * slots)
         nki.tensor_copy(wanted.runs(slots, batch, positions.width), positions.spread())
-    column = nki.like(wanted, "column", f32, width)
-    nki.iota(column, [(1, width)])
-    halves = split_bits(nki, table.spread())
-    found = [(nki.like(wanted, "marked_bits"), nki.like(wanted, "where", ui32)) for _ in halves]
-
-    with nki.loop(0, slots, LANES, name="taken") as taken:
-        marks = Tile.of(nki.like(wanted, "marks", f32, batch * width), batch)
-        with nki.loop(0, batch, name="member") as member:
-            eight = wanted.columns(member * slots + taken, LANES)
-            nki.match_replace8(column, eight, _MARK, None, marks.member(member))
-        for half, tiles in zip(halves, found, strict=True):
-            keys = Tile.of(nki.combine("marked", marks.view, Alu.ADD, half), batch)
-            with nki.loop(0, batch, name="member") as member:
-                best, where = (tile.columns(member * slots + taken, LANES) for tile in tiles)
-                nki.max8(best, keys.member(member))
-                nki.find_index8(where, keys.member(member), best)
-
+    columns, codes = (
+        nki.like(wanted, "columns", f32, width),
+        nki.map("codes", wanted, (Alu.ADD, _ONE)),
+    )
+    nki.iota(columns, [(1, width)], _ONE)
+    nki.comment("Mark the wanted columns, collect their bits with max8, and put those in order.")
     tags = nki.map("tags", wanted, (Alu.MULTIPLY, 1 << 16), dtype=ui32)
-    ordered = [_match(nki, tags, best, where) for best, where in found]
-    return Tile.of(join_bits(nki, ordered).view(table.view.dtype), batch).slice(0, positions.width)
+
+    def picked(bits: View) -> View:
+        keys = Tile.of(nki.like(wanted, "keys", f32, batch * width), batch)
+        best, where = nki.like(wanted, "marked"), nki.like(wanted, "where", ui32)
+        nki.activation(keys.view.half(high=False), Function.COPY, bits)
+        with (
+            nki.loop(0, slots, LANES, name="taken") as taken,
+            nki.loop(0, batch, name="member") as n,
+        ):
+            eight = [tile.columns(n * slots + taken, LANES) for tile in (codes, best, where)]
+            nki.match_replace8(
+                columns, eight[0], float(_MARK), None, keys.member(n).half(high=True)
+            )
+            nki.max8(eight[1], keys.member(n))
+            nki.find_index8(eight[2], keys.member(n), eight[1])
+        return _match(nki, tags, best, where)
+
+    x = table.spread()
+    if x.type.itemsize == 2:
+        result = nki.like(wanted, "picked", ui16)
+        nki.tensor_reduce(result, Alu.MINIMUM, picked(x.view(ui16)))
+    else:
+        result = nki.like(wanted, "picked", x.dtype)
+        for high in (False, True):
+            nki.tensor_reduce(result.half(high), Alu.MINIMUM, picked(x.half(high)))
+    return Tile.of(result.view(x.dtype), batch).slice(0, positions.width)
 
 
 def _match(nki: NkiBuilder, tags: View, marked: View, columns: View) -> View:
-    """With its column above its 16 bits, the one of eight that a tag cancels is the least."""
-    words = nki.map("words", columns, (Alu.LEFT_SHIFT, 16))
-    bits = nki.map("bits", marked, (Alu.SUBTRACT, _MARK), dtype=ui32)
-    nki.tensor_tensor(words, words, Alu.BITWISE_OR, bits)
-    each_eight = words.levels((LANES, words.width // LANES), (0, LANES), (1, LANES))
-    pairs = nki.combine(
-        "pairs", each_eight, Alu.BITWISE_XOR, tags.levels((1, tags.width), (0, LANES))
-    )
-    result = nki.like(tags, "picked", ui16)
-    nki.tensor_reduce(result, Alu.MINIMUM, pairs.levels((LANES, tags.width), (1, LANES)))
-    return result
+    """Eight words for each lookup, of which the least is the 16 bits that it wanted.
 
-
-def split_bits(nki: NkiBuilder, x: View) -> list[View]:
-    """The bits of any element, NaN included, as numbers below 2^16. The high half comes first."""
-    if x.type.itemsize == 2:
-        return [x.view(ui16)]
-    steps = (Alu.RIGHT_SHIFT, 16), (Alu.BITWISE_AND, 0xFFFF)
-    return [nki.map("half", x.view(i32), step) for step in steps]
-
-
-def join_bits(nki: NkiBuilder, halves: list[View]) -> View:
-    if len(halves) == 1:
-        return halves[0] if halves[0].dtype == ui16 else nki.copy("best", halves[0], ui16)
-    high, low = (nki.copy("best", half, i32) for half in halves)
-    nki.tensor_scalar(high, high, (Alu.LEFT_SHIFT, 16))
-    nki.tensor_tensor(high, high, Alu.BITWISE_OR, low)
-    return high
+    A word has an element's column above its bits, and the lookup's tag cancels that column.
+    """
+    nki.tensor_copy(marked.half(high=True), columns)
+    each_eight = marked.view(ui32).levels((LANES, tags.width // LANES), (0, LANES), (1, LANES))
+    spread = tags.levels((1, tags.width), (0, LANES))
+    words = nki.combine("words", each_eight, Alu.BITWISE_XOR, spread)
+    return words.levels((LANES, tags.width), (1, LANES))

@@ -5,7 +5,7 @@ from math import prod
 
 from xdsl.ir import Attribute, SSAValue
 
-from ....dialects.nisa.tensors import Tensor
+from ....dialects.nisa.tensors import Tensor, ui16
 from ...builder import Scalar
 
 Level = tuple[Scalar, Scalar]
@@ -70,6 +70,11 @@ class View:
     def rows(self, start: Scalar, count: int) -> "View":
         (stride, _), *inner = self.pattern
         return self.at(start * stride, (stride, count), *inner, shape=(count, self.width))
+
+    def half(self, high: bool) -> "View":
+        """The low or the high 16 bits of each 32-bit element."""
+        pattern = tuple((2 * stride, count) for stride, count in self.pattern)
+        return View(self.buffer, ui16, 2 * self.offset + high, pattern, self.partitions, self.width)
 
     def view(self, dtype: Attribute) -> "View":
         """The same bits as another type of their size."""

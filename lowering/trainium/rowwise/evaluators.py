@@ -55,6 +55,8 @@ class Evaluator(ABC):
         self.maps = MapBuilder(nki, partitions, batch)
         self.tiles: dict[SSAValue, Tile] = {}
         self._comment = ""
+        self.partial: dict[tuple[SSAValue, Alu], View] = {}
+        """Reductions within each partition, which the other partitions of a row may still join."""
 
     def get(self, value: SSAValue) -> Tile:
         if value not in self.tiles:
@@ -113,9 +115,9 @@ class Evaluator(ABC):
             state.append(self.maps.new(_name(argument), 1, element_of(value)))
             nki.tensor_copy(state[-1].view, self.get(value).spread())
         self.prepare(op.captured())
-        outside = self.tiles, self.stored
+        outside = self.tiles, self.stored, self.partial
         self.tiles = self.tiles | dict(zip(op.arguments, state, strict=True))
-        self.stored = dict(self.stored)
+        self.stored, self.partial = dict(self.stored), dict(self.partial)
         with nki.loop(0, int(op.setting("count")), name="round"):
             updates = [self.get(value).spread() for value in op.yielded]
             # An update that is another carried value must be read before that one changes.
@@ -123,7 +125,7 @@ class Evaluator(ABC):
             updates = [nki.copy("held", x) if x.buffer in carried else x for x in updates]
             for tile, update in zip(state, updates, strict=True):
                 nki.tensor_copy(tile.view, update)
-        self.tiles, self.stored = outside
+        self.tiles, self.stored, self.partial = outside
         self.tiles |= dict(zip(op.results, state, strict=True))
 
     def _clamped(self, op: rows.GatherOp) -> Tile:
@@ -351,8 +353,7 @@ class FoldedRows(Evaluator):
     def _reduce(self, op: rows.ReduceOp) -> View:
         nki, name, kind = self.nki, _name(op.result), _REDUCTIONS[str(op.setting("kind"))]
         if self.piece >= self.width:
-            own = nki.reduce(name, kind, self._masked(op.input, IDENTITY[kind]))
-            return self.folding.over_folds(name, kind, own)
+            return self.folding.over_folds(name, kind, self._of_fold(name, kind, op.input))
         own = nki.sbuf(name, self.partitions, 1, f32)
         nki.memset(own, IDENTITY[kind])
         for _ in self._sweep([op.input]):
@@ -366,11 +367,20 @@ class FoldedRows(Evaluator):
             nki.publish(both)  # A loop may write it again.
         return self.folding.over_folds(name, kind, own)
 
+    def _of_fold(self, name: str, kind: Alu, value: SSAValue) -> View:
+        """A value's reduction within each partition. A sum and a scan of one value share it."""
+        if (value, kind) not in self.partial:
+            masked = self._masked(value, IDENTITY[kind])
+            self.partial[value, kind] = self.nki.reduce(name, kind, masked)
+        return self.partial[value, kind]
+
     def _scan(self, value: SSAValue, name: str, carry: View | None) -> View:
         """The running sum of one piece. It starts from `carry`, and adds the piece's sum to it."""
         nki, x = self.nki, self._masked(value, 0)
         sums, initial = nki.like(x, name, f32), carry or 0.0
-        total = nki.reduce("fold_sum", Alu.ADD, x) if carry or self.folding.folds > 1 else None
+        total = None
+        if carry or self.folding.folds > 1:
+            total = nki.reduce("sum", Alu.ADD, x) if carry else self._of_fold("sum", Alu.ADD, value)
         if total and self.folding.folds > 1:
             initial = self.folding.before_fold("earlier_sum", total)
             if carry:

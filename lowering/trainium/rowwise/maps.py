@@ -52,8 +52,12 @@ _COMPARISONS = {
     "ogt": Alu.GREATER,
     "oge": Alu.GREATER_EQUAL,
 }
-_MIRRORED = {Alu.LESS: Alu.GREATER, Alu.LESS_EQUAL: Alu.GREATER_EQUAL}
-_MIRRORED |= {mirror: op for op, mirror in _MIRRORED.items()}
+_MIRRORED = {
+    Alu.LESS: Alu.GREATER,
+    Alu.GREATER: Alu.LESS,
+    Alu.LESS_EQUAL: Alu.GREATER_EQUAL,
+    Alu.GREATER_EQUAL: Alu.LESS_EQUAL,
+}
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,20 @@ def build_rows(nki: NkiBuilder, stored: Stored, outputs: Outputs) -> None:
     build_cheapest(nki, stored, outputs, ways)
 
 
+def is_elementwise(stored: Stored, value: SSAValue) -> bool:
+    """Whether each column of a value needs only that column of the stored ones."""
+    ops = _ops_behind(stored, [value])
+    widths = {width for op in ops for width in _widths(op) or (0,)}
+    return widths <= {width_of(value)} and all(isinstance(x, rows.MapOp | rows.IotaOp) for x in ops)
+
+
+def build_prefix(nki: NkiBuilder, stored: Stored, outputs: Outputs) -> None:
+    """Computes as many columns of an elementwise output as its matrix has."""
+    width = outputs[0][1].width
+    ways = [partial(_folded, width=width, columns=each) for each in _FOLD_COLUMNS]
+    build_cheapest(nki, stored, outputs, ways)
+
+
 def build_cheapest(
     nki: NkiBuilder, stored: Stored, outputs: Outputs, ways: Sequence[Build]
 ) -> None:
@@ -63,9 +77,15 @@ def _by_shares(nki: NkiBuilder, stored: Stored, outputs: Outputs) -> None:
 
 
 def _ops(stored: Stored, outputs: Outputs, nested: bool = False) -> list[Operation]:
-    """The ops that the outputs need; if `nested`, also those within repeats."""
+    return _ops_behind(stored, [value for value, _ in outputs], nested)
+
+
+def _ops_behind(
+    stored: Stored, values: Sequence[SSAValue], nested: bool = False
+) -> list[Operation]:
+    """The ops that the values need; if `nested`, also those within repeats."""
     found: dict[Operation, None] = {}
-    pending = [value for value, _ in outputs]
+    pending = list(values)
     while pending:
         op = (value := pending.pop()).owner
         if value not in stored and isinstance(op, Operation) and op not in found:

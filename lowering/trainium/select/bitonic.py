@@ -76,6 +76,9 @@ class _Network:
             store(stored, first, records)
         nki.publish(*(matrix.data for matrix in stored))
 
+        nki.comment(
+            "Merge runs of blocks: the stages between blocks through HBM, then those within."
+        )
         within, last = ceil_log2(block), ceil_log2(self.size)
         with nki.loop(within + 1, last + 1, name="phase") as phase:
             with nki.loop(within, phase, name="stage") as stage:
@@ -136,6 +139,7 @@ class _Network:
     def _sorted_blocks(self, first: Scalar, x: View, known: View | None = None) -> Records:
         """Sorts each block; if a chunk has several, the odd ones ascend."""
         nki, block, records = self.nki, self.block, self._records(first, x, known)
+        nki.comment("Sort each partition's block. A run that must ascend is negated meanwhile.")
         within = ceil_log2(block)
 
         def turn_odd_runs(run: Scalar) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import f32, i32
 
@@ -21,6 +22,13 @@ from .snake import build_snake
 from .threshold import build_threshold
 
 
+class Prefix(NamedTuple):
+    """The levels for rows whose winners lie among their first `width` keys."""
+
+    width: int
+    levels: tuple[Level, ...]
+
+
 @dataclass(frozen=True)
 class Schedule:
     cores: int
@@ -30,6 +38,8 @@ class Schedule:
     """A sieve is followed by the levels of its inner selections, and then by its successor."""
     kernel: Callable[[NkiBuilder, Task, Matrix, Results], None] | None = None
     """In place of levels, one of the vendor's kernels."""
+    prefixes: tuple[Prefix, ...] | None = None
+    """With a horizon, the narrower selections that may run instead."""
 
     def build(self, nki: NkiBuilder, task: Task, keys: Matrix, results: Results) -> None:
         if self.kernel:
@@ -47,6 +57,12 @@ def walk(task: Task, levels: Iterator[Level]) -> Iterator[tuple[Task, Level | No
         for inner in level.inner_tasks(task):
             yield from walk(inner, levels)
         task = level.after(task)
+
+
+def can_do(task: Task, levels: Sequence[Level]) -> bool:
+    """Whether these levels, no more and no fewer, can do the task."""
+    rest = iter(levels)
+    return all(level and level.fits(each) for each, level in walk(task, rest)) and not any(rest)
 
 
 def hands_over(task: Task, levels: Sequence[Level]) -> int:

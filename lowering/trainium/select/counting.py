@@ -7,11 +7,10 @@ element to the column of its rank: one term of each sum is a whole number, and t
 
 from xdsl.dialects.builtin import bf16, f32, i32
 
-from ....dialects.nisa.tensors import Alu
+from ....dialects.nisa.tensors import Alu, ui16
 from ...builder import Scalar
 from ..builder.folding import Folding, best_folds
 from ..builder.instructions import NkiBuilder
-from ..builder.lookup import join_bits, split_bits
 from ..builder.tiling import Matrix, Tile, tiles
 from ..builder.views import View
 from ..keys import Records, encode, packs
@@ -38,6 +37,7 @@ def build_count(
             places = folding.replicate("indices", by_table, first)
         else:
             nki.iota(places := nki.like(row, "column", f32), [(1, width)])
+        nki.comment("An element's rank is the number of keys in its row that beat its own.")
         ranks = _ranks(
             nki,
             encode(nki, row, places, task.order, packed),
@@ -45,10 +45,11 @@ def build_count(
         )
         folding.mask(ranks, width, -1)
 
-        words = split_bits(nki, own) if task.needs_values else []
+        nki.comment("Move each element to the column of its rank, by a one-hot matmul.")
+        words = _halves(nki, own) if task.needs_values else []
         *moved, best_indices = _to_ranks(nki, folding, ranks, task.k, [*words, indices])
         best_indices = nki.copy("indices", best_indices, i32)
-        values = join_bits(nki, moved).view(task.dtype) if moved else best_indices
+        values = _joined(nki, moved).view(task.dtype) if moved else best_indices
         finish(first, Tile.of(values), Tile.of(best_indices))
 
 
@@ -88,3 +89,20 @@ def _to_ranks(
     with nki.loop(1, ranks.width, name="element") as column:
         add(column, accumulate=True)
     return results
+
+
+def _halves(nki: NkiBuilder, x: View) -> list[View]:
+    """The bits of any element, NaN included, as numbers below 2^16. The high half comes first."""
+    if x.type.itemsize == 2:
+        return [x.view(ui16)]
+    steps = (Alu.RIGHT_SHIFT, 16), (Alu.BITWISE_AND, 0xFFFF)
+    return [nki.map("half", x.view(i32), step) for step in steps]
+
+
+def _joined(nki: NkiBuilder, halves: list[View]) -> View:
+    if len(halves) == 1:
+        return nki.copy("best", halves[0], ui16)
+    high, low = (nki.copy("best", half, i32) for half in halves)
+    nki.tensor_scalar(high, high, (Alu.LEFT_SHIFT, 16))
+    nki.tensor_tensor(high, high, Alu.BITWISE_OR, low)
+    return high

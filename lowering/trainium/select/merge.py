@@ -58,6 +58,9 @@ def build_merge(
             ]
         for matrix, part in zip(stored, mine, strict=True):
             nki.dma(matrix.block(size, size), part)  # The last partitions read this.
+        nki.comment(
+            "Each partition merges in the run of one further down, and keeps the better half."
+        )
         with nki.loop(0, ceil_log2(level.chunks), name="step") as step:
             for matrix, part in zip(stored, mine, strict=True):
                 nki.dma(matrix.block(0, size), part)

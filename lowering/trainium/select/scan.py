@@ -43,6 +43,7 @@ class Best(NamedTuple):
 def scan(nki: NkiBuilder, keys: Tile, k: int, stable: bool) -> Best:
     """The k largest keys of each row, in k rounded up to 8 columns. Over 8, it uses `keys` up."""
     slots, last = round_up(k, LANES), (ceil_div(k, LANES) - 1) * LANES
+    nki.comment("Take the best 8 of each row in each round, and find their positions.")
     out = Best.like(nki, keys.view, keys.batch * slots)
     with nki.loop(0, keys.batch, name="member") as member:
         row = keys.member(member)
@@ -94,6 +95,7 @@ def _select_unwidened(nki: NkiBuilder, x: Tile, k: int, order: Order) -> Best:
     if order.nnan and marks:
         kinds = _kinds_of_first_columns(nki, x, k, order, Tile.of(best.values, x.batch))
     if kinds:
+        nki.comment("Scan again by kind, for the right positions wherever a key is infinite.")
         by_kind = scan(nki, kinds, k, order.stable)
         if order.largest and not order.nnan:
             in_doubt = flags(nki, "in_doubt", best.values, Alu.EQUAL, math.inf)
@@ -149,6 +151,7 @@ def select_extreme(nki: NkiBuilder, x: Tile, order: Order) -> Best:
         wanted = extremes.member(member).repeated(LANES)
         nki.find_index8(positions.member(member), x.member(member), wanted)
     if not order.nnan:
+        nki.comment("The first NaN of a row, if it has one, replaces the extreme.")
         numbers = Tile.of(is_number(nki, x.spread()), x.batch)
         zero = nki.zeros(x.view, LANES)
         first_nan = Tile.of(nki.like(out.positions, "first_nan"), x.batch)

@@ -18,6 +18,7 @@ from ..builder.kernel import launch
 from ..builder.tiling import Matrix, shares
 from ..builder.views import View
 from .chain import Schedule
+from .horizon import by_horizon, spell_prefixes
 from .levels import Results
 from .order import Task
 
@@ -36,7 +37,10 @@ class ScheduledPlan(Plan):
             if self.last_resort or self.extended
             else "+".join(map(str, self.schedule.levels[1:]))
         )
-        return super().entries() | ({"then": then} if then else {})
+        entries = super().entries() | ({"then": then} if then else {})
+        if self.schedule.prefixes is not None:
+            entries["prefixes"] = spell_prefixes(self.schedule.prefixes)
+        return entries
 
 
 def most_cores(problem: Problem) -> int:
@@ -59,7 +63,9 @@ class Scheduled(Strategy):
         selects = problem.op in SELECTING
         shape = (problem.rows, problem.k) if selects else (problem.rows,)
         results = [host.alloc(name, dtype, shape) for name, dtype in _results(problem)]
-        with launch(host, problem.op, plan.schedule.cores, operands[:1], results) as nki:
+        with launch(
+            host, problem.op, plan.schedule.cores, operands[: 1 + problem.horizon], results
+        ) as nki:
             _build(nki, problem, plan.schedule, nki.arguments)
         return [None, *results] if selects and len(results) == 1 else results
 
@@ -73,8 +79,10 @@ def _build(nki: NkiBuilder, problem: Problem, schedule: Schedule, tensors: Seque
     whole = [Matrix.of(view, problem.rows) for view in tensors]
     for first, rows in shares(nki, problem.rows) if schedule.team == 1 else [(0, problem.rows)]:
         keys, *values, indices = (matrix.part(first, rows) for matrix in whole)
+        horizon, task = values.pop(0) if problem.horizon else None, Task.of(problem)
         results = Results(values[0] if values else None, indices)
-        schedule.build(nki, replace(Task.of(problem), rows=rows), keys, results)
+        for own, variant in by_horizon(nki, replace(task, rows=rows), schedule, horizon):
+            variant.build(nki, own, keys.slice(0, own.width), results)
 
 
 @lru_cache(maxsize=1024)
@@ -82,6 +90,7 @@ def _cycles(problem: Problem, schedule: Schedule) -> float:
     def build(nki: NkiBuilder) -> None:
         keys = nki.hbm("keys", problem.rows, problem.width, problem.format.type)
         results = [nki.hbm(name, problem.rows, problem.k, type) for name, type in _results(problem)]
-        _build(nki, problem, schedule, [keys, *results])
+        horizon = [nki.hbm("horizon", problem.rows, 1, i32)] if problem.horizon else []
+        _build(nki, problem, schedule, [keys, *horizon, *results])
 
     return estimate(CHIPS[problem.target], schedule.cores, schedule.cores, build)

@@ -1,7 +1,7 @@
 """Finds the cheapest levels for a task. Each level is estimated alone, and the estimates add up."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from operator import attrgetter
@@ -16,7 +16,7 @@ from ..builder.estimator import estimate
 from ..builder.instructions import NkiBuilder
 from ..builder.tiling import Matrix
 from .bitonic import network_size
-from .chain import finish, narrow
+from .chain import finish, narrow, walk
 from .levels import Candidates, Level, Method, Results
 from .order import Task
 from .sieve import reduce_blocks
@@ -69,6 +69,12 @@ class Search:
             else:
                 best = min(best, found, key=_by_cycles)
         return best
+
+    def best(self, task: Task) -> Levels:
+        return _best(self, task)
+
+    def fits_sbuf(self, task: Task, levels: Sequence[Level]) -> bool:
+        return all(level and self.can_run(each, level) for each, level in walk(task, iter(levels)))
 
     def _alone(self, task: Task, level: Level) -> Levels:
         return Levels(_cycles(self, task, level), (level,))

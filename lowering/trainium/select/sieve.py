@@ -31,6 +31,7 @@ def reduce_blocks(nki: NkiBuilder, source: Matrix, block: int, order: Order) -> 
         x = folding.load("tile", source, first, start, span, block)
         blocks = (block, x.width // block), (1, block)
         best = nki.like(x, "extremes", width=x.width // block)
+        nki.comment("Only the k blocks with the best extremes can hold a result.")
         nki.tensor_reduce(best, order.extreme, x.levels(*blocks))
         if order.nan_wins:  # The reduction discards NaN.
             nan_is_zero = (Alu.LESS_EQUAL, math.inf), (Alu.MULTIPLY, -1)

@@ -64,6 +64,7 @@ def load_snake(nki: NkiBuilder, chunks: Chunks, batch: Batch, singly: bool = Fal
     columns, head = divmod(chunks.width, GROUP)
     pitch, calls = columns + bool(head), batch.calls
     snake = nki.sbuf("snake", batch.groups * GROUP, calls * pitch, chunks.matrix.dtype)
+    nki.comment("Load a chunk into each group of 16 partitions, a contiguous block to each.")
     step = 1 if head and (singly or not columns) else batch.groups
     if not columns:
         nki.memset(snake, 0)
@@ -92,6 +93,7 @@ def select_snake(nki: NkiBuilder, snake: View, n: int, k: int, ordered: bool) ->
 
 
 def _staged(nki: NkiBuilder, best: Best) -> Best:
+    nki.comment("Stage the results through a DMA, since an engine could read them too early.")
     return Best(nki.load("best", best.values), nki.load("where", best.positions))
 
 
@@ -110,6 +112,7 @@ def _select_in_order(
     if not order.largest:
         nki.tensor_scalar(best.values, best.values, (Alu.MULTIPLY, -1))
     if not order.nnan:
+        nki.comment("NaN was selected as +inf. Rank NaN, +inf and the rest to tell the two apart.")
         step = (Alu.MULTIPLY, -order.sign)
         kinds = nki.map("kinds", snake, (Alu.LESS, math.inf), step)
         nki.tensor_tensor(
@@ -132,6 +135,7 @@ def _select_stably(
     values, positions, is_staged = _select_in_order(nki, snake, n, k, order, ordered=True)
     if not is_staged:
         values, positions = _staged(nki, Best(values, positions))
+    nki.comment("Select again by position, to find the first of the ties with the k-th value.")
     members = last.columns(0, snake.partitions).rows(0, snake.partitions)
     threshold = across(nki, "threshold", Alu.ADD, values.columns((k - 1) // GROUP, 1), members)
     keys = threshold_keys(nki, snake, threshold, order, codes)
@@ -144,6 +148,7 @@ def _select_stably(
 def indices_of(nki: NkiBuilder, positions: View, width: int, starts: View | None = None) -> View:
     """Turns positions in the snake of a chunk of `width` into indices, from `starts` on."""
     columns, head = divmod(width, GROUP)
+    nki.comment("Turn positions in the snake into indices.")
     partition = nki.map("partition", positions, (Alu.BITWISE_AND, GROUP - 1))
     column = nki.map("column", positions, (Alu.RIGHT_SHIFT, 4))
     indices = nki.like(positions, "indices", i32)
@@ -250,6 +255,7 @@ def _build(
         select_tile(
             first, count, [each and Chunks(each, 1, each.width) for each in (values, places)]
         )
+        nki.comment("Reload the results with a row in each partition, in the order of their ranks.")
         indices = _unsnake(nki, places, first, count, cut.k)
         if remaps_late:
             indices = indices_of(nki, indices, chunks.width)

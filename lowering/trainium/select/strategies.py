@@ -10,7 +10,8 @@ from xdsl.dialects.builtin import bf16
 from ....dialects.nisa.chip import CHIPS, CORES
 from ...chunks import ceil_div
 from ...planning import Plan, Problem, Unsupported, Wishes
-from .chain import Schedule, walk
+from .chain import Schedule, can_do
+from .horizon import LEAST_WIDTH, cheapest_prefixes, parse_prefixes
 from .levels import Level, Method
 from .order import Task
 from .scheduled import EXTREMES, SELECTING, Scheduled, most_cores, plan_of
@@ -31,12 +32,13 @@ class _Searched(Scheduled):
         return self.complete(problem, {})
 
     def complete(self, problem: Problem, wishes: Wishes) -> Iterable[Plan]:
-        known = sorted(("strategy", "cores", "team", "then", *self.keys))
+        texts = ("then", "prefixes") if problem.horizon else ("then",)
+        known = sorted(("strategy", "cores", "team", *texts, *self.keys))
         for key, wish in wishes.items():
             if key not in known:
                 raise Unsupported(f"has no plan key '{key}', only {', '.join(known)}")
-            if type(wish) is not (str if key == "then" else int):
-                kind = "a string" if key == "then" else "an integer"
+            if type(wish) is not (str if key in texts else int):
+                kind = "a string" if key in texts else "an integer"
                 raise Unsupported(f"needs the plan's '{key}' to be {kind}, not {wish}")
         schedules = (
             x for team in _teams(problem, wishes) for x in self._schedules(problem, wishes, *team)
@@ -58,13 +60,19 @@ class _Searched(Scheduled):
         firsts = self._first_levels(search, task, wishes)
         if "then" in wishes:
             rest = [Level.parse(each) for each in str(wishes["then"]).split("+")]
-            lists = [(first, *rest) for first in firsts if _fit(task, (first, *rest))]
+            lists = [(first, *rest) for first in firsts if can_do(task, (first, *rest))]
         else:
             # Row-wise work around the selection can change which batch is best, so each is offered.
             batches = sorted({level.batch for level in firsts})
             best = (search.cheapest(task, [x for x in firsts if x.batch == n]) for n in batches)
             lists = [each.levels for each in best if each.cycles < math.inf]
-        return (Schedule(cores, team, levels) for levels in lists)
+        if not (problem.horizon and team == 1 and lists):
+            prefixes = None
+        elif "prefixes" in wishes:
+            prefixes = parse_prefixes(str(wishes["prefixes"]), search, task)
+        else:
+            prefixes = cheapest_prefixes(search, task)
+        return (Schedule(cores, team, levels, prefixes=prefixes) for levels in lists)
 
     def _first_levels(self, search: Search, task: Task, wishes: Wishes) -> list[Level]:
         settings = {key: x for key in self.keys if isinstance(x := wishes.get(key), int)}
@@ -76,12 +84,6 @@ class _Searched(Scheduled):
     def _keys(self, schedule: Schedule) -> dict[str, int]:
         first = {key: getattr(schedule.levels[0], key) for key in self.keys}
         return {"cores": schedule.cores, "team": schedule.team, **first}
-
-
-def _fit(task: Task, levels: Sequence[Level]) -> bool:
-    """Whether these levels, no more and no fewer, can do the task."""
-    rest = iter(levels)
-    return all(level and level.fits(each) for each, level in walk(task, rest)) and not any(rest)
 
 
 def _teams(problem: Problem, wishes: Wishes) -> list[tuple[int, int]]:
@@ -97,6 +99,9 @@ def _teams(problem: Problem, wishes: Wishes) -> list[tuple[int, int]]:
             values = sorted({each[n] for each in legal})
             raise Unsupported(f"needs the plan's '{key}' to be one of {values}, not {wishes[key]}")
         legal = [x for x in legal if x[n] == wishes.get(key, x[n])]
+    if "prefixes" in wishes or (problem.horizon and problem.width >= LEAST_WIDTH):
+        # Cores that share a row would have to meet inside the branch.
+        legal = [x for x in legal if x[1] == 1] or legal
     if len(legal) == 1 or rows == 1:
         return legal
     even = rows % CORES == 0 or rows < _MOST_UNEVEN // problem.width
@@ -113,7 +118,9 @@ class Snake(_Searched):
     It takes bf16. Without `nnan`, a second call ranks NaN against the infinities. With `stable`,
     one more finds the first ties, and a later level sorts. Plan: `cores`; `team`, the cores that
     share a row; `chunks` of each row; `batch`, the rows that one DMA brings to each group;
-    `scatter`, 1 to store sorted results element by element; `then`, the later levels.
+    `scatter`, 1 to store sorted results element by element; `then`, the later levels. With
+    `lengths`, every strategy of ours also has `prefixes`: widths, each with its levels, of which a
+    core runs the narrowest that covers its rows.
     """
 
     name, ops, method = "snake", SELECTING, Method.SNAKE

@@ -34,6 +34,9 @@ def build_threshold(nki: NkiBuilder, cut: Cut, task: Task, level: Level) -> None
         folding = Folding(nki, rows, best_folds(rows, task.width))
         x = folding.load("tile", source, first, 0, task.width)
         folding.mask(x, task.width, math.nan)
+        nki.comment(
+            "Find the k-th best value: its sign, then its bits, by counting what reaches them."
+        )
         found = _Search(folding, x, task.order).kth_best(cut.k, task.width, level.bits)
         nki.dma(thresholds.block(first, rows), found.rows(0, rows))
     nki.publish(thresholds.data)

@@ -99,6 +99,22 @@ func.func @f(%a: memref<8xf32>) {
 
 // -----
 
+// CHECK: the operand is one i32 in SBUF
+func.func @f(%a: memref<1x2xi32, #nisa.sbuf>) {
+  %r = nisa.register_load %a : memref<1x2xi32, #nisa.sbuf>
+  func.return
+}
+
+// -----
+
+// CHECK: the pattern reaches element 16 of 16
+func.func @f(%a: memref<1x8xf32, #nisa.sbuf>) {
+  %v = nisa.ap %a[2] [[16, 1], [2, 8]] : memref<1x8xf32, #nisa.sbuf> -> memref<1x8xui16, #nisa.sbuf>
+  func.return
+}
+
+// -----
+
 // CHECK: a view keeps the memory space and the element size
 func.func @f(%a: memref<8xf32>) {
   %v = nisa.ap %a[0] [[1, 8]] : memref<8xf32> -> memref<8xbf16>
@@ -390,5 +406,69 @@ func.func @f(%a: memref<8x8xf32, #nisa.sbuf>, %b: memref<8x64xf32, #nisa.sbuf>, 
 // CHECK: a tensor takes at most 16 GiB
 func.func @f() {
   %t = nisa.ndarray : memref<1048576x1048576xf32, #nisa.private_hbm>
+  func.return
+}
+
+// -----
+
+// CHECK: it multiplies two f32 or two 16-bit floats into f32
+func.func @f(%a: memref<8x8xf32, #nisa.psum>, %b: memref<8x8xf32, #nisa.sbuf>, %c: memref<8x8xbf16, #nisa.sbuf>) {
+  nisa.nc_matmul %a, %b, %c : memref<8x8xf32, #nisa.psum>, memref<8x8xf32, #nisa.sbuf>, memref<8x8xbf16, #nisa.sbuf>
+  func.return
+}
+
+// -----
+
+// CHECK: error: {{.*}}PSUM
+func.func @f(%a: memref<8x8xf32, #nisa.sbuf>, %b: memref<8x8xf32, #nisa.sbuf>, %c: memref<8x8xf32, #nisa.sbuf>) {
+  nisa.nc_matmul %a, %b, %c : memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.sbuf>
+  func.return
+}
+
+// -----
+
+// CHECK: it moves floats and does not cast
+func.func @f(%a: memref<8x8xf32, #nisa.psum>, %b: memref<8x8xi32, #nisa.sbuf>) {
+  nisa.nc_transpose %a, %b : memref<8x8xf32, #nisa.psum>, memref<8x8xi32, #nisa.sbuf>
+  func.return
+}
+
+// -----
+
+// CHECK: it selects floats by ui8 or ui16
+func.func @f(%a: memref<8x8xf32, #nisa.sbuf>, %b: memref<8x8xui8, #nisa.sbuf>, %c: memref<8x8xi32, #nisa.sbuf>, %d: memref<8x1xf32, #nisa.sbuf>) {
+  nisa.select_reduce %a, %b, %c, %d : memref<8x8xf32, #nisa.sbuf>, memref<8x8xui8, #nisa.sbuf>, memref<8x8xi32, #nisa.sbuf>, memref<8x1xf32, #nisa.sbuf>
+  func.return
+}
+
+// -----
+
+// CHECK: error: {{.*}}arithmetic
+func.func @f(%a: memref<8x8xf32, #nisa.sbuf>, %b: memref<8x8xf32, #nisa.sbuf>, %c: memref<8x1xf32, #nisa.sbuf>, %d: memref<8x8xf32, #nisa.sbuf>) {
+  nisa.scalar_tensor_tensor %a, %b, multiply %c, bitwise_or %d : memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.sbuf>, memref<8x1xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.sbuf>
+  func.return
+}
+
+// -----
+
+// CHECK: a DMA does not reach PSUM
+func.func @f(%a: memref<8x8xf32, #nisa.sbuf>, %b: memref<8x8xf32, #nisa.psum>) {
+  nisa.dma_copy %a, %b : memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.psum>
+  func.return
+}
+
+// -----
+
+// CHECK: the offsets are a column of ui32
+func.func @f(%a: memref<8x8xf32, #nisa.sbuf>, %b: memref<8x8xf32>, %c: memref<8x1xf32, #nisa.sbuf>) {
+  nisa.dma_copy %a, %b, %c : memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32>, memref<8x1xf32, #nisa.sbuf>
+  func.return
+}
+
+// -----
+
+// CHECK: an indirect copy reads one contiguous run of HBM
+func.func @f(%a: memref<8x8xf32, #nisa.sbuf>, %b: memref<8x8xf32, #nisa.sbuf>, %c: memref<8x1xui32, #nisa.sbuf>) {
+  nisa.dma_copy %a, %b, %c : memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.sbuf>, memref<8x1xui32, #nisa.sbuf>
   func.return
 }

@@ -68,5 +68,27 @@ func.func private @kernel(%x: memref<8x64xf32>, %y: memref<8xi32>) {
   nisa.nc_match_replace8 %tile, %tile, %best, %zero, %where : !tile, !tile, !best, f32, !where
   // CHECK-NEXT: nisa.nc_n_gather %best, %tile, %where : memref
   nisa.nc_n_gather %best, %tile, %where : !best, !tile, !where
+  // CHECK-NEXT: nisa.scalar_tensor_tensor %tile, %tile, multiply %column, add %tile : memref
+  nisa.scalar_tensor_tensor %tile, %tile, multiply %column, add %tile : !tile, !tile, !column, !tile
+  // CHECK-NEXT: nisa.tensor_scalar_reduce %tile, %tile, greater %zero, add %column : memref
+  nisa.tensor_scalar_reduce %tile, %tile, greater %zero, add %column : !tile, !tile, f32, !column
+  // CHECK-NEXT: nisa.select_reduce %tile, %mask, %tile, %zero {reverse_pred = true} : memref
+  nisa.select_reduce %tile, %mask, %tile, %zero {reverse_pred = true} : !tile, !mask, !tile, f32
+  // CHECK-NEXT: %sums = nisa.ndarray : memref
+  %sums = nisa.ndarray : memref<8x64xf32, #nisa.psum>
+  // CHECK-NEXT: nisa.nc_matmul %sums, %best, %tile {accumulate = true} : memref
+  nisa.nc_matmul %sums, %best, %tile {accumulate = true} : memref<8x64xf32, #nisa.psum>, !best, !tile
+  // CHECK-NEXT: %turned = nisa.ndarray : memref
+  %turned = nisa.ndarray : memref<64x8xf32, #nisa.psum>
+  // CHECK-NEXT: nisa.nc_transpose %turned, %tile : memref
+  nisa.nc_transpose %turned, %tile : memref<64x8xf32, #nisa.psum>, !tile
+  // CHECK-NEXT: %offsets = nisa.ndarray : memref
+  %offsets = nisa.ndarray : memref<8x1xui32, #nisa.sbuf>
+  // CHECK-NEXT: nisa.dma_copy %best, %x, %offsets : memref
+  nisa.dma_copy %best, %x, %offsets : !best, memref<8x64xf32>, memref<8x1xui32, #nisa.sbuf>
+  // CHECK-NEXT: %flag = nisa.ndarray : memref
+  %flag = nisa.ndarray : memref<1x1xi32, #nisa.sbuf>
+  // CHECK-NEXT: %is_set = nisa.register_load %flag : memref
+  %is_set = nisa.register_load %flag : memref<1x1xi32, #nisa.sbuf>
   func.return
 }

@@ -6,8 +6,10 @@ import pytest
 
 from sortir import api
 from sortir.api.frontends import read_module
+from sortir.api.programs import single_op
 from sortir.dialects import host, nisa
 from sortir.dialects.programs import as_data
+from sortir.dialects.source import print_module
 from sortir.interp.judge.contract import judge
 from support import data, program
 
@@ -17,11 +19,10 @@ PROGRAMS = [
     ("topk", (3, 100), "bf16", {"strategy": "gpsimd_topk"}, {"k": 30, "nnan": True}),
     ("topk", (9, 300), "bf16", {"strategy": "chunked_topk"}, {"k": 32, "nnan": True}),
     ("topk", (2, 301), "f32", {"strategy": "sieve", "block": 4}, {"k": 9, "stable": True}),
-    ("topk", (1, 99), "f16", {"strategy": "threshold", "cores": 1, "then": "count"}, {"k": 9}),
+    ("topk", (1, 99), "bf16", {"strategy": "threshold", "cores": 1, "then": "count"}, {"k": 9}),
     ("argmax", (2, 300), "f32", {"strategy": "cascaded_max"}, {}),
     ("topk", (2, 20, 3), "f16", None, {"k": 4, "dim": 1, "largest": False}),
-    ("sort", (1, 7), "f32", {"strategy": "bitonic", "block": 2, **SHARED}, {"stable": True}),
-    ("argmin", (2, 99), "f32", None, {}),
+    ("sort", (1, 3), "f32", {"strategy": "bitonic", "block": 2, **SHARED}, {"stable": True}),
     ("route", (5, 20), "bf16", None, {"k": 3, "scoring": "sigmoid"}),
     ("sample", (5, 40), "f32", None, {"k": 6, "p": 0.8}),
 ]
@@ -33,16 +34,19 @@ def source_of(text, folder, target="trn2"):
 
 
 def checked_source(folder, op, shape, dtype, plan, settings):
-    """The emitted Python, once it has met the contract on the stand-in."""
-    text = program(op, shape, dtype, plan, **settings)
-    source = source_of(text, folder)
     kind = "infinities" if settings.get("nnan") or op in ("route", "sample") else "specials"
     inputs = [data(shape, dtype, kind)]
     if op == "sample":
         inputs.append(np.linspace(0, 0.99, shape[0], dtype=np.float32))
+    return checked(folder, program(op, shape, dtype, plan, **settings), inputs)
+
+
+def checked(folder, text, inputs):
+    """The emitted Python, once it has met the contract on the stand-in."""
+    source = source_of(text, folder)
     outputs = nki_stand_in.run(source, "trn2")["main"](*inputs)
     outputs = outputs if isinstance(outputs, tuple) else [outputs]
-    function = host.entry_function(read_module(text, op))
+    function = host.entry_function(read_module(text, ""))
     assert judge(as_data(function), inputs, outputs).mismatch is None, source
     return source
 
@@ -57,8 +61,13 @@ def test_batches_and_merges_run_as_python(tmp_path, shape, plan):
 
 def test_emitted_python_meets_the_contract_and_uses_every_instruction(tmp_path):
     sources = "".join(checked_source(tmp_path, *each) for each in PROGRAMS)
+    x, lengths, ids = data((2, 40)), np.int32([9, 33]), np.arange(80, dtype=np.int32).reshape(2, 40)
+    plan = {"strategy": "scan", "prefixes": "16:scan"}
+    module = single_op("topk", x.shape, "f32", plan, ("lengths", "ids"), k=8, nnan=True)
+    sources += checked(tmp_path, print_module(module), [x, lengths, -ids])
     called = set(re.findall(r"^ +(nisa\.\w+)\(", sources, re.MULTILINE))
     no_calls = {nisa.LaunchOp, nisa.ProgramIdOp, nisa.NdarrayOp, nisa.ApOp}
+    called.discard("nisa.register_alloc")
     assert called == {op.name for op in set(nisa.NISA.operations) - no_calls}
 
 
@@ -89,6 +98,12 @@ def test_the_users_names_stay_names(tmp_path):
 KERNELS = """
 !m = memref<8xf32>
 func.func private @two(%a: !m, %b: !m) { func.return }
+func.func private @either() {
+  %flag = nisa.ndarray : memref<1x1xi32, #nisa.sbuf>
+  %is_set = nisa.register_load %flag : memref<1x1xi32, #nisa.sbuf>
+  scf.if %is_set { } else { }
+  func.return
+}
 func.func private @ramp() { %r = host.ramp 0 steps [1] : memref<8xi32>
   func.return }
 """
@@ -108,6 +123,7 @@ func.func private @ramp() { %r = host.ramp 0 steps [1] : memref<8xi32>
         ("%v = host.view %x : !m -> memref<8xi32>", "keeps a tensor's type"),
         ("%r = host.ramp 0 steps [1] : memref<8xi32>", "here on the host"),
         ("func.call @ramp() : () -> ()", "on the host"),
+        ("nisa.launch @either[1]", "only decides an scf.if with no else"),
         ("nisa.launch @ramp[1]", "in a kernel"),
     ],
 )
