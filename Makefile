@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint docs
+.PHONY: run test test-frameworks lint docs
 
 run: .venv/installed
 	$(BIN)/sortir run examples/topk.mlir --target all
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto
+
+# PyTorch, ONNX and Hugging Face's models are heavy, so they have an environment of their own.
+test-frameworks: .venv-frameworks/installed
+	OMP_NUM_THREADS=1 .venv-frameworks/bin/pytest -q -n auto tests/frameworks
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -25,4 +29,9 @@ docs: .venv/installed
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install -q -e '.[jax,test,lint]'
+	touch $@
+
+.venv-frameworks/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-frameworks
+	.venv-frameworks/bin/pip install -q --no-compile -e '.[onnx,test,test-frameworks]'
 	touch $@

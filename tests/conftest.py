@@ -7,6 +7,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+collect_ignore = ["frameworks"]  # `make test-frameworks` runs these.
 
 
 @pytest.fixture
