@@ -74,7 +74,8 @@ def _through_jax(text: str, name: str, first_line: int) -> tuple[str, list[Locat
     if max(accumulate(steps), default=0) > _MAX_BRACKETS:
         raise SortirError("brackets nest too deeply", start)
     ir = framework("jaxlib.mlir.ir", "StableHLO in custom form, or with locations,", start)
-    with framework("jax.interpreters.mlir", "StableHLO").make_ir_context():
+    with framework("jax.interpreters.mlir", "StableHLO").make_ir_context() as context:
+        context.allow_unregistered_dialects = True  # tt-mlir adds attributes of its own.
         try:
             module = ir.Module.parse(text)
         except ir.MLIRError as error:
