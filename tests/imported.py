@@ -41,7 +41,8 @@ def check_meaning(text, inputs, expected):
 
 def check_kernel(text, target, inputs, expected):
     kernel = api.compile(text, target=target)
-    for ours, theirs in zip(kernel(*map(on_device, inputs)), expected, strict=True):
+    given = [x.view(np.int32) if x.dtype == np.uint32 else x for x in map(np.asarray, inputs)]
+    for ours, theirs in zip(kernel(*given), expected, strict=True):
         wanted = np.asarray(theirs).dtype
-        assert ours.dtype == (np.int32 if wanted == np.int64 else wanted)
+        assert ours.dtype == (np.int32 if wanted.itemsize == 8 else wanted)
         assert_same(ours, theirs)

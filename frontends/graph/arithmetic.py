@@ -254,6 +254,23 @@ def ceil(x: Tensor) -> Tensor:
     return neg(floor(neg(x)))
 
 
+def truncate(x: Tensor) -> Tensor:
+    return where(less(x, 0), ceil(x), floor(x))
+
+
+def _is_odd(x: Tensor) -> Tensor:
+    """Of an f32."""
+    return equal(sub(x, mul(floor(mul(x, 0.5)), 2)), 1)
+
+
+def round_to_even(x: Tensor) -> Tensor:
+    size = absolute(cast(x, F32))
+    rest = sub(size, whole := floor(size))
+    is_up = or_(greater(rest, 0.5), and_(equal(rest, 0.5), _is_odd(whole)))
+    rounded = cast(add(whole, cast(is_up, F32)), x.dtype)
+    return where(less(x, 0), neg(rounded), rounded)
+
+
 def square(x: Tensor) -> Tensor:
     return mul(x, x)
 
@@ -282,6 +299,11 @@ def log1p(x: Tensor) -> Tensor:
     return cast(where(less(absolute(y), 1 / 32), series, log(add(y, 1))), x.dtype)
 
 
+def softplus(x: Tensor) -> Tensor:
+    y = cast(x, F32)
+    return cast(add(relu(y), log1p(exp(neg(absolute(y))))), x.dtype)
+
+
 def sigmoid(x: Tensor) -> Tensor:
     """In f32, with one rounding at the end."""
     return cast(div(1, add(exp(neg(cast(x, F32))), 1)), x.dtype)
@@ -296,7 +318,14 @@ def power(x: Tensor, exponent: Tensor) -> Tensor:
             return cast(product if candidate > 0 else div(1, product), x.dtype)
     if equals(exponent, 0.5):
         return sqrt(x)
-    raise Refusal("is supported only with a constant exponent of 0.5, 1 to 4, −1 or −2")
+    if not x.dtype.is_float:
+        raise Refusal("is supported for integers only with a constant exponent of 1 to 4")
+    require_on_device(x)
+    base, exponent = cast(x, F32), cast(exponent, F32)
+    size = where(equal(absolute(base), 1), 1.0, exp(mul(log(absolute(base)), exponent)))
+    signed = where(and_(_is_odd(exponent), less(base, 0)), neg(size), size)
+    is_complex = and_(not_equal(floor(exponent), exponent), and_(less(base, 0), is_finite(base)))
+    return cast(where(equal(exponent, 0), 1, where(is_complex, math.nan, signed)), x.dtype)
 
 
 def _compare(op: str, a: Value, b: Value) -> Tensor:

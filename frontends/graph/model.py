@@ -26,6 +26,10 @@ def unsupported() -> Results:
     raise Refusal(UNSUPPORTED)
 
 
+def draws() -> Results:
+    raise Refusal("draws random numbers, which a kernel cannot; pass the draws as an argument")
+
+
 class Type(NamedTuple):
     """A negative size is not known until run time."""
 

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from . import arithmetic as a
-from .constants import constant, values_of
-from .dtypes import BOOL, EXACT, F32, Bounds, within
+from .constants import constant, full, values_of
+from .dtypes import BOOL, EXACT, F32, I32, DType, within
 from .indexing import gather
 from .nodes import Ranking, Reduce, Reduction, Refusal, Scan, Tensor
 from .selection import arg_extreme
-from .views import axis_of, move_axis, reshape, reverse, transpose, unsqueeze
+from .views import axis_of, broadcast_together, move_axis, reshape, reverse, transpose, unsqueeze
+
+_MAX_PAIRS = 1 << 26
+
+
+def identity(kind: Reduction, dtype: DType) -> float:
+    low, high = (-math.inf, math.inf) if dtype.is_float else dtype.range
+    return {"sum": 0, "max": low, "min": high}[kind]
 
 
 def reduce(kind: Reduction, x: Tensor, axes: Sequence[int] | None, keep: bool = False) -> Tensor:
@@ -28,10 +35,11 @@ def _reduce_rows(kind: Reduction, x: Tensor) -> Tensor:
         return a.cast(_sum_of_best_two(_as_f32(x.keys)), x.dtype)
     if x.dtype.is_float:
         return a.cast(Reduce(kind, _as_f32(x)), x.dtype)
-    if kind != "sum" and not within(x.bounds, (-EXACT, EXACT)):
+    if kind == "sum":
+        return _add_integers(lambda floats: Reduce("sum", floats), x)
+    if not within(x.bounds, (-EXACT, EXACT)):
         return gather(x, unsqueeze(arg_extreme(x, -1, kind == "max"), -1), -1)
-    bounds = _sum_bounds(x) if kind == "sum" else x.bounds
-    return a.whole_number(Reduce(kind, a.cast(x, F32), nnan=True), x.dtype, bounds)
+    return a.whole_number(Reduce(kind, a.cast(x, F32), nnan=True), x.dtype, x.bounds)
 
 
 def _scores_groups(x: Ranking) -> bool:
@@ -53,14 +61,27 @@ def _as_f32(x: Tensor) -> Tensor:
     return a.cast(x, F32)
 
 
-def _sum_bounds(x: Tensor) -> Bounds:
+def _add_integers(add: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """`add` sums rows of f32. Where a sum could pass 2^24, it goes digit by digit to stay exact."""
     bounds = min(x.bounds[0], 0) * x.width, max(x.bounds[1], 0) * x.width
-    if not within(bounds, (-EXACT, EXACT)):
-        raise Refusal(
-            "adds integers whose sum could pass 2^24, where a device's sums stop being exact;"
-            " clamp them, or cast to float32"
-        )
-    return bounds
+    if within(bounds, (-EXACT, EXACT)):
+        return a.whole_number(add(a.cast(x, F32)), x.dtype, bounds)
+    if x.dtype.bits > 32 and not within(bounds, I32.range):
+        raise Refusal(f"adds {x.dtype} whose sum could leave the range of i32; add as int32")
+    bits, total = max((EXACT // x.width).bit_length() - 1, 1), full((), 0, I32)
+    for shift in range(0, 32, bits):
+        digits = a.and_(a.shift_right(a.cast(x, I32), shift), (1 << bits) - 1)
+        sums = a.whole_number(add(a.cast(digits, F32)), I32, (0, EXACT))
+        total = a.add(total, a.shift_left(sums, shift))
+    return a.cast(total, x.dtype)
+
+
+def all_pairs(x: Tensor, others: Tensor) -> list[Tensor]:
+    """Both, with a new last axis that sets all of a row of `others` beside each element of `x`."""
+    pairs = broadcast_together(unsqueeze(x, -1), unsqueeze(others, -2))
+    if pairs[0].size > _MAX_PAIRS:
+        raise Refusal(f"compares {pairs[0].size} pairs of elements, and the limit is 2^26")
+    return pairs
 
 
 def any_of(x: Tensor, axes: Sequence[int] | None, keep: bool = False) -> Tensor:
@@ -76,6 +97,14 @@ def mean(x: Tensor, axes: Sequence[int] | None, keep: bool = False) -> Tensor:
     return a.cast(a.div(total, x.size // total.size), x.dtype)
 
 
+def norm(x: Tensor, axes: Sequence[int] | None, keep: bool = False, order: float = 2) -> Tensor:
+    if not x.dtype.is_float or order not in (1, 2, math.inf):
+        raise Refusal("is supported only for floats, and the orders 1, 2 and infinity")
+    sizes = (a.square if order == 2 else a.absolute)(_as_f32(x))
+    total = reduce("max" if order == math.inf else "sum", sizes, axes, keep)
+    return a.cast(a.sqrt(total) if order == 2 else total, x.dtype)
+
+
 def running_sum(x: Tensor, axis: int, backwards: bool = False) -> Tensor:
     if backwards:
         return reverse(running_sum(reverse(x, axis), axis), axis)
@@ -84,8 +113,7 @@ def running_sum(x: Tensor, axis: int, backwards: bool = False) -> Tensor:
         return a.cast(move_axis(Scan(_as_f32(rows)), -1, axis), x.dtype)
     if (values := values_of(rows)) is not None and values.shape == rows.shape:
         return move_axis(constant(values.cumsum(-1), x.dtype), -1, axis)
-    sums = move_axis(Scan(a.cast(rows, F32)), -1, axis)
-    return a.whole_number(sums, x.dtype, _sum_bounds(rows))
+    return move_axis(_add_integers(Scan, rows), -1, axis)
 
 
 def softmax(x: Tensor, axis: int, log: bool = False) -> Tensor:

@@ -27,11 +27,18 @@ def _device_keys(x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
             return a.cast(x, dtype), lambda values: a.whole_number(values, x.dtype, x.bounds)
     if x.dtype == U32:
         return a.in_signed_order(x), lambda values: a.cast(a.in_signed_order(values), U32)
-    wide = ancestry([x], lambda node: node.dtype.bits < 64)
-    outside = [node for node in wide if isinstance(node, Input | Opaque) and node.dtype.bits == 64]
-    if outside or any(node.dtype.is_float for node in wide):
-        raise Refusal(f"has keys of {x.dtype}, but keys have at most 32 bits; cast to int32 first")
+    if not _surely_fits(x):
+        raise Refusal(f"has keys of {x.dtype} that may not fit in 32 bits; cast to int32 first")
     return a.cast(x, I32), lambda values: a.cast(values, x.dtype)
+
+
+def _surely_fits(x: Tensor) -> bool:
+    """A kernel refuses an i64 argument that does not fit i32, but checks nothing made from it."""
+    wide = ancestry([x], lambda node: node.dtype.bits < 64)
+    is_given = any(isinstance(node, Input | Opaque) and node.dtype.bits == 64 for node in wide)
+    sums = [node for node in wide if isinstance(node, Map) and node.op in ("add", "sub")]
+    could_wrap = is_given and any(node.dtype.bits == 64 for node in sums)
+    return not could_wrap and not any(node.dtype.is_float for node in wide)
 
 
 def top_k(

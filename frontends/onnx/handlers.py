@@ -9,7 +9,7 @@ from functools import partial, reduce
 import numpy as np
 
 from ..graph import arithmetic as a
-from ..graph import indexing, reductions, selection, views
+from ..graph import indexing, reductions, scatters, selection, views
 from ..graph.constants import constant, full
 from ..graph.dtypes import BOOL, F32, I64
 from ..graph.model import Results
@@ -71,7 +71,7 @@ def _elementwise(function: Callable[..., Tensor], node: Node, *operands: Tensor)
     return function(*operands)
 
 
-def _variadic(function: indexing.Combine, node: Node, *operands: Tensor) -> Tensor:
+def _variadic(function: scatters.Combine, node: Node, *operands: Tensor) -> Tensor:
     return reduce(function, operands)
 
 
@@ -186,6 +186,11 @@ def _pad(node: Node, x: Tensor, *operands: Tensor | None) -> Tensor:
     return x
 
 
+def _triangle(node: Node, x: Tensor, k: Tensor | None = None) -> Tensor:
+    (diagonal,) = node.integers("k", k) or [0]
+    return indexing.triangle(x, diagonal, bool(node.integer("upper", 1)))
+
+
 def _gather(node: Node, x: Tensor, indices: Tensor) -> Tensor:
     return indexing.take_axis(x, indices, node.integer("axis", 0))
 
@@ -207,7 +212,7 @@ def _gather_nd(node: Node, x: Tensor, indices: Tensor) -> Tensor:
     return indexing.take(x, _coordinates(x, indices, node.integer("batch_dims", 0)))
 
 
-def _combiner(node: Node) -> indexing.Combine | None:
+def _combiner(node: Node) -> scatters.Combine | None:
     if (name := node.attributes.get("reduction", "none")) not in _COMBINERS:
         raise Refusal(f"is supported with the reductions {', '.join(_COMBINERS)}, not {name!r}")
     return _COMBINERS[name]
@@ -216,12 +221,12 @@ def _combiner(node: Node) -> indexing.Combine | None:
 def _scatter_elements(node: Node, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
     axis, combine = node.integer("axis", 0), _combiner(node)
     indices = indexing.from_the_end(indices, x.shape[axis])
-    return indexing.scatter(x, indices, updates, axis, combine)
+    return scatters.scatter(x, indices, updates, axis, combine)
 
 
 def _scatter_nd(node: Node, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
     combine = _combiner(node)
-    return indexing.put(x, _coordinates(x, indices, 0), updates, combine)
+    return scatters.put(x, _coordinates(x, indices, 0), updates, combine)
 
 
 def _one_hot(node: Node, indices: Tensor, depth: Tensor, values: Tensor) -> Tensor:
@@ -264,8 +269,10 @@ _ELEMENTWISE: dict[str, Callable[..., Tensor]] = {
     "Pow": a.power,
     "Reciprocal": a.reciprocal,
     "Relu": a.relu,
+    "Round": a.round_to_even,
     "Sigmoid": a.sigmoid,
     "Sign": a.sign,
+    "Softplus": a.softplus,
     "Sqrt": a.sqrt,
     "Sub": a.sub,
     "Tanh": a.tanh,
@@ -298,6 +305,8 @@ HANDLERS: dict[str, Handler] = {
     "OneHot": _one_hot,
     "Pad": _pad,
     "Range": _range,
+    "ReduceL1": partial(_reduce, partial(reductions.norm, order=1)),
+    "ReduceL2": partial(_reduce, reductions.norm),
     "ReduceLogSumExp": partial(_reduce, reductions.log_sum_exp),
     "ReduceMax": partial(_reduce, partial(reductions.reduce, "max")),
     "ReduceMean": partial(_reduce, reductions.mean),
@@ -317,5 +326,6 @@ HANDLERS: dict[str, Handler] = {
     "Tile": _tile,
     "TopK": _top_k,
     "Transpose": _transpose,
+    "Trilu": _triangle,
     "Unsqueeze": _unsqueeze,
 }

@@ -13,7 +13,10 @@ from ..graph.dtypes import DType, named
 from ..graph.model import Type
 from ..graph.nodes import Refusal, Tensor
 
-_NAMES = "f32 ui8 i8 ui16 i16 i32 i64 string i1 f16 f64 ui32 ui64 complex<f32> complex<f64> bf16"
+_NAMES = (
+    "f32 ui8 i8 ui16 i16 i32 i64 string i1 f16 f64 ui32 ui64 complex<f32> complex<f64> bf16"
+    " f8E4M3FN f8E4M3FNUZ f8E5M2 f8E5M2FNUZ ui4 i4 f4E2M1FN f8E8M0FNU ui2 i2"
+)
 NUMBERS = {name: number for number, name in enumerate(_NAMES.split(), start=1)}
 """ONNX's number for each element type."""
 

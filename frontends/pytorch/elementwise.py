@@ -34,7 +34,7 @@ def _joined(first: DType, second: DType) -> DType:
     return max(first, second, key=lambda dtype: dtype.bits)
 
 
-def _promoted(x: Value, y: Value) -> DType:
+def promoted(x: Value, y: Value) -> DType:
     """A scalar tensor, and still less a number, counts only if it is of a higher category."""
 
     def ranked(value: Value) -> tuple[int, DType]:
@@ -48,7 +48,7 @@ def _promoted(x: Value, y: Value) -> DType:
 
 def _binary(function: Binary) -> Callable[..., Tensor]:
     def handler(x: Value, other: Value, result: Type) -> Tensor:
-        dtype = _promoted(x, other)
+        dtype = promoted(x, other)
         if (
             isinstance(other, int)
             and not dtype.is_float
@@ -94,12 +94,12 @@ def _scaling(x: Value, other: Value, dtype: DType) -> tuple[Tensor, Tensor]:
 
 @OPS.op("mul multiply")
 def mul(x: Value, other: Value, result: Type) -> Tensor:
-    return a.cast(a.mul(*_scaling(x, other, _promoted(x, other))), result.dtype)
+    return a.cast(a.mul(*_scaling(x, other, promoted(x, other))), result.dtype)
 
 
 @OPS.op("div divide true_divide")
 def div(x: Value, other: Value, result: Type, rounding_mode: str | None = None) -> Tensor:
-    dtype = _promoted(x, other)
+    dtype = promoted(x, other)
     if rounding_mode is None:
         return a.cast(a.div(*_scaling(x, other, dtype if dtype.is_float else F32)), result.dtype)
     if dtype.is_float:
@@ -109,7 +109,7 @@ def div(x: Value, other: Value, result: Type, rounding_mode: str | None = None) 
 
 def _sum(function: Binary, swaps: bool = False) -> Callable[..., Tensor]:
     def handler(x: Value, other: Value, result: Type, alpha: float = 1) -> Tensor:
-        dtype = _promoted(x, other)
+        dtype = promoted(x, other)
         wide = dtype if alpha == 1 else _widened(dtype)
         first, second, factor = (a.cast(typed(each, dtype), wide) for each in (x, other, alpha))
         first, second = (second, first) if swaps else (first, second)
@@ -173,8 +173,17 @@ def copy(x: Tensor, src: Tensor) -> Tensor:
 def softplus(x: Tensor, beta: float = 1, threshold: float = 20) -> Tensor:
     wide = a.cast(x, F32)
     scaled = a.mul(wide, beta)
-    smooth = a.div(a.log1p(a.exp(scaled)), beta)
+    smooth = a.div(a.softplus(scaled), beta)
     return a.cast(a.where(a.greater(scaled, threshold), wide, smooth), x.dtype)
+
+
+def _silu(x: Tensor) -> Tensor:
+    wide = a.cast(x, _widened(x.dtype))
+    return a.cast(a.mul(wide, a.sigmoid(wide)), x.dtype)
+
+
+def _rounding(function: Callable[[Tensor], Tensor]) -> Callable[..., Tensor]:
+    return _unary(lambda x: function(x) if x.dtype.is_float else x)
 
 
 def _sign(x: Tensor) -> Tensor:
@@ -210,23 +219,29 @@ for _names, _handler in {
     "logical_xor": _logical(a.xor),
     "abs absolute": _unary(a.absolute),
     "bitwise_not": _unary(a.not_),
-    "ceil": _unary(a.ceil),
+    "ceil": _rounding(a.ceil),
     "exp": _unary(a.exp),
-    "floor": _unary(a.floor),
+    "floor": _rounding(a.floor),
     "log": _unary(a.log),
     "log1p": _unary(a.log1p),
+    "log_sigmoid": _unary(lambda x: a.neg(a.softplus(a.neg(x)))),
     "neg negative": _unary(a.neg),
     "reciprocal": _unary(a.reciprocal),
     "relu": _unary(a.relu),
+    "round": _rounding(a.round_to_even),
     "rsqrt": _unary(a.rsqrt),
     "sigmoid special_expit": _unary(a.sigmoid),
     "sign": _unary(_sign),
+    "silu": _unary(_silu),
     "sqrt": _unary(a.sqrt),
     "square": _unary(a.square),
     "tanh": _unary(a.tanh),
+    "trunc": _rounding(a.truncate),
     "isfinite": _test(a.is_finite),
     "isinf": _test(a.is_infinite),
     "isnan": _test(a.is_nan),
+    "isneginf": _test(lambda x: a.and_(a.is_infinite(x), a.less(x, 0))),
+    "isposinf": _test(lambda x: a.and_(a.is_infinite(x), a.greater(x, 0))),
     "logical_not": _test(_is_zero),
 }.items():
     OPS.op(_names)(_handler)

@@ -61,7 +61,7 @@ def _tests(operand: int) -> Iterator[tuple[Key, str, str]]:
 
 def sort_keys(op: Operation) -> list[Key]:
     """The keys that a sort's comparator looks at, one after the other."""
-    operands = range(len(op.operands))
+    operands = range(len(op.regions[0].block.args) // 2)
     rest = whole = _formula(op, *(f"{side}{n}" for n in operands for side in "ab"))
     keys: list[Key] = []
     while True:

@@ -18,6 +18,7 @@ from ..graph.nodes import Order, Reduction, Refusal, Tensor
 from . import indexing
 from .comparators import combiner, reduces_to_largest, sort_keys
 from .ops import (
+    called,
     constant_values,
     integers,
     keyword,
@@ -25,6 +26,7 @@ from .ops import (
     result_type,
     setting,
     settings,
+    string,
     type_of,
 )
 
@@ -84,6 +86,8 @@ def _clamp(op: Operation, low: Tensor, x: Tensor, high: Tensor) -> Tensor:
 
 def _shift_right(op: Operation, x: Tensor, count: Tensor) -> Tensor:
     is_logical = name_of(op).endswith("logical")
+    if is_logical and count.bounds[0] >= x.dtype.bits:
+        return full(x.shape, 0, x.dtype)
     if x.dtype.bits > 32 or (x.bounds[0] >= 0 and x.bounds[1] < 1 << x.dtype.bits - 1):
         if x.bounds[0] < 0 and is_logical:
             raise Refusal("needs 64 bits, and every integer on a device is an i32")
@@ -129,11 +133,6 @@ def _pad(op: Operation, x: Tensor, value: Tensor) -> Tensor:
     return x
 
 
-def _identity(kind: Reduction, x: Tensor) -> float:
-    low, high = (-math.inf, math.inf) if x.dtype.is_float else x.dtype.range
-    return {"sum": 0, "max": low, "min": high}[kind]
-
-
 def _reduce(op: Operation, *operands: Tensor) -> Results:
     if len(operands) == 4:
         return _arg_extreme(op, *operands)
@@ -144,14 +143,14 @@ def _reduce(op: Operation, *operands: Tensor) -> Results:
     kind = "max" if x.dtype == BOOL and name == "add" else _REDUCERS[name]
     reduced = reductions.reduce(kind, x, integers(op, "dimensions"))
     join = {"sum": a.add, "max": a.maximum, "min": a.minimum}[kind]
-    return reduced if equals(start, _identity(kind, x)) else join(reduced, start)
+    return reduced if equals(start, reductions.identity(kind, x.dtype)) else join(reduced, start)
 
 
 def _arg_extreme(op: Operation, x: Tensor, index: Tensor, worst: Tensor, first: Tensor) -> Results:
     largest, axes = reduces_to_largest(op), integers(op, "dimensions")
     if len(axes) != 1 or not counts_along(index, axes[0]):
         raise Refusal("is an argmax or argmin only along one axis, with an iota for its indices")
-    identity = _identity("max" if largest else "min", x)
+    identity = reductions.identity("max" if largest else "min", x.dtype)
     if not (equals(worst, identity) and equals(first, 0)):
         raise Refusal(f"is an argmax or argmin only if it starts from {identity} at index 0")
     found = selection.arg_extreme(x, axes[0], largest)
@@ -208,10 +207,23 @@ def _mhlo_top_k(op: Operation, x: Tensor) -> Results:
 
 
 def _composite_top_k(op: Operation, x: Tensor) -> Results:
-    name = str(setting(op, "name"))
+    name = string(op, "name")
     both = _top_k(op, x, settings(op, "composite_attributes"), stable=name == "chlo.top_k")
     assert not isinstance(both, Tensor)
     return both[0] if name.endswith("values") else both[1] if name.endswith("indices") else both
+
+
+def _approximate_top_k(op: Operation, x: Tensor, ids: Tensor, *padding: Tensor) -> Results:
+    """The exact top-k meets any target for the recall."""
+    given = settings(op, "mhlo.backend_config")
+    if not given.get("aggregate_to_topk", True):
+        raise Refusal("is supported only with aggregate_to_topk")
+    (key,), axis = sort_keys(called(op)), int(given["reduction_dim"])
+    if key.operand:
+        raise Refusal("is supported only if it compares its first operand")
+    order = Order(key.largest, "any", key.total)
+    values, indices = selection.top_k(x, int(given["top_k"]), axis, order)
+    return values, gather(ids, indices, axis)
 
 
 _SELECTIONS: dict[str, Handler] = {
@@ -219,6 +231,7 @@ _SELECTIONS: dict[str, Handler] = {
     "chlo.top_k": _chlo_top_k,
     "mhlo.topk": _mhlo_top_k,
     "custom_call mhlo.topk": _mhlo_top_k,
+    "custom_call ApproxTopK": _approximate_top_k,
     "composite chlo.top_k": _composite_top_k,
     "composite tenstorrent.topk": _composite_top_k,
     "composite tenstorrent.topk_values": _composite_top_k,
@@ -246,6 +259,7 @@ _ELEMENTWISE: dict[str, Callable[..., Tensor]] = {
     "or": a.or_,
     "power": a.power,
     "remainder": a.rem,
+    "round_nearest_even": a.round_to_even,
     "rsqrt": a.rsqrt,
     "select": a.where,
     "shift_left": a.shift_left,
@@ -287,8 +301,13 @@ _HANDLERS: dict[str, Handler] = {
 def _key(op: Operation) -> str:
     name = name_of(op).removeprefix("stablehlo.")
     if field := {"composite": "name", "custom_call": "call_target_name"}.get(name):
-        return f"{name} {setting(op, field, '')}"
+        return f"{name} {string(op, field)}"
     return name
+
+
+def title(op: Operation) -> str:
+    """The op's name in a message. A custom call goes by its target."""
+    return string(op, "call_target_name") or name_of(op)
 
 
 def handler_of(op: Operation) -> Handler | None:
@@ -298,4 +317,4 @@ def handler_of(op: Operation) -> Handler | None:
 def is_selection(op: Operation) -> bool:
     key = _key(op)
     is_arg_extreme = key == "reduce" and len(op.operands) == 4
-    return key in _SELECTIONS or key == "custom_call ApproxTopK" or is_arg_extreme
+    return key in _SELECTIONS or is_arg_extreme

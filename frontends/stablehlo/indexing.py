@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from xdsl.ir import Operation
 
 from ..graph import arithmetic as a
-from ..graph import indexing, views
+from ..graph import indexing, scatters, views
 from ..graph.constants import full
 from ..graph.dtypes import BOOL, I32
 from ..graph.nodes import Tensor
@@ -15,7 +15,7 @@ from ..graph.strides import Shape
 from .comparators import combiner
 from .ops import dimension_numbers, integers, result_type
 
-_COMBINERS: dict[str, indexing.Combine | None] = {
+_COMBINERS: dict[str, scatters.Combine | None] = {
     "replace": None,
     "add": a.add,
     "multiply": a.mul,
@@ -89,7 +89,7 @@ def scatter(op: Operation, x: Tensor, indices: Tensor, updates: Tensor) -> Tenso
     numbers = dimension_numbers(op, "scatter_dimension_numbers")
     windows = _Windows(numbers, _SCATTER, x, indices, updates.shape)
     combine = _COMBINERS[combiner(op, *_COMBINERS)]
-    return indexing.put(x, windows.indices(clamps=False), updates, combine)
+    return scatters.put(x, windows.indices(clamps=False), updates, combine)
 
 
 def _window(x: Tensor, starts: Sequence[Tensor], sizes: Sequence[int]) -> list[Tensor]:

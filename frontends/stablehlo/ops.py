@@ -8,13 +8,16 @@ import re
 import numpy as np
 from xdsl.dialects.builtin import (
     I64,
+    ArrayAttr,
     DenseArrayBase,
     DictionaryAttr,
     StringAttr,
+    SymbolRefAttr,
     TensorType,
     UnregisteredOp,
 )
 from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.traits import SymbolTable
 from xdsl.utils.hints import isa
 
 from ...dialects.tensor_ops import Setting, from_attribute
@@ -49,11 +52,26 @@ def setting(op: Operation, name: str, default: Setting | None = None) -> Setting
     return value
 
 
+def string(op: Operation, name: str) -> str:
+    return found.data if isinstance(found := attribute(op, name), StringAttr) else ""
+
+
 def settings(op: Operation, name: str) -> dict[str, Setting]:
     """The scalars in a dictionary attribute."""
     found = attribute(op, name)
     entries = found.data.items() if isinstance(found, DictionaryAttr) else ()
     return {key: value for key, x in entries if (value := from_attribute(x)) is not None}
+
+
+def called(op: Operation) -> Operation:
+    """The one function that a custom call names."""
+    names = attribute(op, "called_computations")
+    listed = names.data if isa(names, ArrayAttr[SymbolRefAttr]) else ()
+    module = op.get_toplevel_object()  # An unregistered op would pass for a symbol table itself.
+    assert isinstance(module, Operation)
+    if len(listed) != 1 or not (function := SymbolTable.lookup_symbol(module, listed[0])):
+        raise Refusal("needs one function in 'called_computations'")
+    return function
 
 
 def keyword(op: Operation, name: str) -> str:

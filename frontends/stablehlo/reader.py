@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from xdsl.dialects import func
@@ -11,13 +12,15 @@ from xdsl.utils.lexer import Location
 
 from ...dialects import host
 from ...dialects.diagnostics import SortirError, location_of
-from ..graph.model import Model, Results, unsupported
+from ..graph.model import Model, Results, draws, unsupported
 from ..graph.nodes import Input, Origin, Tensor
-from .handlers import handler_of, is_selection
+from .handlers import handler_of, is_selection, title
 from .ops import attribute, name_of, type_of
 
 _MAX_CALLS = 64
 _CONTROL_FLOW = ("stablehlo.while", "stablehlo.case", "stablehlo.if")
+_RANDOM = re.compile(r"(?:_uniform|_threefry_[a-z_]+|threefry2x32)(?:_\d+)?")
+"""The functions that JAX's generator of random numbers consists of."""
 Scope = dict[SSAValue, Tensor]
 
 
@@ -61,13 +64,17 @@ class _Reader:
     def block(self, block: Block, scope: Scope, outer: Location | None) -> Sequence[Tensor]:
         for op in block.ops:
             location = location_of(op) if isinstance(op.location, FileLineColLoc) else outer
-            origin = Origin(name_of(op), location)
+            origin = Origin(title(op), location)
             if not all(operand in scope for operand in op.operands):
                 raise origin.error("uses a value where it is not defined")
             operands = [scope[operand] for operand in op.operands]
             if origin.op in ("func.return", "stablehlo.return"):
                 return operands
-            if callee := self.callee(op):
+            callee = self.callee(op)
+            if callee and _RANDOM.fullmatch(name := callee.sym_name.data):
+                types = [type_of(result) for result in op.results]
+                results = self.model.add(Origin(name, location), operands, types, draws)
+            elif callee:
                 results = self.call(callee, operands, location)
             else:
                 if origin.op in _CONTROL_FLOW:

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import onnx
 import pytest
+from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 from onnx.reference import ReferenceEvaluator
 
@@ -22,19 +23,19 @@ def cases():
     return [x for x in found if all(node.op_type in HANDLERS for node in x.model.graph.node)]
 
 
-def with_constants(case):
-    """The case, with its i64 parameters as constants, as they are in a real model."""
-    model, (inputs, expected) = onnx.ModelProto(), case.data_sets[0]
+def with_constants(case, names):
+    """The case, with the inputs of those names as constants, as they are in a real model."""
+    model, kept = onnx.ModelProto(), []
     model.CopyFrom(case.model)
-    kept = []
-    for n, (each, x) in enumerate(zip(model.graph.input, inputs, strict=True)):
-        if (x.dtype == np.int64 and each.name != "indices" and n > 0) or each.name in (
-            "axis",
-            "depth",
-        ):
-            model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(x), each.name))
+    inputs, expected = (
+        [numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else x for x in arrays]
+        for arrays in case.data_sets[0]
+    )
+    for each, x in zip(model.graph.input, map(np.asarray, inputs), strict=True):
+        if each.name in names:
+            model.graph.initializer.append(numpy_helper.from_array(x, each.name))
         else:
-            kept.append(np.asarray(x))
+            kept.append(x)
     return model, kept, expected
 
 
@@ -43,28 +44,33 @@ def test_backend_cases_of_the_selections(cases, target):
     chosen = [x for x in cases if x.model.graph.node[0].op_type in ("TopK", "ArgMax", "ArgMin")]
     assert len(chosen) >= 39
     for case in chosen:
-        inputs, expected = case.data_sets[0]
-        if inputs[0].dtype.itemsize == 8:
-            with pytest.raises(api.SortirError, match="keys have at most 32 bits"):
-                api.from_onnx(case.model)
-        else:
-            check_kernel(api.from_onnx(case.model), target, inputs, expected)
+        check_kernel(api.from_onnx(case.model), target, *case.data_sets[0])
 
 
 def test_no_backend_case_of_a_supported_op_is_wrong(cases):
+    """An input that must be a constant is made one, if the case is refused as it stands."""
     right, wrong = set(), []
     for case in cases:
-        is_plain = all(hasattr(x, "shape") for arrays in case.data_sets[0] for x in arrays)
-        if not is_plain or len(case.model.graph.node) > 1:
+        graph = case.model.graph
+        if len(graph.node) > 1 or not all(x.type.HasField("tensor_type") for x in graph.input):
             continue
-        model, inputs, expected = with_constants(case)
-        try:
-            check_meaning(api.from_onnx(model), inputs, expected)
-            right |= {node.op_type for node in model.graph.node}
-        except api.SortirError as error:
-            assert "malformed" not in error.message, case.name
-        except AssertionError:
-            wrong.append(case.name)
+        names = [x.name for x in graph.input]
+        for constants in ((), names[1:], names):
+            model, inputs, expected = with_constants(case, constants)
+            try:
+                text = api.from_onnx(model)
+                if graph.node[0].op_type == "Pow":  # The reference leaves it a wide range.
+                    check_kernel(text, "a5", inputs, expected)
+                else:
+                    check_meaning(text, inputs, expected)
+                right.add(graph.node[0].op_type)
+            except api.SortirError as error:
+                assert "malformed" not in error.message, case.name
+                if "constant" in error.message or "empty axis" in error.message:
+                    continue
+            except AssertionError:
+                wrong.append(case.name)
+            break
     assert wrong == []
     assert set(HANDLERS) - right == set()
 
@@ -94,7 +100,7 @@ def test_the_lower_index_wins_in_top_k():
 def test_files_with_external_data(tmp_path, capsys):
     model, path = model_of("{ s = Add (x, b)\n y = ArgMax <axis = 1> (s) }"), tmp_path / "m.onnx"
     x, bias = data((4, 70)), data((70,), seed=1)
-    model.graph.initializer.append(onnx.numpy_helper.from_array(bias, "b"))
+    model.graph.initializer.append(numpy_helper.from_array(bias, "b"))
     onnx.save(model, path, save_as_external_data=True, location="m.data", size_threshold=0)
     check_meaning(api.from_onnx(path), [x], [(x + bias).argmax(1, keepdims=True)])
     assert main(["run", str(path), "--target", "a5"]) == 0

@@ -67,12 +67,26 @@ ORDERINGS = {
     "argsorts": lambda x: (x.argsort(stable=True)[:, -2:], (-x).argsort(stable=True)[:, :4]),
     "values": lambda x: (x.topk(5)[0], x.topk(2, 0, False)[0], x.kthvalue(3).values),
     "extremes": lambda x: (x.argmax(), x.argmin(1, True), x.max(0), x.min(1), x.max(), x.amin(0)),
+    "medians": lambda x: (x.median(0).values, x.median(1).values, x.median(), x.aminmax(dim=1)),
+    "special values": lambda x: (x.isneginf(), x.isposinf(), x.round(), x.trunc(), x.nansum(0)),
     "NaN": lambda x: (x.isnan(), x.isinf(), x.nan_to_num(), x.sign(), x.relu(), x.max(-x)),
     "16 bits": lambda x: (x / 0.7, x * 0.3, x + 0.3, x > 0.999, 1 - x, x * torch.tensor(0.3)),
 }
 ARITHMETIC = {
     "top-k": lambda x: (x.topk(5), x.T.topk(2, largest=False), x.view(4, 7, 10).topk(2, 1)),
     "softmax": lambda x: (x.softmax(0), x.log_softmax(-1), x.logsumexp(1), F.softplus(x)),
+    "norms": lambda x: (F.normalize(x), F.normalize(x, 1, 0), x.std(1), x.var(0, correction=0)),
+    "activations": lambda x: (F.silu(x), F.logsigmoid(x), x.abs() ** 0.3, 2**x),
+    "searches": lambda x: (
+        torch.searchsorted(x.sort().values, x[:, :3].clone()),
+        torch.searchsorted(x[0].sort().values, x[:, :3].clone(), side="right"),
+        torch.bucketize(best(x), torch.tensor([9, 30, 60]), right=True),
+        torch.isin(torch.arange(70), best(x), invert=True),
+        x.median(1),
+    ),
+    "triangles": lambda x: (x.tril(50), x.view(2, 14, 10).triu(-2), x.tril().count_nonzero(1)),
+    "counts": lambda x: torch.zeros(4, 8).scatter_add(1, best(x, 30) % 8, x),
+    "filled": lambda x: x.index_fill(1, best(x)[0], -torch.inf),
     "promotion": lambda x: (best(x) / 2, best(x) * 0.5, (x > 0) + 1, best(x) > 9.5, x * (x > 0)),
     "integers": lambda x: (best(x) // 7, (best(x) - 40) % 7, best(x).int() << 2, ~best(x) & 5),
     "functions": lambda x: (x.abs().rsqrt(), x**2, x.clamp(-1, 1), torch.add(x, x[0], alpha=2)),
@@ -118,6 +132,18 @@ def test_settings_for_each_row():
     k, p = torch.tensor([3, 70, 9, 1], dtype=torch.int32), torch.tensor([0.9, 0.5, 0.95, 0.3])
     text, inputs, results = imported(vllm_top_k_top_p, logits(), k, p)
     check_kernel(text, "a5", inputs, results)
+
+
+def test_i64_keys_must_fit_i32():
+    ids = torch.tensor([[3, -(2**31)], [2**31 - 1, 3]])
+    text, inputs, results = imported(lambda ids: ids.view(-1).sort(stable=True), ids)
+    check_kernel(text, "a5", inputs, results)
+    with pytest.raises(api.SortirError, match="must fit in i32, and 2147483648 does not"):
+        api.compile(text, target="a5")(ids + 1)
+    with pytest.raises(api.SortirError, match="may not fit in 32 bits"):
+        api.from_torch(lambda ids: (ids + 1).argmax(), ids)
+    with pytest.raises(api.SortirError, match="sum could leave the range of i32"):
+        api.from_torch(lambda ids: ids.sum(), ids)
 
 
 def test_a_plain_top_k_is_one_op():
@@ -180,8 +206,9 @@ def zero_diagonal(x):
         (lambda x: x.double().sort(), "works on f64"),
         (lambda x: x[x > 0].sum(), "indexes by a mask"),
         (lambda x: torch.multinomial(x.softmax(1), 1), "draws random numbers"),
-        (lambda x: x.long().topk(2), "keys have at most 32 bits"),
+        (lambda x: x.long().topk(2), "may not fit in 32 bits"),
         (lambda x: best(x) * 2**40, "could leave the range of i32"),
+        (lambda x: x.norm(3), "the orders 1, 2 and infinity"),
         (lambda x: x.topk(99), "torch.export cannot trace this"),
         (lambda x: x if x.sum() > 0 else -x, "torch.export cannot trace this"),
         (zero_diagonal, "writes through a view that sortir cannot follow"),

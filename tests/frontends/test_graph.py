@@ -7,7 +7,7 @@ from imported import check_meaning
 from sortir.dialects import source
 from sortir.frontends.convert import convert
 from sortir.frontends.graph import arithmetic as a
-from sortir.frontends.graph import indexing, reductions, selection, views
+from sortir.frontends.graph import indexing, reductions, scatters, selection, views
 from sortir.frontends.graph.constants import constant
 from sortir.frontends.graph.dtypes import F32, I32
 from sortir.frontends.graph.nodes import Graph, Input, Order
@@ -121,7 +121,7 @@ class Chain:
         indices, places = self.places(x, v, axis)
         y, w = self.fresh(self.pick([places.shape, ()]))
         np.put_along_axis(result := v.copy(), places, w, axis)
-        return indexing.scatter(x, indices, y, axis), result
+        return scatters.scatter(x, indices, y, axis), result
 
     def case(self):
         """The program's text, its inputs, and its results."""

@@ -74,6 +74,10 @@ ARITHMETIC = {
     "log_softmax": lambda x: jax.nn.log_softmax(x, 0),
     "logsumexp": lambda x: jax.nn.logsumexp(x, 1),
     "functions": lambda x: (jax.nn.sigmoid(x), jnp.tanh(x), jnp.sqrt(abs(x)), jnp.log1p(x * x)),
+    "powers": lambda x: (abs(x) ** 1.4, x**1.4, lax.pow(x, jnp.floor(x)), jnp.floor(x) ** -3.0),
+    "wide sums": lambda x: (lambda n: (n.sum(1), n.cumsum(1)))((best(x, 9) - 30) * 123456789),
+    "counts": lambda x: (jnp.bincount(best(x).ravel() % 5, length=4), x.at[:, best(x) // 9].max(1)),
+    "approximate top-k": lambda x: (lax.approx_max_k(x, 3), lax.approx_min_k(x, 2, 0)),
     "rounding": lambda x: (jnp.floor(x), jnp.ceil(x), jnp.sign(x), jnp.clip(x, -1, 0.5)),
     "casts": lambda x: ((x * 90).astype(jnp.int32).astype(jnp.int8), x.astype(jnp.bfloat16), x > 0),
     "reductions": lambda x: (x.max(0), x.min(), x.mean(1), (x > 0).sum(1), (x > 2).any(1)),
@@ -126,6 +130,12 @@ def test_computes_as_jax_does(name):
     check_meaning(*imported(ARITHMETIC[name], data((4, 70))))
 
 
+def test_halves_round_to_even():
+    x = np.array([0.5, 1.5, -2.5, 0.49999997, -0.50000006, 2**23 + 1, np.inf, np.nan], np.float32)
+    text, inputs, results = imported(jnp.round, x)
+    check_kernel(text, "a5", inputs, results)
+
+
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int16", "int32", "uint32"])
 def test_integer_keys_keep_their_type(dtype):
     x = np.random.default_rng(0).integers(0, 2 if dtype == "bool" else 2**32, (2, 20)).astype(dtype)
@@ -176,9 +186,9 @@ def test_files_in_each_form(name, form, monkeypatch):
         (lambda x: jnp.prod(x, 1), r"combines values by multiply\(a, b\), but supports only add"),
         (lambda x: lax.cummax(x, 1), "'stablehlo.reduce_window' combines values by maximum"),
         (lambda x: lax.div(best(x), best(-x)), "only by one positive constant"),
-        (lambda x: x.astype(jnp.int32).sum(1), r"sum could pass 2\^24"),
-        (lambda x: x**1.5, "only with a constant exponent"),
-        (lambda x: x.at[ROWS, best(x, 9) // 2].add(1.0), "places a row that may repeat"),
+        (lambda x: jax.random.categorical(jax.random.key(0), x), "draws random numbers"),
+        (lambda x: lax.approx_max_k(x, 2, aggregate_to_topk=False), "'ApproxTopK' is supported"),
+        (lambda x: x.at[ROWS, best(x, 9) // 2].multiply(2.0), "places a row that may repeat"),
         (lambda x: x[:, :0], r"must keep some of \[0, 70\)"),
         (lambda x: x if x[0, 0] else -x, "JAX cannot trace this: TracerBoolConversionError"),
     ],
