@@ -1,12 +1,7 @@
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
 
-settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
-)
-settings.load_profile("seeded")
 collect_ignore = ["frameworks"]  # `make test-frameworks` runs these.
 
 

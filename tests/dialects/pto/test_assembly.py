@@ -1,5 +1,6 @@
 """The assembly form, beyond what its lit tests pin."""
 
+import random
 import re
 import subprocess
 import sys
@@ -7,8 +8,6 @@ from io import StringIO
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from sortir import api
 from sortir.api.frontends import read_module
@@ -55,18 +54,18 @@ def test_a_module_with_a_host_has_no_assembly_form():
         printed(module)
 
 
-@settings(max_examples=150)
-@given(st.data())
-def test_damaged_assembly_is_refused_at_a_place_or_prints_back(draws):
-    tokens = list(draws.draw(st.sampled_from(TOKENS)))
-    at = draws.draw(st.integers(0, len(tokens) - 1))
-    tokens[at : at + 1] = draws.draw(st.lists(st.sampled_from(ODD + tokens), max_size=2))
-    try:
-        module = read_module(" ".join(tokens), "x.ptoasm")
-    except api.SortirError as error:
-        assert re.fullmatch(r"x.ptoasm:1:\d+", error.location)
-    else:
-        assert read_module(printed(module), "x.ptoasm").is_structurally_equivalent(module)
+def test_damaged_assembly_is_refused_at_a_place_or_prints_back():
+    rng = random.Random(0)
+    for _ in range(150):
+        tokens = list(rng.choice(TOKENS))
+        at = rng.randrange(len(tokens))
+        tokens[at : at + 1] = rng.choices(rng.choice([ODD, tokens]), k=rng.randrange(3))
+        try:
+            module = read_module(" ".join(tokens), "x.ptoasm")
+        except api.SortirError as error:
+            assert re.fullmatch(r"x.ptoasm:1:\d+", error.location)
+        else:
+            assert read_module(printed(module), "x.ptoasm").is_structurally_equivalent(module)
 
 
 def test_lark_is_loaded_only_for_assembly():

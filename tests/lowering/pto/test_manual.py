@@ -1,8 +1,8 @@
 """Sorts and top-ks of values alone, lowered to `pto-manual` and run against the reference."""
 
+import random
+
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from sortir import api
 from sortir.api.frontends import read_module
@@ -33,13 +33,13 @@ def test_sort(width, descending):
     check("sort", data((2, width), kind="specials", seed=width), descending=descending)
 
 
-@settings(max_examples=30)
-@given(st.data())
-def test_topk(draws):
-    width = draws.draw(st.integers(1, 1200))
-    k = draws.draw(st.integers(1, min(width, 70)) | st.integers(1, width))
-    dtype = draws.draw(st.sampled_from(["f32", "bf16", "f16"]))
-    largest, ordered, nnan, split = (draws.draw(st.booleans()) for _ in range(4))
+@pytest.mark.parametrize("seed", range(16))
+def test_topk(seed):
+    rng = random.Random(seed)
+    width = rng.randint(1, rng.choice([40, 1200]))
+    k = rng.randint(1, min(width, rng.choice([70, width])))
+    dtype = rng.choice(["f32", "bf16", "f16"])
+    largest, ordered, nnan, split = rng.choices([False, True], k=4)
     x = data((2, width), dtype, "infinities" if nnan else "specials", seed=k)
     chunk = 128 if split and width > 128 else None
     check("topk", x, dtype, k=k, largest=largest, sorted=ordered, nnan=nnan, chunk=chunk)
