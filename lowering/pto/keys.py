@@ -127,16 +127,21 @@ class FloatKeys(Keys):
                 self._classify(b, tile)
             elif not self.nnan:
                 if notice:
+                    b.comment("Note any FLT_MAX, which is about to share its score with +inf.")
                     notice(b.words(b.compare("greatest", tile, "EQ", F32_MAX), tile))
+                b.comment("The sorter takes no NaN: +inf moves down to FLT_MAX, and NaN to +inf.")
                 numbers = b.compare("numbers", tile, "GE", -INF)
                 b.update(TMinsOp, tile, F32_MAX)
                 b.keep(numbers, tile, INF)
         if self._negates_last:
+            b.comment("The sorter puts the greatest first, so negate.")
             b.update(TMulsOp, tile, -1.0)
         if self.stable and not self.classes:
-            b.update(TAddsOp, tile, 0.0)  # -0 + 0 is +0, and the two must tie
+            b.comment("-0 + 0 is +0, and the two must tie.")
+            b.update(TAddsOp, tile, 0.0)
 
     def _classify(self, b: TileBuilder, tile: View) -> None:
+        b.comment("The classes are 1 for FLT_MAX, 2 for +inf, 3 for NaN, and otherwise 0.")
         tests = (("LT", F32_MAX), ("LT", INF), ("GE", -INF))
         masks = [b.compare("lower", tile, *test) for test in tests]
         b.fill(tile, 0.0)
@@ -149,8 +154,8 @@ class FloatKeys(Keys):
         if self.classes:
             return
         if not self.nnan:
-            # The bits of the two greatest scores rise by 1 and by 2, to +inf and to a NaN. Selects
-            # would do too, but on A2/A3 they hold up the scalar pipe and with it the next load.
+            # Selects would do too, but on A2/A3 they hold up the scalar pipe and the next load.
+            b.comment("The bits of the two greatest scores rise by 1 and by 2, to +inf and to NaN.")
             with b.scope():
                 bits = tile.holding(Element.I32)
                 rise = b.derive("rise", TMaxsOp, bits, _F32_MAX_BITS - 1)
@@ -191,6 +196,7 @@ class IntegerKeys(Keys):
         return None
 
     def encode(self, b: TileBuilder, tile: View, notice: Notice | None = None) -> None:
+        b.comment("An integer's sign and magnitude become those of a float that is not subnormal.")
         if self.narrow:
             b.update(TAddsOp, tile, _LEAST_NORMAL_BITS)
             if not self.largest:

@@ -255,7 +255,7 @@ class TileBuilder(ABC):
         self.vector(movement.TExpandsOp, tile.flat, value)
 
     def pad(self, tile: View, cols: Scalar, value: float) -> None:
-        """Fill each row beyond its first `cols` elements with 0 or an infinity."""
+        """Fill a tile beyond its valid rows and its first `cols` columns with 0 or an infinity."""
         whole = tile.valid(tile.cols)
         if (
             tile.rows > MAX_REPEAT and whole.is_full
@@ -264,7 +264,7 @@ class TileBuilder(ABC):
                 rows = min(MAX_REPEAT, tile.rows - row)
                 self.pad(tile.shaped(rows, tile.cols, row * tile.cols), cols, value)
         elif not tile.valid(cols).is_full:
-            padded = replace(whole, pad=_PADS[value])
+            padded = replace(whole, valid_rows=tile.rows, pad=_PADS[value])
             self.vector(movement.TFillPadInplaceOp, padded, whole.valid(cols))
 
     def compare(self, name: str, tile: View, predicate: str, other: View | float) -> View:

@@ -82,7 +82,7 @@ class Work:
         body = RowwiseKernel(translation.graph, stores).write
         if tiling.parts > 1:
             return Phase(name, tiling.groups, tiling.parts, body, syncs=True)
-        return Phase(name, tiling.rows, 1, body, batch=selector.batch if selector else 1)
+        return Phase(name, tiling.rows, 1, body)
 
 
 def cheapest_tiling(work: Work, stored: Stored) -> Tiling:
@@ -105,9 +105,9 @@ def cheapest_tiling(work: Work, stored: Stored) -> Tiling:
 
 def phase_around(selector: TileSelector, work: Work, stored: Stored) -> Phase:
     """Work that holds a selection, in the selection's own batches."""
-    cores = min(work.chip.cores, work.rows // selector.batch)
-    if not cores or selector.cut.width == 1:
-        raise DoesNotFit("it needs a whole batch of rows, and at least two keys in each")
+    cores = min(work.chip.cores, work.rows)
+    if selector.cut.width == 1:
+        raise DoesNotFit("it needs at least two keys in each row")
     tiling = Tiling(work.rows, cores, selector.batch, max(pitch_of(work.width), LANES))
     return work.phase("select", stored, tiling, selector)
 

@@ -22,19 +22,31 @@ def rows_phase(selector: TileSelector, selection: Selection) -> Phase:
         outbox = Outbox(b, selection.results, batch, selector.keep)
 
         @contextmanager
-        def results(row: Scalar) -> Generator[Results]:
-            with outbox.send(row, 0) as tiles:
+        def results(row: Scalar, rows: Scalar) -> Generator[Results]:
+            with outbox.send(row, 0, rows=rows) as tiles:
                 yield selection.values and tiles[0], selection.indices and tiles[-1]
 
-        with b.share(x.rows, batch) as (_, row):
+        with _batches(b, x.rows, batch) as (row, rows):
 
             def load(tile: View) -> None:
-                with inbox.receive(row, 0) as loaded:
-                    b.copy(tile, loaded)
+                with inbox.receive(row, 0, rows=rows) as loaded:
+                    if batch > x.rows // b.cores:
+                        b.pad(loaded, loaded.valid_cols, 0.0)
+                    b.copy(tile, loaded.valid(loaded.valid_cols, batch))
 
-            select.run(load, results(row))
+            select.run(load, results(row, rows))
 
-    return Phase("select", x.rows, 1, body, batch=batch)
+    return Phase("select", x.rows, 1, body)
+
+
+@contextmanager
+def _batches(b: TileBuilder, rows: int, batch: int) -> Generator[tuple[Scalar, Scalar]]:
+    """Loop over this core's rows; yield the first of a batch, and how many it has."""
+    if batch > rows // b.cores:
+        yield b.portion(rows, b.cores, b.core)
+    else:
+        with b.share(rows, batch) as (_, row):
+            yield row, batch
 
 
 def columns_phase(selector: TileSelector, selection: Selection) -> Phase:

@@ -49,6 +49,9 @@ def _each_core_for_itself(first: list[Phase], second: list[Phase]) -> Phase:
             run_phases(b, first)
             b.handshake(Pipe.V, Pipe.S, 0)
             with b.unlikely(b.read(_CROWDED.holding(Element.I32), 0, guess=0)):
+                b.comment(
+                    "Some values of these rows share a score. Select again, by their classes."
+                )
                 b.next_phase()
                 run_phases(b, second)
 
@@ -79,6 +82,7 @@ def _all_cores_together(chip: Chip, first: list[Phase], second: list[Phase]) -> 
             any_set(b, _CROWDED.valid(notes.cols).holding(Element.I32), answer)
             b.handshake(Pipe.V, Pipe.S, 0)
             with b.unlikely(b.read(answer.holding(Element.I32), 0, guess=0)):
+                b.comment("Some values of a row share a score. Select again, by their classes.")
                 b.start_afresh()
                 b.sync_cores()
                 run_phases(b, second)

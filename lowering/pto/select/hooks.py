@@ -83,6 +83,9 @@ class TileSelection:
             if not crowded:
                 return
             with b.unlikely(crowded[0]), b.scope():
+                b.comment(
+                    "Some values of this tile share a score. Sort it again, by their classes."
+                )
                 runs = self._sort(load, keys.by_class, None)
                 classes = b.alloc("classes", keys.element, runs.rows, keep)
                 places = indices and b.alloc_like("places", indices)

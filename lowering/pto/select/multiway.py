@@ -86,6 +86,7 @@ class ListSink:
         b = self.records.b
         self.runs.put(runs, row, segment, turn)
         with self.outbox.send(row, segment * self.outbox.cols) as (samples,), b.scope():
+            b.comment("The last score of each block is its sample.")
             places = b.derive("places", TMulsOp, self.lanes, self.stride * SLOTS)
             b.update(TAddsOp, places, (self.stride - 1) * SLOTS)
             b.gather(samples, self.records.view("run", Run(runs.address, self.keep)), places)
@@ -216,6 +217,7 @@ class _SliceMerger:
         low = named("low", b.maximum(before - (self.ways - 1), 0))
         high = named("high", b.minimum(before + self.size // stride, self.last))
         b.phase("find the slice in each list")
+        b.comment("For both ends of the slice, count the samples before it in each list.")
         counts = [self._count(rank) for rank in (low, high)]
         blocks = records.alloc("blocks", self.loaded * stride)
         b.fill(blocks, -INF)
@@ -242,6 +244,7 @@ class _SliceMerger:
             return filled + count
 
         b.phase("load those blocks and merge them")
+        b.comment("The blocks of all lists go end to end, and the rest stays padding.")
         b.running(self.ways, "list", load)
         b.await_loads()
         keep = min((self.ways - 1) * stride + self.size, self.loaded * stride)

@@ -60,6 +60,7 @@ class Records:
         self.b.vector(TMrgSortOp, merged, runs, length * record_slots(self.score))
 
     def sort_blocks(self, dst: Scalar, scores: View, indices: View) -> Runs:
+        self.b.comment("Sort each block of 32 into records of a score and its index.")
         blocks = self.view("blocks", Run(dst, scores.rows * scores.cols))
         self.b.vector(TSort32Op, blocks, scores.flat, indices.flat.holding(Element.UI32))
         return Runs(dst, scores.rows, scores.cols // SORT_BLOCK, SORT_BLOCK, SORT_BLOCK)
@@ -75,6 +76,7 @@ class Records:
         runs = self.sort_blocks(self.alloc("records", count).address, scores, indices)
         if runs.count <= until:
             return runs
+        self.b.comment(f"Merge four runs at a time. Only the first {keep} of each can matter.")
         return merge_tree(self, runs, (spare or self.alloc("spare", count)).address, keep, until)
 
     def scores(self, dst: View, runs: Runs) -> None:

@@ -8,6 +8,7 @@ phase.
 from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from math import isqrt
 from typing import Protocol
 
 from ....dialects.pto.chips import MERGE_WAYS, RECORD_BYTES, Chip
@@ -25,6 +26,8 @@ from .records import Records
 from .tree import Run, Runs, merge_tree
 
 SLOTS = record_slots(Element.F32)
+_LONG_MERGE = 12_000
+"""The records from which a merge on one core takes longer than one more meeting of the cores."""
 
 Compute = Callable[[View, Scalar, Scalar], None]
 """Writes the keys from a row and a column on into the valid columns of a tile, or into more."""
@@ -121,7 +124,7 @@ class Horizons:
 
 
 def selection_phases(chip: Chip, cut: Cut, source: MakeSource, selection: Selection) -> list[Phase]:
-    """One phase if each row stays on one core; else a second, which merges the segments."""
+    """One phase if each row stays on one core; else more, which merge the segments."""
     if cut.segments == 1:
 
         def whole_rows(b: TileBuilder) -> None:
@@ -131,18 +134,32 @@ def selection_phases(chip: Chip, cut: Cut, source: MakeSource, selection: Select
 
         return [row_phase("select", cut.rows, whole_rows)]
     stored = partial_runs("runs", cut.rows, cut.segments, cut.keep)
+    phases = [segments_phase(cut, source, selection, stored)]
+    if cut.segments >= 2 * MERGE_WAYS and cut.segments * cut.keep >= _LONG_MERGE:
+        fewer = partial_runs("fewer_runs", cut.rows, isqrt(cut.segments), cut.keep)
+        phases.append(_merge_phase(chip, stored, cut.keep, fewer))
+        stored = fewer
+    return [*phases, _merge_phase(chip, stored, cut.keep, selection)]
 
-    def merge_segments(b: TileBuilder) -> None:
-        # A run is loaded, merged and passed through `tmp`. Streaming also holds the best so far.
-        room = chip.usable_bytes // (cut.keep * RECORD_BYTES)
-        count = cut.segments if 3 * cut.segments + 2 <= room else max(1, (room - 5) // 3)
-        second = Cut(cut.rows, cut.segments * cut.keep, count * cut.keep, 1, cut.keep)
+
+def _merge_phase(chip: Chip, stored: Matrix, keep: int, into: Matrix | Selection) -> Phase:
+    """Merge the stored runs of each row into fewer runs, or into the results."""
+    runs = stored.cols // (keep * SLOTS)
+    parts = into.cols // (keep * SLOTS) if isinstance(into, Matrix) else 1
+    # A run is loaded, merged and passed through `tmp`. Streaming also holds the best so far.
+    room, count = chip.usable_bytes // (keep * RECORD_BYTES), ceil_div(runs, parts)
+    count = count if 3 * count + 2 <= room else max(1, (room - 5) // 3)
+    cut = Cut(stored.rows, runs * keep, count * keep, parts, keep)
+
+    def body(b: TileBuilder) -> None:
         records = Records(b)
-        runs, sink = StoredRuns(records, second, stored), ResultSink(records, second, selection)
-        select(records, second, runs, sink)
+        source = StoredRuns(records, cut, stored)
+        if isinstance(into, Matrix):
+            select(records, cut, source, RunSink(records, cut, into))
+        else:
+            select(records, cut, source, ResultSink(records, cut, into))
 
-    first = segments_phase(cut, source, selection, stored)
-    return [first, row_phase("merge_segments", cut.rows, merge_segments)]
+    return Phase("merge_segments", stored.rows, parts, body)
 
 
 def segments_phase(cut: Cut, source: MakeSource, selection: Selection, stored: Matrix) -> Phase:
@@ -194,6 +211,7 @@ def _absorb(records: Records, cut: Cut, n: Scalar, best: Runs, runs: Runs) -> No
         fresh = min(keep, sum(run.length for run in lists))
         kept = Run(best.row(row, RECORD_BYTES).address, keep)
         first = cut.segments / cut.chunks
+        b.comment("The best so far is the first list of the merge, so it wins ties.")
         with b.when_less(n, 1, share=first):
             records.merge(kept._replace(length=fresh), lists)
         with b.when_less(0, n, share=1 - first):

@@ -57,6 +57,7 @@ class WholeSorter:
         scores = spare.shaped(cut.batch, cut.chunk)
         fill(scores)
         b.phase("sort blocks and merge them")
+        b.comment("Give each score its column as its index.")
         indices = self._count(scores.moved(scores.bytes).holding(Element.I32, "indices"), col)
         return self.records.sort(scores, indices, cut.keep, until, spare)
 
@@ -132,6 +133,7 @@ class PruningSorter:
     def _neighbours(self, scores: View, places: View) -> None:
         """Group `n` holds the places from `n * group` on."""
         b, batch = self.records.b, self.cut.batch
+        b.comment("A group is a stretch of neighbours.")
         maxima = b.reduce("maxima", TRowMaxOp, scores.shaped(batch * self.groups, self.group))
         starts = self._best_groups(maxima.flat.shaped(batch, self.groups), self.group)
         table = places.shaped(batch * self.cut.keep, self.group)
@@ -141,6 +143,7 @@ class PruningSorter:
     def _columns(self, scores: View, places: View) -> None:
         """Member `m` of group `n` of row `r` has the place `n + (r * group + m - r) * groups`."""
         b, batch, keep = self.records.b, self.cut.batch, self.cut.keep
+        b.comment("A group is a column of the chunk, seen as several rows.")
         best = self._best_groups(fold_columns(b, TMaxOp, scores, self.groups), 1)
         with b.loop(batch, "row") as row:
             members = places.shaped(self.group, keep, row * (self.group * keep))
@@ -162,6 +165,7 @@ class PruningSorter:
         with b.scope():
             records.indices(best, records.sort(maxima, self.lanes.shaped(batch, self.groups), keep))
         with b.scope():
+            b.comment("Sort the negated numbers of those groups, to restore the order of the row.")
             blocks = b.alloc("order", Element.F32, batch, round_up(keep, SORT_BLOCK))
             b.update(TMulsOp, best, -pitch)
             b.copy(blocks.valid(keep), best)

@@ -73,15 +73,13 @@ def _batches(
     problem: Problem, chip: Chip, chunk: int, areas: Iterable[int]
 ) -> Iterator[Candidates]:
     """Whole rows, as many at a time as fill each area."""
-    rows, areas = problem.rows, [area for area in areas if area >= chunk]
-    cores = min(chip.cores, rows)
-    batches = (even_batch(rows, cores, area // chunk) for area in areas)
-    yield ({"chunk": chunk, "segments": 1, "batch": batch} for batch in batches)
-    # Rows that do not divide among all cores may take a single step on fewer.
-    least = ceil_div(rows, cores)
-    most = min(2 * least, MAX_REPEAT, max(areas, default=0) // chunk)
-    if batch := next((n for n in range(least, most + 1) if rows % n == 0), 0):
-        yield [{"chunk": chunk, "segments": 1, "batch": batch}]
+    most = ceil_div(problem.rows, chip.cores)
+    limits = [min(area // chunk, MAX_REPEAT) for area in areas if area >= chunk]
+    even = [ceil_div(most, ceil_div(most, limit)) for limit in limits]
+    # A value for each row of a batch is cheaper to make if those values fill whole blocks.
+    whole = [whole_blocks(batch, Element.F32) for batch in even if batch > 24]
+    for batches in (even, [batch for batch in whole if batch <= MAX_REPEAT][:2]):
+        yield [{"chunk": chunk, "segments": 1, "batch": batch} for batch in batches]
 
 
 def _strip(problem: Problem, chip: Chip, limit: int, unit: int = 1) -> int:

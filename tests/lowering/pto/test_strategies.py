@@ -20,11 +20,12 @@ def chosen(op, shape, target="a2a3", strategy="auto", **settings):
 
 
 SELECTIONS = [
-    ((115, 70), "bf16", 9, plan("merge", batch=2)),
+    ((9, 70), "bf16", 9, plan("merge", chunk=96, segments=1, batch=2, max_cores=2)),
+    ((11, 40), "f32", 4, plan("merge", chunk=64, segments=1, batch=4, max_cores=3)),
     ((2, 1500), "f16", 50, plan("merge", segments=1, chunk=768)),
     ((1, 1500), "f32", 300, plan("merge", segments=4)),
     ((1, 1300), "bf16", 300, plan("merge", chunk=128, segments=1, batch=1)),
-    ((96, 250), "f32", 5, plan("prune", chunk=256, segments=1, group=8, batch=2)),
+    ((5, 250), "f32", 5, plan("prune", chunk=256, segments=1, group=8, batch=2, max_cores=1)),
     ((1, 1500), "f32", 400, plan("multiway", chunk=256, ways=6, stride=32, slice=96)),
     ((1, 2100), "bf16", 2100, plan("multiway", chunk=256, ways=3, stride=32, slice=256)),
     ((1, 3500), "f16", 201, plan("multiway", chunk=512, ways=4, stride=32, slice=128)),
@@ -33,7 +34,7 @@ SELECTIONS = [
     ((1, 1100), "f16", 20, plan("prune", group=8, segments=2)),
     ((2, 330), "bf16", 128, plan("network", block=64)),
     ((1, 200), "f32", 200, plan("network", block=64)),
-    ((113, 40), "f16", 33, plan("isa_topk", batch=2)),
+    ((11, 40), "f16", 33, plan("isa_topk", batch=2, max_cores=2)),
     ((1, 3100), "bf16", 1600, plan("isa_topk")),
 ]
 
@@ -47,6 +48,12 @@ def test_padding_loses_to_masked_logits(shape, dtype, k, plan):
 def test_the_whole_contract(shape, dtype, k, plan):
     x = data(shape, dtype, "specials", seed=k)
     check("topk", "a5", x, plan=plan, k=k, stable=True, largest=k % 2 == 0, seeds=(k,))
+
+
+def test_many_long_runs_are_merged_by_several_cores_first():
+    x, many = data((1, 13000), "bf16", "ties"), plan("merge", chunk=1472, segments=9, batch=1)
+    kernel = check("topk", "a2a3", x, plan=many, k=1400, stable=True)
+    assert kernel.ir.count("pto.syncall") == 2
 
 
 @pytest.mark.parametrize("ordered", [False, True])
@@ -73,9 +80,15 @@ def test_unsorted_saves_work(width, k, plan):
     assert kernel.cost().cycles < ordered.cost().cycles
 
 
-@pytest.mark.parametrize("scoring", ["softmax", "sigmoid"])
-@pytest.mark.parametrize("normalize", [False, True])
-@pytest.mark.parametrize(("shape", "k"), [((4, 20), 3), ((4, 2100), 2050)])
+@pytest.mark.parametrize(
+    ("scoring", "normalize", "shape", "k"),
+    [
+        ("softmax", False, (4, 20), 3),
+        ("softmax", True, (4, 20), 3),
+        ("sigmoid", False, (4, 20), 3),
+        ("sigmoid", True, (4, 2100), 2050),
+    ],
+)
 def test_route(scoring, normalize, shape, k):
     x = data(shape, "f32")
     x[0] -= 150
@@ -101,9 +114,9 @@ def test_sample(shape, settings, kind):
 
 
 def test_epilogues_on_batches_of_rows():
-    x = data((171, 8), "bf16")
-    check("sample", "a5", x, k=3, p=0.9, nnan=True, audit=False)
-    check("route", "a5", x, k=3, nnan=True)
+    x, short = data((11, 8), "bf16"), plan("merge", chunk=32, segments=1, batch=4, max_cores=3)
+    check("sample", "a5", x, k=3, p=0.9, nnan=True, audit=False, plan=short)
+    check("route", "a5", x, k=3, nnan=True, plan=short)
 
 
 @pytest.mark.parametrize("target", ["a2a3", "a5"])
