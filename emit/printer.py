@@ -20,6 +20,7 @@ from typing import ClassVar, NamedTuple
 from xdsl.dialects import arith, func, scf
 from xdsl.dialects.builtin import ModuleOp, f32
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.irdl import IRDLOperation
 
 from ..dialects import host
 from ..dialects.diagnostics import SortirError, op_error
@@ -342,7 +343,7 @@ class SourcePrinter(ABC):
         elif anonymous or found.text.isidentifier():
             self.bind(result, found)
         else:
-            self.define(result, found.text)
+            self.define(result, found.text, _role(result))
 
     def named_constant(self, name: str, type: Attribute, text: str) -> None:
         self.initialize(name, type, text, constant=True)
@@ -420,6 +421,16 @@ def needed(definitions: Mapping[str, str], text: str) -> list[str]:
         if re.search(rf"\b{name}\b", "\n".join([text, *found])):
             found.insert(0, definition)
     return found
+
+
+def _role(value: SSAValue) -> str:
+    """A name for a value that has none: that of the operand as which a device op takes it."""
+    for use in value.uses:
+        op = use.operation
+        if isinstance(op, IRDLOperation) and op.dialect_name() not in ("arith", "scf", "func"):
+            names = [name for name, _ in op.get_irdl_definition().operands]
+            return names[min(use.index, len(names) - 1)]
+    return "v"
 
 
 def _label(phase: host.PhaseOp) -> str:

@@ -27,6 +27,12 @@ _NOC_COORDINATES = f"""\
 // The NoC coordinates of a core, counted from the first core of the program's grid.
 inline uint32_t noc_x(uint32_t x) {{ return {_COLUMNS}[ORIGIN_X + x]; }}
 inline uint32_t noc_y(uint32_t y) {{ return {_ROWS}[ORIGIN_Y + y]; }}"""
+_IN_L1 = """\
+// An address of L1 as a pointer.
+template <typename T>
+inline volatile tt_l1_ptr T* in_l1(uint32_t address) {
+    return reinterpret_cast<volatile tt_l1_ptr T*>(address);
+}"""
 _BITS_OF = """\
 // The SFPU's calls take a float as its bits.
 constexpr uint32_t bits_of(float x) { return __builtin_bit_cast(uint32_t, x); }"""
@@ -81,7 +87,7 @@ class KernelPrinter(CppPrinter):
             *_ENUMS.values(),
             *(_COLUMNS, _ROWS, "kernel_main", "kernels", "tt_l1_ptr", "tt_reg_ptr", "uintptr_t"),
             *("get_compile_time_arg_val", "get_common_arg_val"),
-            *("TensorAccessor", "TensorAccessorArgs", "bits_of", "noc_x", "noc_y"),
+            *("TensorAccessor", "TensorAccessorArgs", "bits_of", "in_l1", "noc_x", "noc_y"),
             *routines.RESERVED,
             *(f"dst{slot}" for slot in range(16)),
         )
@@ -227,8 +233,8 @@ class KernelPrinter(CppPrinter):
                 self.statement(f"MATH(({self._routines[op.routine]}({', '.join(arguments)})))")
                 return
             case tt.GetAbsoluteLogicalXOp() | tt.GetAbsoluteLogicalYOp():
-                axis = name[-1]
-                self.define(op.results[0], f"{name}() - ORIGIN_{axis.upper()}", f"core_{axis}")
+                self.bind(result := op.results[0], own := self.fresh(f"core_{name[-1]}"))
+                self.initialize(own, result.type, f"{name}() - ORIGIN_{name[-1].upper()}", True)
                 return
             case tt.LoadFromL1Op():
                 self.define(op.result, self._element(op), "word")
@@ -252,7 +258,7 @@ class KernelPrinter(CppPrinter):
                     last + first if isinstance(self._kernel, tt.WriterOp) else first + last
                 )
             case tt.NocSemaphoreSetOp() | tt.NocSemaphoreWaitOp() | tt.NocSemaphoreWaitMinOp():
-                arguments[0] = _pointer(arguments[0], 32)
+                arguments[0] = self._pointer(arguments[0], 32)
             case _:
                 name += _template(op)
         if op.results:
@@ -275,12 +281,12 @@ class KernelPrinter(CppPrinter):
             return f"dst{known}"
         return f"/*{parameter}=*/{known}" if isinstance(op, tt.NetworkOp) else self.of(value)
 
+    def _pointer(self, address: str, bits: int) -> str:
+        self._preamble.add(_IN_L1)
+        return f"in_l1<uint{bits}_t>({address})"
+
     def _element(self, op: tt.LoadFromL1Op | tt.StoreToL1Op) -> str:
-        return f"{_pointer(self.of(op.address), op.bits.value.data)}[{self.of(op.offset)}]"
-
-
-def _pointer(address: str, bits: int) -> str:
-    return f"reinterpret_cast<volatile tt_l1_ptr uint{bits}_t*>({address})"
+        return f"{self._pointer(self.of(op.address), op.bits.value.data)}[{self.of(op.offset)}]"
 
 
 def _on_noc(x: str, y: str) -> list[str]:

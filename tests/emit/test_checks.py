@@ -30,12 +30,16 @@ def check(tmp_path, capfd, monkeypatch):
 
     def run(*arguments, **modules):
         monkeypatch.setattr(sys, "argv", ["check.py", *arguments])
+        output = os.dup(1)
         with (
             mock.patch.dict(sys.modules, modules),
             mock.patch.dict(os.environ),
             pytest.raises(SystemExit) as stop,
         ):
             runpy.run_path(str(tmp_path / "check.py"), run_name="__main__")
+        os.write(1, b"The vendor's libraries log as they are unloaded.")
+        os.dup2(output, 1)
+        os.close(output)
         return stop.value.code, json.loads(capfd.readouterr().out)
 
     return run

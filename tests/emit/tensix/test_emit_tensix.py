@@ -138,7 +138,7 @@ def test_exact_unpacking_reaches_the_compute_descriptor(tmp_path, ttnn):
             "sfpu_reduce<PoolType::SUM, DataFormat::Float32>(dst0);",
         ),
         ("compute", "isnan_tile(0)", '#include "api/compute/eltwise_unary/isinf_isnan.h"'),
-        ("reader", "%w = load_from_l1(64, 3) {bits = 16}", "tt_l1_ptr uint16_t*>(64)[3];"),
+        ("reader", "%w = load_from_l1(64, 3) {bits = 16}", "in_l1<uint16_t>(64)[3];"),
         ("reader", "%at = tensor_accessor.get_noc_addr(%x, 2, 64)", "at = x.get_noc_addr(2, 64);"),
         ("reader", "%at = get_noc_addr(2, 3, 64)", "get_noc_addr(noc_x(2), noc_y(3), 64);"),
         ("reader", "%at = get_noc_multicast_addr(0, 1, 2, 3, 64)", "addr(noc_x(0), noc_y(1), "),
