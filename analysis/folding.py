@@ -7,8 +7,10 @@ arithmetic (`interp.regularity`) shows that it will go on repeating:
 - **Loops.** When the log of the last few iterations equals that of the few before, each thread in
   it skips the same number of such periods. Counters and buffers stay as they are, which is
   how those periods would have left them. At least one more period runs afterwards.
-- **Cores.** Cores that meet only each other form a group. When two groups in a row have equal logs,
-  the regular groups after them are skipped, all but the last.
+- **Cores.** Cores that meet only each other form a group. A group is skipped if it is the twin of
+  an earlier one: its branches and operands are the same, but for a fixed shift in each tensor. And
+  when two groups in a row have equal logs, the regular groups after them are skipped, all but the
+  last.
 """
 
 from __future__ import annotations
@@ -18,9 +20,10 @@ from abc import abstractmethod
 from bisect import bisect_left
 from collections import Counter as Tally
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from functools import cache, partial
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -35,9 +38,9 @@ from ..interp.events import (
     Wait,
     laps_around,
 )
+from ..interp.lanes import Lanes
 from ..interp.machine import Machine
-from ..interp.memory import Array, Region
-from ..interp.regularity import Lanes
+from ..interp.memory import Array, Buffer, Memory, Region
 from ..interp.scheduler import Scheduler
 from .progress import Progress, WalkProgress
 
@@ -97,6 +100,8 @@ class Numbering(dict[Any, int]):
 class Group(Generic[T]):
     """Cores that ran together, and their log."""
 
+    first: int = 0
+    """The number of its first core."""
     cores: list[list[Thread]] = field(default_factory=list[list[Thread]])
     log: list[int] = field(default_factory=list[int])
     numbers: Numbering = field(default_factory=Numbering)
@@ -105,6 +110,10 @@ class Group(Generic[T]):
         default_factory=list[Sequence[Sequence[Thread]]]
     )
     """The cores of each skipped group that is like this one."""
+
+
+_Twin = tuple[Group[T], dict[Memory, int]]
+"""The group that was walked, and how far the accesses to each tensor lie from its."""
 
 
 @dataclass(slots=True)
@@ -121,6 +130,9 @@ class _Iterations:
 
 class Folder(Scheduler, Generic[T]):
     """A subclass logs each step with `log_step`, and accounts for what is skipped."""
+
+    ONLY_TIME: ClassVar[bool] = False
+    """Whether groups that take the same time are twins, whatever their addresses."""
 
     def __init__(self, machine: Machine, skips: bool, progress: Progress | None = None) -> None:
         super().__init__(machine)
@@ -206,8 +218,8 @@ class Folder(Scheduler, Generic[T]):
             self.steps.append(step)
         return found
 
-    def _start_group(self) -> None:
-        self.group: Group[T] = Group()
+    def _start_group(self, first: int = 0) -> None:
+        self.group: Group[T] = Group(first)
         self._laps: list[Lap | None] = []
         self._loops: dict[Loop, _Iterations] = {}
 
@@ -220,20 +232,31 @@ class Folder(Scheduler, Generic[T]):
         cores, groups = list(by_name.values()), list[Group[T]]()
         self._ranks = {name: rank for rank, name in enumerate(by_name)}
         self._progress.start_launch(len(cores))
-        lanes: dict[tuple[int, int], list[Lanes]] = {}
+        lanes_of = cache(partial(self._lanes_of_groups, cores))
+        twins: dict[int, _Twin[T]] = {}
+        taken = set[object]()
         done, closed = 0, True
         while done < len(cores):
-            self._start_group()
+            if self.skips and (twin := twins.get(done)):
+                done += self._skip_twin(twin, cores, done)
+                continue
+            self._start_group(done)
             groups.append(group := self.group)
             closed = False
             while done < len(cores) and not closed:
                 group.cores.append(cores[done])
                 self.advance(cores[done])
                 done += 1
-                closed = self._is_closed(group)
+                closed = self._is_closed(group) and taken.isdisjoint(group.numbers)
             self.group_ended(group)
-            if self.skips and closed and len(groups) > 1:
-                done += self._skip_groups(groups[-2], group, cores, done, lanes)
+            taken.update(group.numbers)
+            size = len(group.cores)
+            left = (len(cores) - done) // size
+            if self.skips and closed and left and left * len(group.log) >= LEAST_SAVING:
+                lanes = lanes_of(size, done % size)
+                twins = self._twins(group, lanes, left, twins) | twins
+                if len(groups) > 1 and done not in twins:
+                    done += self._skip_regular(groups[-2], group, cores, lanes)
             self._progress.finish_cores(done)
         self.check_ended(launch.threads)
         if not closed and any(group.copies for group in groups):
@@ -256,28 +279,44 @@ class Folder(Scheduler, Generic[T]):
             for each in group.numbers
         )
 
-    def _skip_groups(
+    def _twins(
+        self, group: Group[T], lanes: Sequence[Lanes], left: int, known: Container[int]
+    ) -> dict[int, _Twin[T]]:
+        """The twins among the `left` groups that follow, each by the number of its first core."""
+        size = len(group.cores)
+        lane, offset = divmod(group.first, size)
+        following = range(lane + 1, lane + 1 + left if lanes else 0)
+        later = np.array([x for x in following if x * size + offset not in known], np.int64)
+        for each in lanes:
+            later = each.equal_to(lane, later, self.ONLY_TIME)
+        found: dict[int, _Twin[T]] = {}
+        for other in later.tolist():
+            shifts: dict[Memory, int] = {}
+            if self.ONLY_TIME or all(each.add_shifts(lane, other, shifts) for each in lanes):
+                found[other * size + offset] = group, shifts
+        return found
+
+    def _skip_twin(self, twin: _Twin[T], cores: Sequence[Sequence[Thread]], first: int) -> int:
+        like, shifts = twin
+        self.has_skipped = True
+        like.copies.append(cores[first : first + len(like.cores)])
+        accesses = ((x, shifts.get(x.region.memory, 0)) for x in like.accesses)
+        self.skipped_group([(x, _shifted(x.region, shift)) for x, shift in accesses])
+        return len(like.cores)
+
+    def _skip_regular(
         self,
         before: Group[T],
         last: Group[T],
         cores: Sequence[Sequence[Thread]],
-        done: int,
-        cache: dict[tuple[int, int], list[Lanes]],
+        lanes: Sequence[Lanes],
     ) -> int:
-        """Skip the groups from core `done` on that are like the two given. Gives their cores."""
+        """Skip the next groups, as far as they go on like the two given. Gives their cores."""
         size = len(last.cores)
-        if (
-            before.copies
-            or len(before.cores) != size
-            or ((len(cores) - done) // size - 1) * len(last.log) < LEAST_SAVING
-            or before.log != last.log
-            or not before.numbers.keys().isdisjoint(last.numbers)
-        ):
+        done, first = last.first + size, before.first // size
+        if (len(before.cores), before.first + size, before.log) != (size, last.first, last.log):
             return 0
-        first, offset = divmod(done - 2 * size, size)
-        if (size, offset) not in cache:
-            cache[size, offset] = self._lanes_of_groups(cores[offset:], size)
-        end = min((each.regular_until(first, 1) for each in cache[size, offset]), default=0)
+        end = min((each.regular_until(first, 1) for each in lanes), default=0)
         count = max(end - first - 3, 0)
         for number in range(1, count + 1):
             self.has_skipped = True
@@ -286,18 +325,18 @@ class Folder(Scheduler, Generic[T]):
             self.skipped_group([(b, _moved(a.region, b.region, number)) for a, b in pairs])
         return count * size
 
-    def _lanes_of_groups(self, cores: Sequence[Sequence[Thread]], size: int) -> list[Lanes]:
-        """A lane for each group, for each kernel of each core of a group."""
+    def _lanes_of_groups(
+        self, cores: Sequence[Sequence[Thread]], size: int, offset: int
+    ) -> list[Lanes]:
+        """A lane for each group from core `offset` on, for each kernel of each core of a group."""
+        cores = cores[offset:]
         found: list[Lanes] = []
         for place in range(size):
             alike = cores[place : len(cores) // size * size : size]
             roles = [[thread.role for thread in core] for core in alike]
             alike = alike[: next((n for n, x in enumerate(roles) if x != roles[0]), len(alike))]
-            kernels = {
-                threads[0].entry[0]: threads
-                for threads in zip(*alike, strict=True)
-                if threads[0].entry
-            }
+            kernels = {_call(threads[0]): threads for threads in zip(*alike, strict=True)}
+            kernels.pop(None, None)
             found += map(self.machine.executor.regularity.of_threads, kernels.values())
         return found
 
@@ -412,7 +451,18 @@ class Folder(Scheduler, Generic[T]):
             accesses.append(Access(len(self._laps), lap, each.region, each.last.writes, note))
 
 
+def _call(thread: Thread) -> Hashable:
+    """What a thread runs. It is the same for the threads of a core that share a kernel."""
+    if thread.entry is None:
+        return None
+    kernel, arguments = thread.entry
+    return kernel, *(x for x in arguments if isinstance(x, int | Buffer))
+
+
 def _moved(before: Region, last: Region, periods: int) -> Region:
     """Where the access is that many periods after `last`."""
-    offset = last.offset + periods * (last.offset - before.offset)
-    return Region(last.memory, offset, last.size, last.steps)
+    return _shifted(last, periods * (last.offset - before.offset))
+
+
+def _shifted(region: Region, shift: int) -> Region:
+    return Region(region.memory, region.offset + shift, region.size, region.steps)

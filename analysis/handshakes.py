@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..interp.events import Counter, Rule, Signal, Site, Thread, Violation, Wait
+from ..interp.events import Counter, Pipe, Rule, Signal, Site, Thread, Violation, Wait
 from .clocks import NEVER, Clock, Clocks, Moment, join
 from .history import History
 
@@ -131,6 +131,10 @@ class Handshake:
             later = sum(value > wait.value for value in self._history.values[1:])
             for signal, clock in self._signals[len(self._signals) - later :]:
                 self._check_against(seen, signal, clock, assigns=False)
+        if self.counter.binary or (isinstance(thread, Pipe) and self.counter is thread.issued):
+            # Waits for a flag or for a pipe's work ask for ever more, so old signals are done with.
+            self._history.forget_below(wait.value)
+            del self._signals[: -len(self._history.values)]
 
     def stuck(self, site: Site, wait: Wait) -> None:
         """Say why a wait never ended, if the counter's history shows it."""

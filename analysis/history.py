@@ -20,6 +20,11 @@ class History(Generic[T]):
         self.values.append(value)
         self.marks.append(mark)
 
+    def forget_below(self, value: int) -> None:
+        """Drop what no wait for `value` or more can need."""
+        count = bisect_left(self.values, value)
+        del self.values[:count], self.marks[:count]
+
     def reaching(self, value: int) -> T:
         """The mark of the signal that first brought the counter to `value`."""
         return self.marks[bisect_left(self.values, value)]

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from xdsl.ir import Operation
 
@@ -85,6 +85,8 @@ class _Unlogged:
 
 class Recorder(Folder[_Producer]):
     """Hands each launch's groups to `finish`. With `detailed`, each op has a step of its own."""
+
+    ONLY_TIME: ClassVar = True
 
     def __init__(
         self,

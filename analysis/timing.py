@@ -3,7 +3,8 @@
 Engines serve in order of arrival, and every core takes part, skipped or not. Where the log has
 folded a long loop, only some of its periods are timed. The rest are taken to last as long as the
 later ones of those did, and that time is added to the core's `skipped`. Within a core, and at the
-engines that cores share, the clock leaves the skipped time out.
+engines that cores share, the clock leaves the skipped time out. If too many steps still remain,
+only some of the like groups are timed, and each takes the shared engines for several.
 """
 
 from __future__ import annotations
@@ -27,6 +28,8 @@ from .recording import Kind, Recorder, Step
 STEP_BUDGET = 150_000
 """A launch of up to this many steps is timed in full."""
 _PERIODS_TIMED = (256, 64, 24, 12, 6)
+_THINNINGS = (1, 2, 4, 8)
+_FEWEST_TIMED = 4
 
 
 class Moment(NamedTuple):
@@ -76,6 +79,8 @@ class _Calendar:
 @dataclass(eq=False)
 class _Core:
     name: str
+    stands_for: float
+    """How many like cores it stands for at the engines that all share."""
     skipped: float = 0.0
     threads: list[_Runner] = field(default_factory=list["_Runner"])
 
@@ -150,7 +155,15 @@ class _Program:
             self._sizes: dict[Fold, int] = {}
             if sum(self._size(x.log) * (1 + len(x.copies)) for x in groups) <= budget:
                 break
+        sizes = [(self._size(x.log), 1 + len(x.copies)) for x in groups]
+        for self._thinning in _THINNINGS:
+            if sum(size * self.timed_of(count) for size, count in sizes) <= budget:
+                break
         self._folds: dict[int, tuple[_Cut, dict[int, list[Step]]]] = {}
+
+    def timed_of(self, count: int) -> int:
+        """How many of `count` like groups are timed."""
+        return min(count, max(count // self._thinning, _FEWEST_TIMED))
 
     def _folds_in(self, log: Sequence[int]) -> Iterator[tuple[Fold, int]]:
         steps = self._recorder.steps
@@ -231,8 +244,10 @@ class _Simulation:
         runners: list[_Runner] = []
         for group in groups:
             steps = program.steps(group.log, [])
-            for copy, cores in enumerate((group.cores, *group.copies)):
-                runners += self._instantiate(group, steps, copy, cores)
+            alike = [group.cores, *group.copies]
+            timed = alike[: program.timed_of(len(alike))]
+            for copy, cores in enumerate(timed):
+                runners += self._instantiate(group, steps, copy, cores, len(alike) / len(timed))
         self._ready += reversed(runners)
         ready, order = self._ready, itertools.count()
         arrivals: list[tuple[float, int, _Runner]] = []
@@ -251,10 +266,11 @@ class _Simulation:
         steps: Mapping[int, Sequence[Step]],
         copy: int,
         threads: Sequence[Sequence[Thread]],
+        stands_for: float,
     ) -> list[_Runner]:
         """The threads of the group, or of one of its copies, which gets counters of its own."""
         pairs = zip(group.cores, threads, strict=True)
-        cores = {like[0].core: _Core(own[0].core) for like, own in pairs}
+        cores = {like[0].core: _Core(own[0].core, stands_for) for like, own in pairs}
         objects: list[Any] = list(group.numbers)
         states: list[Any] = []
         for each in objects:
@@ -331,7 +347,7 @@ class _Simulation:
                     start = max(start, ends[producer][-ago], key=_time)
                 if not dataflow:
                     yield now[0]
-                end = _later(self._occupy(step, start, weight, states), latency, weight, step)
+                end = _later(self._occupy(core, step, start, weight, states), latency, weight, step)
                 if dataflow:
                     ends[op].append(end)
                 if subject is not None:
@@ -353,7 +369,9 @@ class _Simulation:
                     _extrapolate(cut, runner, group, begun)
         runner.now, runner.ended = max(now, latest, key=_time), True
 
-    def _occupy(self, step: Step, ready: Moment, weight: float, states: list[Any]) -> Moment:
+    def _occupy(
+        self, user: _Core, step: Step, ready: Moment, weight: float, states: list[Any]
+    ) -> Moment:
         """Book the step's engines, side by side, and give the last of their ends."""
         last = ready
         for engine, cycles in step.uses:
@@ -361,6 +379,7 @@ class _Simulation:
                 calendar, core, unit = states[engine]
             else:
                 calendar, core, unit = self._calendars[engine], "", engine.name
+                cycles *= user.stands_for
             at, start = calendar.gap(ready, cycles)
             span = self._on_span and self._on_span(core, unit, step, start[0], cycles)
             end = _moment(Moment, (start[0] + cycles, cycles * weight, step, start, span))

@@ -17,6 +17,9 @@ from xdsl.ir import Operation, SSAValue
 from ..dialects.diagnostics import location_of
 from .memory import Region
 
+_new_tuple = vars(tuple)["__new__"]
+"""Makes a named tuple in half the time of its own constructor."""
+
 
 class Loop:
     """One execution of an `scf.for`. As an event, it is the start of an iteration.
@@ -75,7 +78,7 @@ class Thread:
 
     @property
     def site(self) -> Site:
-        return tuple.__new__(Site, (self.op, self, self.lap, self.phase))
+        return _new_tuple(Site, (self.op, self, self.lap, self.phase))
 
 
 def _nothing() -> Events:

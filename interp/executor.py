@@ -21,7 +21,7 @@ from ..dialects.host import UNLIKELY, CommentOp, PhaseOp
 from .arithmetic import constant_value, scalar_function
 from .events import Choice, Events, Loop, Thread, Unknowable, Violation, Work
 from .memory import Fault
-from .regularity import Regularity
+from .regularity import Regularity, Summarize
 from .unknowns import Unknowns
 
 HOST_ROLE = "host"
@@ -55,8 +55,12 @@ class Semantics:
 
     def __init__(self, *parts: Semantics) -> None:
         self.table: dict[type[Operation], Meaning] = {}
+        self.summaries: dict[type[Operation], Summarize] = {}
+        self._untimed: dict[type[Operation], Collection[int] | None] = {}
         for part in parts:
             self.table |= part.table
+            self.summaries |= part.summaries
+            self._untimed |= part._untimed
 
     def of(
         self,
@@ -77,6 +81,23 @@ class Semantics:
 
         return register
 
+    def summary(self, *ops: type[Operation]) -> Callable[[HandlerT], HandlerT]:
+        """Register what matters about these ops' operands, when repeated work is looked for."""
+
+        def register(summarize: HandlerT) -> HandlerT:
+            self.summaries |= dict.fromkeys(ops, summarize)
+            return summarize
+
+        return register
+
+    def untimed(self, *ops: type[Operation], positions: Collection[int] | None = None) -> None:
+        """Declare that these operands, or all, have no bearing on the time that the ops take."""
+        self._untimed |= dict.fromkeys(ops, positions)
+
+    def is_timed(self, op: Operation, position: int) -> bool:
+        positions = self._untimed.get(type(op), ())
+        return positions is not None and position not in positions
+
 
 class Executor:
     def __init__(self, module: ModuleOp, semantics: Semantics, has_data: bool) -> None:
@@ -89,7 +110,9 @@ class Executor:
         self.max_iterations = MAX_ITERATIONS
         self.skips_from: float = math.inf
         """The trip count from which a loop lets the scheduler skip iterations."""
-        self.regularity = Regularity(self._functions, self._identity)
+        self.regularity = Regularity(
+            self._functions, self._identity, semantics.summaries, semantics.is_timed
+        )
 
     def check_limit(self, op: Operation, iterations: int) -> None:
         if iterations > self.max_iterations:

@@ -1,28 +1,26 @@
-"""Finds where the iterations of a loop, or the cores of a launch, do the same at other addresses.
+"""Finds the values in which the iterations of a loop, or the cores of a launch, differ.
 
 It evaluates a kernel's scalar arithmetic for all of them at once, with one NumPy axis for them (the
-lanes) and one more for each loop inside. Lanes are regular with period p as long as, from each lane
-to the p-th next, every branch and trip count is the same and every operand of a device op grows by
-the same amount.
+lanes) and one more for each loop inside.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects import arith, func, scf
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue, Use
 
 from ..dialects import scalars
 from .arithmetic import constant_value
 from .events import Thread
-
-Integers = NDArray[np.int64]
-"""Lanes lie along the last axis. Each loop inside adds an axis in front."""
+from .lanes import Integers, Lanes, Place
+from .memory import Memory
 
 _MOST_ELEMENTS = 1 << 23
 _MOST_CARRIED_TRIPS = 256
@@ -42,35 +40,27 @@ class _Irregular(Exception):
     """The code is too large or too entangled to be judged."""
 
 
-class Lanes:
-    """The values that differ between lanes."""
+class Summary(NamedTuple):
+    """What a target says about the operands of an op, in place of their values."""
 
-    def __init__(self, count: int) -> None:
-        self.count = count
-        self.controls: list[Integers] = []
-        self.operands: list[Integers] = []
-
-    def regular_until(self, first: int, period: int) -> int:
-        """The end of the longest stretch of lanes from `first` that is regular with `period`."""
-        end = self.count
-        for values, differences in ((self.controls, 1), (self.operands, 2)):
-            for value in values:
-                change = value[..., first:end]
-                for _ in range(differences):
-                    change = change[..., period:] - change[..., :-period]
-                if change.any():
-                    breaks = change.reshape(-1, change.shape[-1]).any(axis=0)
-                    end = first + differences * period + int(breaks.argmax())
-        return end
+    positions: Collection[int]
+    """The operands that it stands for."""
+    controls: Sequence[NDArray[Any]] = ()
+    place: tuple[Memory | None, Integers] | None = None
+    """The tensor that the op reaches into, if that is known, and the addresses."""
 
 
+Summarize = Callable[..., Summary | None]
+"""Called with the lanes' threads, the op and its operands. An operand is an array if it is a known
+integer, and else the object that all lanes share, or None."""
+
+
+@dataclass
 class Regularity:
-    def __init__(
-        self,
-        functions: Mapping[str, func.FuncOp],
-        identity: Callable[[Operation, Thread], int | None],
-    ) -> None:
-        self.functions, self.identity = functions, identity
+    functions: Mapping[str, func.FuncOp]
+    identity: Callable[[Operation, Thread], int | None]
+    summaries: Mapping[type[Operation], Summarize]
+    is_timed: Callable[[Operation, int], bool]
 
     def of_loop(
         self, thread: Thread, op: scf.ForOp, known: Mapping[SSAValue, Any], indices: Integers
@@ -88,11 +78,15 @@ class Regularity:
         count = next(
             (n for n, x in enumerate(entries) if not x or x[0] is not kernel), len(entries)
         )
+        given = list(zip(*(entry[1] for entry in entries[:count] if entry), strict=True))
         arguments: list[_Value] = [
-            np.array(given) if all(isinstance(x, int) for x in given) else _Hidden.STATE
-            for given in zip(*(entry[1] for entry in entries[:count] if entry), strict=True)
+            np.array(each) if all(isinstance(x, int) for x in each) else _Hidden.STATE
+            for each in given
         ]
-        return _Evaluation(self, threads[:count], count, {}).lanes_of(kernel.body.block, arguments)
+        pairs = zip(kernel.args, given, strict=False)
+        shared = {value: each[0] for value, each in pairs if all(x is each[0] for x in each)}
+        evaluation = _Evaluation(self, threads[:count], count, {**shared})
+        return evaluation.lanes_of(kernel.body.block, arguments)
 
 
 class _Evaluation:
@@ -109,7 +103,7 @@ class _Evaluation:
         self._mask: NDArray[np.bool_] = np.ones(1, np.bool_)
         """Where the code being evaluated runs."""
         self._depth = 1
-        self._observed: dict[tuple[int, int, bool], object] = {}
+        self._observed: dict[tuple[int, int, bool, bool], object] = {}
 
     def lanes_of(self, block: Block, arguments: Sequence[_Value]) -> Lanes:
         try:
@@ -126,13 +120,38 @@ class _Evaluation:
             self._values[value] = np.array([found]) if isinstance(found, int) else hidden
         return self._values[value]
 
-    def _observe(self, value: _Value, control: bool) -> None:
+    def _observe(self, value: _Value, control: bool, timed: bool = True) -> None:
         if isinstance(value, _Hidden) or value.shape[-1] == 1:
             return
-        if (key := (id(value), id(self._mask), control)) not in self._observed:
+        if (key := (id(value), id(self._mask), control, timed)) not in self._observed:
             self._observed[key] = value, self._mask  # which keeps their ids taken
-            shown = value if self._mask.all() else _checked(np.multiply, value, self._mask)
-            (self._lanes.controls if control else self._lanes.operands).append(shown)
+            lanes = self._lanes
+            values = lanes.controls if control else lanes.operands if timed else lanes.untimed
+            values.append(self._masked(value))
+
+    def _masked(self, value: Integers) -> Integers:
+        return value if self._mask.all() else _checked(np.multiply, value, self._mask)
+
+    def _observe_operands(self, op: Operation, operands: list[_Value]) -> None:
+        summary = None
+        if summarize := self._context.summaries.get(type(op)):
+            pairs = zip(operands, op.operands, strict=True)
+            given = [self._argument(v) if isinstance(x, _Hidden) else x for x, v in pairs]
+            _check_size([x for x in operands if not isinstance(x, _Hidden)])
+            summary = summarize(self._threads, op, *given)
+        positions, controls, place = summary or Summary(())
+        for position, operand in enumerate(operands):
+            if position not in positions:
+                self._observe(operand, False, self._context.is_timed(op, position))
+        for control in controls:
+            self._observe(control.astype(np.int64, copy=False), control=True)
+        if place and not (place[0] and place[0].read_only):
+            self._lanes.places.append(Place(place[0], self._masked(place[1]), self._mask))
+
+    def _argument(self, value: SSAValue) -> object:
+        """What the kernel was given, if the value is one of its arguments."""
+        owner = isinstance(value.owner, Block) and value.owner.parent_op()
+        return self._known.get(value) if isinstance(owner, func.FuncOp) else None
 
     def _block(self, block: Block, arguments: Sequence[_Value]) -> list[_Value]:
         self._values.update(zip(block.args, arguments, strict=False))
@@ -154,8 +173,7 @@ class _Evaluation:
             return self._block(
                 self._context.functions[op.callee.string_value()].body.block, operands
             )
-        for operand in operands:
-            self._observe(operand, control=False)
+        self._observe_operands(op, operands)
         if not operands and len(op.results) == 1 and scalars.is_integer(op.results[0].type):
             found = [self._context.identity(op, thread) for thread in self._threads]
             if None not in found:
@@ -175,9 +193,11 @@ class _Evaluation:
             if found is not None:
                 return _wrapped(found, scalars.bit_width(result.type))
         # A hidden result grows evenly only if it is a sum or a cast that no later op looks into.
-        linear = _is_linear(op) and _goes_to_device(result)
+        uses = list(_final_uses(result))
+        linear = _is_linear(op) and all(_is_device_op(use.operation) for use in uses)
+        timed = any(self._context.is_timed(use.operation, use.index) for use in uses)
         for operand in arrays:
-            self._observe(operand, control=not linear)
+            self._observe(operand, not linear, timed)
         return _Hidden.STATE
 
     def _integer(self, op: Operation, operands: list[Integers]) -> Integers | None:
@@ -250,20 +270,24 @@ def _is_linear(op: Operation) -> bool:
     return isinstance(op, arith.AddiOp | arith.SubiOp | arith.IndexCastOp | arith.SIToFPOp)
 
 
-def _goes_to_device(value: SSAValue) -> bool:
-    """Whether only device ops use the value, or sums and casts of it."""
-    return all(
-        _goes_to_device(user.results[0])
-        if _is_linear(user)
-        else user.dialect_name() not in ("arith", "scf", "func")
-        for user in (use.operation for use in value.uses)
-    )
+def _is_device_op(op: Operation) -> bool:
+    return op.dialect_name() not in ("arith", "scf", "func")
+
+
+def _final_uses(value: SSAValue) -> Iterator[Use]:
+    """The uses of the value, and in place of a sum or a cast of it, the uses of that."""
+    for use in value.uses:
+        yield from _final_uses(use.operation.results[0]) if _is_linear(use.operation) else [use]
 
 
 def _checked(compute: Callable[..., Any], *operands: NDArray[Any]) -> NDArray[Any]:
+    _check_size(operands)
+    return compute(*operands)
+
+
+def _check_size(operands: Sequence[NDArray[Any]]) -> None:
     if len(operands) > 1 and np.broadcast(*operands).size > _MOST_ELEMENTS:
         raise _Irregular
-    return compute(*operands)
 
 
 def _wrapped(value: Integers, bits: int) -> Integers:

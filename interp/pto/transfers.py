@@ -57,6 +57,9 @@ def make_tensor_view(
     return TensorView(buffer, rows, cols, stride)
 
 
+TRANSFERS.untimed(PartitionViewOp, positions=(1, 2))
+
+
 @TRANSFERS.of(PartitionViewOp, on=IN_KERNEL)
 def partition_view(
     core: Core, op: PartitionViewOp, view: TensorView, row: int, col: int, rows: int, cols: int

@@ -37,6 +37,7 @@ from .core import (
 from .credits import CREDITS
 from .engine import DST, ComputeThread, TensixEngine
 from .noc import NOC
+from .repetition import REPETITION
 from .scalars import SCALARS
 from .sfpu import EMULATOR, SFPU_CALLS, STALE_REPLAY, TTSIM_TIES
 from .vector.calls import ROUTINES
@@ -55,7 +56,15 @@ class TensixMachine(Machine):
     """Wormhole or Blackhole. Each core runs five threads, and nothing in L1 outlives a launch."""
 
     semantics: ClassVar = Semantics(
-        _LAUNCHES, CREDITS, NOC, SCALARS, COMPUTE, SFPU_CALLS, ROUTINES, banks.INSTRUCTIONS
+        _LAUNCHES,
+        CREDITS,
+        NOC,
+        SCALARS,
+        COMPUTE,
+        SFPU_CALLS,
+        ROUTINES,
+        banks.INSTRUCTIONS,
+        REPETITION,
     )
     KEEPS_SUBNORMALS: ClassVar = False
     OPTIONS: ClassVar = (EMULATOR, TTSIM_TIES, STALE_REPLAY)
