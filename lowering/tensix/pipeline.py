@@ -17,9 +17,9 @@ from ..pipeline import ConvertPass, ConvertRowsPass, PipelinePass, PlanPass
 from ..planning import Backend, Choice, Problem, Unsupported
 from . import layout, vendor
 from .rowwise import regions
-from .select.exchange import Exchange
-from .select.staged import Staged
-from .select.stream import Reduce, Stream
+from .select.stock.exchange import Exchange
+from .select.stock.staged import Staged
+from .select.stock.stream import Reduce, Stream
 from .select.vector.bitonic import BitonicStrategy
 from .select.vector.groups import GroupsStrategy
 from .select.vector.tournament import TournamentStrategy

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from ....dialects.ttkernel import costs
-from ....dialects.ttkernel.chips import FACE, TILE
-from ...builder import Scalar, equal, named, select
-from ...chunks import ceil_div, ceil_log2, next_power_of_two, round_up
-from ...planning import Plan
-from ..builder.kernel import Buffer, Compute, KernelBuilder, Mover, Parameter, Program
-from ..builder.tiles import build_program, write_shifted
+from .....dialects.ttkernel import costs
+from .....dialects.ttkernel.chips import FACE, TILE
+from ....builder import Scalar, equal, named, select
+from ....chunks import ceil_div, ceil_log2, next_power_of_two, round_up
+from ....planning import Plan
+from ...builder.kernel import Buffer, Compute, KernelBuilder, Mover, Parameter, Program
+from ...builder.tiles import build_program, write_shifted
 from .estimates import Steps
 from .networks import Blocks
 from .ports import Input, Lanes, alloc_words

@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ...builder import Scalar, equal, named, select
-from ...chunks import ceil_div, ceil_log2, next_power_of_two
-from ...planning import Plan
-from ..builder.kernel import Buffer, Compute, KernelBuilder, Mover
+from ....builder import Scalar, equal, named, select
+from ....chunks import ceil_div, ceil_log2, next_power_of_two
+from ....planning import Plan
+from ...builder.kernel import Buffer, Compute, KernelBuilder, Mover
+from ..links import Link
 from .estimates import Steps
-from .links import Link
 from .networks import Blocks
 from .ports import Input
 from .records import Records

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import ClassVar
 
-from ....dialects.ttkernel import DataFormat, Setting
-from ....dialects.ttkernel.chips import TILE
-from ...builder import Scalar
-from ..builder.calls import TileOps
-from ..builder.tiles import DESCENDING, load_positions
-from ..builder.words import SPARE
-from ..keys import HIGH_HALF, NORMAL, SIGN
+from .....dialects.ttkernel import DataFormat, Setting
+from .....dialects.ttkernel.chips import TILE
+from ....builder import Scalar
+from ...builder.calls import TileOps
+from ...builder.tiles import DESCENDING, load_positions
+from ...builder.words import SPARE
+from ...keys import HIGH_HALF, NORMAL, SIGN
 from .records import INDEX, KEY, SLOTS, FusedRecords, Records
 
 _DIGIT_BITS, _PLACE_BITS, _LOW_KEY_BITS = 30, 6, 8
@@ -40,7 +40,11 @@ class RankedRecords(Records):
 
     @property
     def is_legal(self) -> bool:
-        return self.selection.stable and self.selection.width - 1 <= self._index_mask
+        """A stable op whose indices go unused keeps the plans that it has with them."""
+        selection = self.selection
+        return (
+            selection.stable or not selection.indices
+        ) and selection.width - 1 <= self._index_mask
 
     @property
     def uses_whole_dst(self) -> bool:

@@ -10,11 +10,11 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
-from ....dialects.ttkernel.chips import TILE
-from ...builder import Scalar, equal, minimum, named
-from ...chunks import ceil_log2
-from ..builder.kernel import Buffer, Compute
-from ..builder.tiles import DESCENDING
+from .....dialects.ttkernel.chips import TILE
+from ....builder import Scalar, equal, minimum, named
+from ....chunks import ceil_log2
+from ...builder.kernel import Buffer, Compute
+from ...builder.tiles import DESCENDING
 from .ports import Input, Output
 from .records import SLOTS, Location, Records
 

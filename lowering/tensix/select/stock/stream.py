@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import ClassVar
 
-from ....dialects.ttkernel.chips import FACE, L1_ALIGNMENT, TILE
-from ...builder import Scalar, equal, named, select, unequal
-from ...chunks import ceil_div, ceil_log2, share
-from ...planning import Plan
-from ..builder.kernel import Compute, KernelBuilder, Mover
+from .....dialects.ttkernel.chips import FACE, L1_ALIGNMENT, TILE
+from ....builder import Scalar, equal, named, select, unequal
+from ....chunks import ceil_div, ceil_log2, share
+from ....planning import Plan
+from ...builder.kernel import Compute, KernelBuilder, Mover
+from ..links import Link
 from .estimates import Steps
-from .links import Link
 from .ports import Input
 from .ranked import RankedRecords
 from .records import Records

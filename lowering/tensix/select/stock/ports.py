@@ -6,17 +6,17 @@ from functools import cached_property
 from xdsl.dialects.builtin import i16, i32
 from xdsl.ir import SSAValue
 
-from ....dialects import ttkernel as tt
-from ....dialects.host import buffer_type
-from ....dialects.ttkernel import DataFormat
-from ....dialects.ttkernel.chips import FACE, TILE
-from ...builder import Scalar, equal, minimum, named
-from ...host import HostBuilder
-from ..builder.calls import TileOps
-from ..builder.kernel import Buffer, Compute, Mover
-from ..builder.tiles import Feed, offset_in_tile
-from ..builder.words import SPARE, Words
-from ..keys import PADDING
+from .....dialects import ttkernel as tt
+from .....dialects.host import buffer_type
+from .....dialects.ttkernel import DataFormat
+from .....dialects.ttkernel.chips import FACE, TILE
+from ....builder import Scalar, equal, minimum, named
+from ....host import HostBuilder
+from ...builder.calls import TileOps
+from ...builder.kernel import Buffer, Compute, Mover
+from ...builder.tiles import Feed, offset_in_tile
+from ...builder.words import SPARE, Words
+from ...keys import PADDING
 from .records import INDEX, KEY, SLOTS, Records
 
 

@@ -7,13 +7,13 @@ the lowering without repeating either.
 from collections.abc import Callable
 from functools import cached_property
 
-from ....dialects import ttkernel as tt
-from ....dialects.ttkernel import DataFormat, Setting, Thread, costs
-from ....dialects.ttkernel.chips import TILE
-from ...builder import Scalar
-from ...chunks import ceil_log2, round_up
-from ..builder.calls import TileOps
-from ..builder.kernel import Buffer, Routine
+from .....dialects import ttkernel as tt
+from .....dialects.ttkernel import DataFormat, Setting, Thread, costs
+from .....dialects.ttkernel.chips import TILE
+from ....builder import Scalar
+from ....chunks import ceil_log2, round_up
+from ...builder.calls import TileOps
+from ...builder.kernel import Buffer, Routine
 from .ports import Input, Output
 from .ranked import RankedRecords
 from .records import SLOTS, Records

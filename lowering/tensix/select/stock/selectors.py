@@ -10,12 +10,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from ....dialects.ttkernel.chips import TILE
-from ...builder import Scalar
-from ...chunks import ceil_log2
-from ..builder.calls import TileOps
-from ..builder.kernel import Buffer, Compute
-from ..builder.tiles import ASCENDING, DESCENDING
+from .....dialects.ttkernel.chips import TILE
+from ....builder import Scalar
+from ....chunks import ceil_log2
+from ...builder.calls import TileOps
+from ...builder.kernel import Buffer, Compute
+from ...builder.tiles import ASCENDING, DESCENDING
 from .networks import Blocks
 from .ports import Input, Output
 from .records import Records

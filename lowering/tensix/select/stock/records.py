@@ -12,17 +12,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
-from ....dialects import ttkernel as tt
-from ....dialects.ttkernel import DataFormat, Setting
-from ....dialects.ttkernel.chips import TILE
-from ...builder import Scalar, named
-from ...chunks import ceil_log2, next_power_of_two
-from ..builder.calls import TileOps
-from ..builder.kernel import Buffer, Routine
-from ..builder.tiles import DESCENDING, Feed, Table, load_positions, mask_below, positions
-from ..builder.words import SPARE, Place, Tf32Words, Words, exact_words
-from ..keys import HIGH_HALF, LEAST_NORMAL, LOW_HALF, NORMAL, PADDING, QUIET_NAN, SIGN, TF32_SHIFT
-from .selection import Selection
+from .....dialects import ttkernel as tt
+from .....dialects.ttkernel import DataFormat, Setting
+from .....dialects.ttkernel.chips import TILE
+from ....builder import Scalar, named
+from ....chunks import ceil_log2, next_power_of_two
+from ...builder.calls import TileOps
+from ...builder.kernel import Buffer, Routine
+from ...builder.tiles import DESCENDING, Feed, Table, load_positions, mask_below, positions
+from ...builder.words import SPARE, Place, Tf32Words, Words, exact_words
+from ...keys import HIGH_HALF, LEAST_NORMAL, LOW_HALF, NORMAL, PADDING, QUIET_NAN, SIGN, TF32_SHIFT
+from ..selection import Selection
 
 KEY, INDEX = 0, 2
 """The networks want the keys of both slots first, and their indices two tiles further on."""

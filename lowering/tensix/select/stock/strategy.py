@@ -1,4 +1,4 @@
-"""What our strategies share: the choice of records, and the epilogues."""
+"""What the strategies of stock calls share: the choice of records, and teams of cores."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -9,19 +9,19 @@ from typing import ClassVar
 
 from xdsl.ir import SSAValue
 
-from ....dialects.elements import F32
-from ....dialects.ttkernel.chips import FACE, TILE
-from ...builder import Scalar, named
-from ...chunks import ceil_div
-from ...host import HostBuilder
-from ...planning import Plan, Problem, Strategy, Unsupported
-from ..builder.kernel import Compute, KernelBuilder, Mover
-from ..builder.tiles import build_program
+from .....dialects.elements import F32
+from .....dialects.ttkernel.chips import FACE, TILE
+from ....builder import Scalar, named
+from ....chunks import ceil_div
+from ....host import HostBuilder
+from ....planning import Plan, Problem, Strategy, Unsupported
+from ...builder.kernel import Compute, KernelBuilder, Mover
+from ...builder.tiles import build_program
+from ..selection import Selection
 from .estimates import Steps
 from .ports import Output
 from .ranked import RankedRecords
 from .records import INDEX, KEY, FusedRecords, NarrowRecords, Records
-from .selection import Selection
 
 FORMATS = {each.INDEX_BITS: each for each in (FusedRecords, NarrowRecords, RankedRecords, Records)}
 
