@@ -189,18 +189,6 @@ def strip_merger(first: int, second: int, kept: int) -> Network:
     )
 
 
-@cache
-def strip_layers(strips: int, layers: int, mirrored: bool) -> Network:
-    """The first layers of a bitonic merge of strips or, unless `mirrored`, of its later part."""
-    wires, half = range(strips), strips // 2
-    steps = (
-        [Compare(n, strips - 1 - n) for n in range(half)] if mirrored else [*_layer(wires, half)]
-    )
-    for layer in range(1, layers):
-        steps += _layer(wires, half >> layer)
-    return over_strips(Network.of(strips, steps))
-
-
 def side_by_side(networks: Sequence[Network]) -> Network:
     """One network of several, each on the wires after those of the one before it."""
     first, steps, outputs = 0, list[Step](), list[int]()
