@@ -105,6 +105,9 @@ class Estimator(TileBuilder):
         yield
         self._busy, self._exposed, self._last_step, self._in_flight = before
 
+    def otherwise(self) -> AbstractContextManager[None]:
+        return self._scaled(1)
+
     def read(self, tile: View, offset: Scalar, guess: int, typical: bool = False) -> Scalar:
         self._exposed += self._weight * costs.SCALAR_READ
         return guess

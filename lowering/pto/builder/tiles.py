@@ -75,6 +75,10 @@ class TileBuilder(ABC):
         """The body, if a value read from data is not 0. Estimates take it to be 0."""
 
     @abstractmethod
+    def otherwise(self) -> AbstractContextManager[None]:
+        """The body, unless the `unlikely` one just before it ran."""
+
+    @abstractmethod
     def read(self, tile: View, offset: Scalar, guess: int, typical: bool = False) -> Scalar:
         """An i32 of a tile, on the scalar pipe. Estimates take it to be `guess`.
 

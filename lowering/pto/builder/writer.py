@@ -175,6 +175,9 @@ class Writer(TileBuilder):
         assert self.ir.block.last_op
         self.ir.block.last_op.attributes[UNLIKELY] = UnitAttr()
 
+    def otherwise(self) -> AbstractContextManager[None]:
+        return self.ir.otherwise()
+
     def read(self, tile: View, offset: Scalar, guess: int, typical: bool = False) -> Scalar:
         op = TGetValOp(self.ir.tile(tile), self.ir.value(offset), guess if typical else None)
         return self.ir.wrap(self.ir.add(op, tile.name).result)

@@ -50,8 +50,11 @@ def reduce_rows(b: TileBuilder, how: Reduction, dst: View, tile: View, width: Sc
 
     with b.scope():
         if tile.rows == 1 and (tile.cols > LONG_ROW or not isinstance(width, int)):
-            b.pad(tile, width, how.identity)
-            b.reduce(dst.name, how.along_rows, _halved(b, how, tile), dst.column)
+            if not b.chip.reduces_at_once:
+                b.pad(tile, width, how.identity)
+                tile = _halved(b, how, tile)
+                width = tile.cols
+            b.vector(how.along_rows, dst, tile.valid(width), b.alloc_like("tmp", tile))
         elif tile.rows > 1 and isinstance(width, int) and width > 1:
             _cheapest(b, directly, lambda b: _reduce_transposed(b, how, dst, tile, width))
         else:
@@ -75,13 +78,24 @@ def _cheapest(b: TileBuilder, *ways: Callable[[TileBuilder], None]) -> None:
 
 def _halved(b: TileBuilder, how: Reduction, row: View) -> View:
     """Fold a long row onto itself, since an elementwise op costs much less than a reduction."""
-    half = None
-    while row.cols > LONG_ROW and row.cols % (2 * LANES) == 0:
-        size = row.cols // 2
-        half = (half or b.alloc("half", row.element, 1, size)).shaped(1, size)
-        b.vector(how.elementwise, half, row.shaped(1, size), row.shaped(1, size, size))
-        row = half
-    return row
+    count = row.cols // LANES
+    if row.cols <= LONG_ROW:
+        return row
+
+    def repeats(tile: View, first: int, count: int) -> View:
+        return tile.shaped(1, count * LANES, first * LANES)
+
+    half = count // 2
+    folded = b.alloc("half", row.element, 1, half * LANES)
+    b.vector(how.elementwise, folded, repeats(row, 0, half), repeats(row, half, half))
+    if count % 2:
+        b.update(how.elementwise, repeats(folded, 0, 1), repeats(row, count - 1, 1))
+    count = half
+    while count > 2:
+        half = count // 2
+        b.update(how.elementwise, repeats(folded, 0, half), repeats(folded, count - half, half))
+        count -= half
+    return repeats(folded, 0, count)
 
 
 def _reduce_transposed(b: TileBuilder, how: Reduction, dst: View, tile: View, width: int) -> None:

@@ -216,12 +216,14 @@ class Graph:
             return self.add(nodes.ChunkColumns(width, (short,)))
         return self.convert(self._ramp(width), I32, F32)
 
-    def _in_own_row(self, columns: Node, pitch: int) -> Node:
+    def _in_own_row(self, columns: Value, pitch: int) -> Node:
         """From columns to places in a tile whose rows are `pitch` apart."""
         if self.tiling.batch == 1:
-            return columns
-        places = self._ramp(self.tiling.batch, layout=Layout.BATCH)
-        return self.arithmetic(ADD, I32, columns, self.arithmetic(MUL, I32, places, pitch))
+            return self.widened(columns, width_of(columns))
+        starts = self.arithmetic(
+            MUL, I32, self._ramp(self.tiling.batch, layout=Layout.BATCH), pitch
+        )
+        return starts if columns == 0 else self.arithmetic(ADD, I32, columns, starts)
 
     # Global memory.
 
@@ -304,21 +306,21 @@ class Graph:
         return self.arithmetic(ADD, F32, self.add(nodes.Scan(x.width, (x,))), start)
 
     def gather(self, table: Node, indices: Value) -> Node:
-        return (
-            table
-            if table.width == 1
-            else self._pick(table, self.widened(indices, width_of(indices)))
-        )
+        return table if table.width == 1 else self._pick(table, indices)
 
-    def _pick(self, table: Node, columns: Node) -> Node:
+    def _pick(self, table: Node, columns: Value) -> Node:
         """Clamping the columns also keeps those in their padding within the table."""
-        columns = self.arithmetic(MIN, I32, self.arithmetic(MAX, I32, columns, 0), table.width - 1)
+        if isinstance(columns, Node):
+            columns = self.arithmetic(MAX, I32, columns, 0)
+            columns = self.arithmetic(MIN, I32, columns, table.width - 1)
+        else:
+            columns = min(max(columns, 0), table.width - 1)
         if self.tiling.is_cut(table.width):
-            source = self._stored(table)
+            source, columns = self._stored(table), self.widened(columns, width_of(columns))
             operands = columns, *source.operands
             return self.add(nodes.StoredPick(columns.width, operands, source.matrix, source.layout))
         places = self._in_own_row(columns, self.tiling.pitch(table.width))
-        return self.add(nodes.Pick(columns.width, (table, places)))
+        return self.add(nodes.Pick(places.width, (table, places)))
 
     def slice(self, x: Node, start: int, size: int) -> Node:
         if size == x.width:

@@ -6,7 +6,7 @@ phase.
 """
 
 from collections.abc import Callable, Generator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from math import isqrt
 from typing import Protocol
@@ -179,14 +179,20 @@ def select(
     """With `selection`, a segment stops at the horizon of its row."""
     cut.check()
     b, items, horizons = records.b, cut.rows * cut.segments, None
-    if selection and selection.horizon and cut.chunks > cut.segments and cut.batch * cut.slots == 1:
+    if selection and selection.horizon and cut.chunks > 1 and cut.batch * cut.slots == 1:
         start, mine = b.portion(items, b.cores, b.core)
         low, high = start // cut.segments, (start + mine - 1) // cut.segments
         horizons = Horizons(b, selection, low, high - low + 1, ceil_div(cut.rows, b.cores) + 1)
     with b.share(items, cut.batch) as (step, item):
         row, segment = named("row", item // cut.segments), named("segment", item % cut.segments)
         if cut.chunks == cut.segments:
-            with source.runs(row, named("col", segment * cut.chunk), step, until=1) as runs:
+            if horizons:
+                with b.unlikely(b.maximum(segment + 1 - horizons.chunks(row, cut.chunk), 0)):
+                    sink.put(_losers(records, cut.keep), row, segment, step)
+            with (
+                b.otherwise() if horizons else nullcontext(),
+                source.runs(row, named("col", segment * cut.chunk), step, until=1) as runs,
+            ):
                 sink.put(runs, row, segment, step)
             return
         address = records.alloc("best", cut.batch * cut.keep).address
@@ -201,6 +207,13 @@ def select(
                 b.phase("keep the best so far")
                 _absorb(records, cut, n, best, runs)
         sink.put(best, row, segment, step)
+
+
+def _losers(records: Records, count: int) -> Runs:
+    """The run of a segment past the horizon. It ties at best with runs that come before it."""
+    tile = records.alloc("losers", count)
+    records.b.fill(tile, -INF)
+    return Runs(tile.address, 1, 1, count, count)
 
 
 def _absorb(records: Records, cut: Cut, n: Scalar, best: Runs, runs: Runs) -> None:
