@@ -183,6 +183,9 @@ def _build_level(
             build_threshold(nki, cut, task, level)
         case Method.BITONIC:
             build_bitonic(nki, cut, task, level)
+        case Method.ALL:
+            assert isinstance(sink, Results)
+            pass_tail_on(nki, source.values, None, sink, task.k)
         case _:
             assert isinstance(sink, Results)
             build_merge(nki, task, level, source.values, sink)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from xdsl.dialects.builtin import i32
 
 from ....dialects.nisa.tensors import Alu
-from ...chunks import next_power_of_two
+from ...chunks import ceil_div, ceil_log2
 from ...planning import Unsupported
 from ..builder.instructions import NkiBuilder
 from ..builder.tiling import Matrix
@@ -26,21 +26,24 @@ LEAST_WIDTH = 4096
 _MOST_ROWS = 8192
 """A core's horizons lie in one partition."""
 _MOST_PREFIXES = 4
-_SAVING = 0.7
+_SAVING = 0.8
 """A prefix is worth its code if it takes at most this share of the next wider one's time."""
 _NONE = "none"
 
 
 def cheapest_prefixes(search: Search, task: Task) -> tuple[Prefix, ...]:
-    """Powers of two, narrowest first."""
+    """Narrowest first: powers of two, and k if there is nothing to sort."""
     if task.width < LEAST_WIDTH or task.rows > _MOST_ROWS:
         return ()
-    found, width, limit = list[Prefix](), next_power_of_two(task.width), search.best(task).cycles
-    while (width := width // 2) >= max(task.k, LEAST_WIDTH // 8) and len(found) < _MOST_PREFIXES:
+    least = max(task.k + (not task.sorted), LEAST_WIDTH // 8)
+    widths = [1 << power for power in reversed(range(ceil_log2(least), ceil_log2(task.width)))]
+    found, limit = list[Prefix](), search.best(task).cycles
+    widths += [task.k] if task.k < task.width and not task.sorted else []
+    for width in widths:
         if (best := search.best(replace(task, width=width))).cycles <= _SAVING * limit:
             found.insert(0, Prefix(width, best.levels))
             limit = best.cycles
-    return tuple(found)
+    return tuple(found[:: ceil_div(len(found), _MOST_PREFIXES) or 1])
 
 
 def spell_prefixes(prefixes: tuple[Prefix, ...]) -> str:

@@ -48,6 +48,8 @@ class Method(StrEnum):
     COUNT = auto()
     BITONIC = auto()
     MERGE = auto()
+    ALL = auto()
+    """Keeps a row of k elements as it is, where no order is asked for."""
 
 
 class Candidates(NamedTuple):
@@ -187,6 +189,8 @@ class Level:
                 widest = MAX_CODED if order.stable else MAX_TOPK_N
                 takes = MIN_TOPK_N <= width <= widest and kept <= MAX_TOPK_K
                 return takes and whole_rows and self.batch == 1 and self.bits in (1, 2, 4)
+            case Method.ALL:
+                return whole_rows and self.batch == 1 and width == kept and not task.sorted
             case Method.SIEVE:
                 return whole_rows and self.batch == 1 and self.block > 1
             case Method.COUNT:
@@ -239,11 +243,9 @@ def pass_tail_on(
 ) -> None:
     """Copies the last `tail` elements of each row to the end of the results."""
     start, end = values.width - tail, results.indices.width - tail
-    assert results.values
     for first, rows in tiles(nki, values.rows, "row") if tail else ():
-        nki.dma(
-            results.values.block(first, rows, end, tail), values.block(first, rows, start, tail)
-        )
+        if kept := results.values:
+            nki.dma(kept.block(first, rows, end, tail), values.block(first, rows, start, tail))
         if table:
             indices = table.block(first, rows, start, tail)
         else:

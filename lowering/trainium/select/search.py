@@ -112,6 +112,8 @@ class Search:
                 most = min(max(filling, next_power_of_two(task.width // 8192)), PARTITIONS)
                 most = min(most, next_power_of_two(task.width // (2 * LANES) + 1) // 2)
                 yield from (replace(whole, chunks=x) for x in {max(2, most // 4), max(2, most)})
+            case Method.ALL:
+                yield whole
             case Method.BITONIC:
                 for level in (whole, *list(self._cuts(task, method, 8 * max(task.k, 256), 1))[:1]):
                     yield from self._blocks(task, level)
@@ -162,6 +164,7 @@ def _promising(task: Task) -> list[Method]:
         Method.SIEVE: task.width >= (16384 if has_snake else 4096),
         Method.THRESHOLD: not has_snake and rounds > 2,
         Method.COUNT: True,
+        Method.ALL: True,
         Method.BITONIC: rounds > 8 and (task.shuffled or (is_short and not has_snake)),
     }
     return [method for method, is_wanted in wanted.items() if is_wanted]

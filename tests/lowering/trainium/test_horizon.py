@@ -35,6 +35,12 @@ def test_the_cost_is_the_longest_unless_inputs_say_otherwise():
     assert whole == pytest.approx(kernel.cost().cycles, rel=0.02) and short < 0.6 * whole
 
 
+def test_rows_no_longer_than_k_need_no_selection_unless_they_must_be_sorted():
+    x = data((ROWS, WIDTH), "bf16", "specials")
+    kernel = check_text(indexer(", sorted = false"), "trn2", x, np.int32([16, 3, 0, 17]))
+    assert "prefixes=16:all" in kernel.plans[0]
+
+
 def test_the_audit_walks_the_prefixes_too():
     text = api.compile(planned("100:count"), "trn2").ir
     lines = text.splitlines()
