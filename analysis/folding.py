@@ -239,6 +239,7 @@ class Folder(Scheduler, Generic[T]):
         while done < len(cores):
             if self.skips and (twin := twins.get(done)):
                 done += self._skip_twin(twin, cores, done)
+                self._progress.finish_cores(done)
                 continue
             self._start_group(done)
             groups.append(group := self.group)
