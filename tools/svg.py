@@ -29,6 +29,9 @@ class Drawing:
         element = f'<rect x="{x:.1f}" y="{y:.1f}" {size} fill="{colour}"/>'
         self._elements.insert(0 if behind else len(self._elements), element)
 
+    def dot(self, x: float, y: float, colour: str) -> None:
+        self._elements.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3.2" fill="{colour}"/>')
+
     def text(
         self, x: float, y: float, text: str, anchor: str = "start", bold: bool = False
     ) -> None:

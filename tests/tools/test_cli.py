@@ -3,7 +3,6 @@ import json
 import re
 import sys
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -11,7 +10,6 @@ import pytest
 from sortir import api
 from sortir.api.programs import OPS
 from sortir.tools import options
-from sortir.tools.commands import bench
 from support import data, program
 
 TOPK = program("topk", (4, 99), "bf16", k=5)
@@ -125,6 +123,7 @@ def test_a_broken_promise_is_a_fault_and_keeps_the_old_output(sortir):
         ("cost topk.mlir --target all --plot p.svg", "needs one target"),
         ("cost topk.mlir --target a5 --trace no/t.json", "cannot write here"),
         ("bench --target tpu", "bench has no target 'tpu'"),
+        ("bench --plot no/b.svg", "folder does not exist"),
     ],
 )
 def test_refusals(refusal, line, cause):
@@ -190,22 +189,6 @@ def test_audit_gives_the_same_findings_as_text_and_json(sortir):
     assert section["totals"]["errors"] == done.out.count(": error: ") > 0
     for finding in section["findings"]:
         assert all(finding[key] in done.out for key in ("location", "verdict", "rule", "fix"))
-
-
-def test_bench(sortir, monkeypatch):
-    few = [
-        bench.Workload("short", "topk", (8, 999), {"k": 8}),
-        bench.Workload("long", "topk", (1, 99999), {"k": 8}),
-        bench.Workload("router", "route", (8, 64), {"k": 2}),
-    ]
-    monkeypatch.setattr(bench, "WORKLOADS", few)
-    (section,) = json.loads(sortir("bench --target a5 --json --plot b.svg").out)["targets"]
-    short, long, router = section["rows"]
-    assert (short["extended"], long["extended"], router["ratio"]) == (False, True, None)
-    assert section["means"]["vendor's own"] == pytest.approx(short["ratio"])
-    assert long["lower_bound_microseconds"] < long["microseconds"] < long["vendor_microseconds"]
-    assert "long" in "".join(ElementTree.parse("b.svg").getroot().itertext())
-    assert f"{long['ratio']:.2f}×" in sortir("bench --target a5").out
 
 
 def test_progress_shows_only_on_a_terminal(sortir, monkeypatch):

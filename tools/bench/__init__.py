@@ -1,0 +1,1 @@
+"""The problems, figures and reports of `sortir bench`."""
