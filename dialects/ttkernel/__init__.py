@@ -24,7 +24,14 @@ from .base import (
     Thread,
     constant_of,
 )
-from .buffers import CBPopFrontOp, CBPushBackOp, CBReserveBackOp, CBWaitFrontOp, CreditOp
+from .buffers import (
+    CBPopFrontOp,
+    CBPushBackOp,
+    CBReserveBackOp,
+    CBWaitFrontOp,
+    CreditOp,
+    ReadTileValueOp,
+)
 from .chips import CHIPS, Chip, DataFormat, chip_for
 from .compute import (
     ComputeKernelHwStartupOp,
@@ -157,6 +164,7 @@ __all__ = [
     "NocSemaphoreWaitOp",
     "PackReconfigDataFormatOp",
     "PackTileOp",
+    "ReadTileValueOp",
     "ReaderOp",
     "ReconfigDataFormatSrcaOp",
     "ReconfigDataFormatSrcbOp",

@@ -2,10 +2,8 @@
 
 from typing import ClassVar
 
-from xdsl.irdl import (
-    irdl_op_definition,
-    operand_def,
-)
+from xdsl.dialects.builtin import i32
+from xdsl.irdl import irdl_op_definition, operand_def, result_def
 
 from .base import CB, INDEX, CallOp, Thread
 from .chips import COUNTER_RANGE
@@ -85,3 +83,26 @@ class CBPopFrontOp(CreditOp):
 
     name = "ttkernel.cb_pop_front"
     THREADS: ClassVar = Thread.DATA_MOVEMENT | Thread.UNPACK
+
+
+@irdl_op_definition
+class ReadTileValueOp(CallOp):
+    """A 32-bit word of a page, counted from the read pointer, for a compute kernel to steer by.
+
+    The unpack thread reads it, and mails it to the math and pack threads.
+
+    1. The page was waited for.
+
+    ```mlir
+    %word = ttkernel.read_tile_value(%cb, %tile_index, %element_offset)
+    ```
+    """
+
+    name = "ttkernel.read_tile_value"
+    cb = operand_def(CB)
+    tile_index = operand_def(INDEX)
+    element_offset = operand_def(INDEX)
+    result = result_def(i32)
+    RESULT: ClassVar = (i32,)
+    THREADS: ClassVar = Thread.COMPUTE
+    HEADER: ClassVar = "api/compute/cb_api.h"

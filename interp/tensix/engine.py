@@ -75,6 +75,8 @@ class TensixEngine:
         self.taken = Counter("the count of tiles that the math thread has taken")
         self.sources = deque[Any]()
         """What the unpackers have produced, and the math thread has not taken."""
+        self.mailed = Counter("the count of words that the unpack thread has mailed")
+        self.mailboxes = {role: deque[Any]() for role in (MATH, PACK)}
         self.sfpu_registers: Sequence[Region] = ()
         """What every SFPU call overwrites, if a second thread could be using it."""
 
@@ -114,7 +116,7 @@ class ComputeThread(KernelThread):
         self.holding: Site | None = None
         """The acquire or wait by which it holds the next one."""
         self.section = engine.sections[0]
-        self.handovers = 0
+        self.handovers = self.letters = 0
         self.settings: dict[str, Setting] = {}
 
     def call(self, op: tt.CallOp, tile_bytes: int = 0, *, direct: bool = False) -> Work:

@@ -1,4 +1,4 @@
-"""A data-movement processor's own loads and stores: of L1, of semaphores and of counters."""
+"""A processor's own loads and stores: of L1, of semaphores and of counters."""
 
 from collections.abc import Generator
 
@@ -11,12 +11,13 @@ from ...dialects import ttkernel as tt
 from ...dialects.scalars import wrap
 from ...dialects.ttkernel import costs
 from ...dialects.ttkernel.chips import COUNTER_RANGE
-from ..events import Drain, Events, Queue, Unknowable, Violation, Work
+from ..events import Drain, Events, Queue, Signal, Unknowable, Violation, Wait, Work
 from ..executor import Semantics
 from ..memory import Fault, Region
 from . import rules
 from .buffers import Port
-from .core import MOVERS, Mover, counter_address
+from .core import COMPUTERS, MOVERS, UNPACK, Mover, counter_address
+from .engine import ComputeThread
 
 SCALARS = Semantics()
 
@@ -137,3 +138,28 @@ def store(
         region.write(np.array([value]).astype(_DTYPES[size]))
 
     yield Work(writes=(region,), apply=apply, cycles=costs.SCALAR_ACCESS_CYCLES)
+
+
+@SCALARS.of(tt.ReadTileValueOp, on=COMPUTERS)
+def read_tile_value(
+    thread: ComputeThread, op: tt.CallOp, port: Port, index: int, offset: int
+) -> Events:
+    """Without data, the mail says which bytes were read, so all three threads' loops agree."""
+    engine, cycles = thread.engine, costs.SCALAR_ACCESS_CYCLES
+    if thread.role != UNPACK:
+        thread.letters += 1
+        yield Wait(engine.mailed, thread.letters)
+        yield Work(cycles=cycles)
+        word, thread.last_read = engine.mailboxes[thread.role].popleft()
+        return word
+    tile, broken = port.tile_to_read(index)
+    if not 0 <= 4 * offset < tile.size:
+        raise Fault(f"is out of bounds: word {offset} of a page of {port.buffer.name}")
+    if broken:
+        yield broken
+    region = Region(port.buffer, tile.offset + 4 * offset, 4)
+    word = yield Work(reads=(region,), apply=lambda: region.read(_DTYPES[4]).item(), cycles=cycles)
+    for mailbox in engine.mailboxes.values():
+        mailbox.append((word, thread.last_read))
+    yield Signal(engine.mailed)
+    return word

@@ -1,11 +1,11 @@
 """How row-wise work joins a selection's launch, before it or after it.
 
-The two pass each other *column tiles* in L1. These are tiles of 32-bit words in which each vector
-is one column of 32 rows, as `rowwise.columns` lays them out, packs and unpacks them.
+The launch calls the methods of a stage from its three kernels, once for each band of rows. Keys and
+results pass between the two through L1. DST has 32 bits and is whole.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from xdsl.ir import SSAValue
@@ -15,7 +15,10 @@ from ....dialects.ttkernel.chips import ROUTINE_BYTES
 from ...builder import Scalar
 from ...host import HostBuilder
 from ...planning import Plan, Problem, Strategy
-from .kernel import Buffer, Compute, Mover
+from .kernel import Compute, Mover
+
+Place = tuple[Scalar, Scalar]
+"""The row of tiles that holds a band, and the band's first row in it."""
 
 
 class Room(NamedTuple):
@@ -33,37 +36,76 @@ class Room(NamedTuple):
         return Room(*(have - used for have, used in zip(self, taken, strict=True)))
 
 
-class Stage(ABC):
-    """Row-wise work on one row of tiles. Each of a core's three kernels calls its own method.
+class Prologue(ABC):
+    """Computes the keys of a core's `units` of a band, before the selection acquires DST."""
 
-    DST has 32 bits and is whole. It is released before `compute`, and after it.
+    needs_all_units: bool
+    """Whether it goes through whole rows, whatever `units` it is given."""
+
+    @abstractmethod
+    def read(self, b: Mover, place: Place, units: Iterable[Scalar]) -> None: ...
+
+    @abstractmethod
+    def compute(self, b: Compute, units: Iterable[Scalar]) -> None: ...
+
+    @abstractmethod
+    def write(self, b: Mover, place: Place) -> None: ...
+
+    @abstractmethod
+    def load(self, b: Compute, tile: Scalar) -> None:
+        """Brings the next unit of keys to DST, transposed. A bf16 arrives in the low half.
+
+        On Wormhole, a unit of f32 also overwrites the next tile.
+        """
+
+
+class Epilogue(ABC):
+    """Takes the results of a band in place of the tensors that would hold them.
+
+    The selection leaves them in DST as *columns*, as `rowwise.columns` lays them out: from tile
+    `SPARE` on, the values and then the indices, of which each starts a tile. Both halves of the
+    lanes have the rows of a band that is lower than a tile.
     """
 
-    buffers: Sequence[Buffer | None]
-    """Before a selection: the keys, all of which `compute` pushes. After it: the values and the
-    indices, all of which the selection pushes first. None stands for a result that is not used."""
+    takes: tuple[bool, bool]
+    """Whether it takes the values, and the indices."""
 
     @abstractmethod
-    def read(self, b: Mover, tile_row: Scalar) -> None: ...
+    def pack(self, b: Compute) -> None:
+        """Takes the columns out of DST, which ends the computing in this use of it."""
 
     @abstractmethod
-    def compute(self, b: Compute, tile_row: Scalar) -> None: ...
+    def read(self, b: Mover, place: Place) -> None: ...
 
     @abstractmethod
-    def write(self, b: Mover, tile_row: Scalar) -> None: ...
+    def compute(self, b: Compute) -> None: ...
+
+    @abstractmethod
+    def write(self, b: Mover, place: Place) -> None: ...
 
 
 class Fusion(NamedTuple):
-    """The stages that a plan can take, and the room that it leaves them."""
+    """The stages that a plan can take, and how its cores share the keys."""
 
     takes_before: bool
     takes_after: bool
-    room: Room
+    height: int
+    """The rows of a band."""
+    rounds: int
+    """How many bands the busiest core takes."""
+    units: int
+    """How many units a band has, with those of padding."""
+    own_units: int
+    """How many of those the busiest core takes."""
 
 
 class FusingStrategy(Strategy):
     @abstractmethod
     def fusion(self, problem: Problem, plan: Plan) -> Fusion: ...
+
+    @abstractmethod
+    def room(self, problem: Problem, plan: Plan) -> Room:
+        """What the launch that takes stages leaves to them."""
 
     @abstractmethod
     def build(
@@ -72,7 +114,7 @@ class FusingStrategy(Strategy):
         problem: Problem,
         plan: Plan,
         operands: Sequence[SSAValue],
-        before: Stage | None = None,
-        after: Stage | None = None,
+        before: Prologue | None = None,
+        after: Epilogue | None = None,
     ) -> Sequence[SSAValue | None]:
-        """With `before`, `operands` is empty. With `after`, nothing is written or returned."""
+        """With `before`, the keys are not among `operands`. With `after`, no result is written."""

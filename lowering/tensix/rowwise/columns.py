@@ -11,6 +11,7 @@ tile of words also arrives there as two `UInt16` pages, in which the halves alte
 import itertools
 from enum import Enum
 from functools import cache
+from typing import overload
 
 from ....dialects import ttkernel as tt
 from ....dialects.sfpu import Routine, address
@@ -32,15 +33,13 @@ _QUAD = 4
 """One `sfptransp` regroups this many columns."""
 
 
+@overload
+def column_address(column: int) -> int: ...
+@overload
+def column_address(column: Scalar) -> Scalar: ...
 def column_address(column: Scalar) -> Scalar:
     """Where a column lies in its tile. Within an aligned power of 2, the addresses add up."""
     return (column & 16) * 2 + (column & 12) + (column & 2) * 8 + (column & 1) * 2
-
-
-def _at(column: int) -> int:
-    found = column_address(column)
-    assert isinstance(found, int)
-    return found
 
 
 class Form(Enum):
@@ -63,7 +62,7 @@ class Form(Enum):
         return Buffer(name, format, tiles * self.pages)
 
     def unpack(
-        self, b: Compute, source: Buffer, index: Scalar, tile: int, transposed: bool = False
+        self, b: Compute, source: Buffer, index: Scalar, tile: Scalar, transposed: bool = False
     ) -> None:
         """Brings a tile's pages to DST. A low plane lands in the next tile."""
         for page in range(self.pages):
@@ -98,7 +97,7 @@ def _groups(count: int) -> list[range]:
 
 def vectors_of(count: int) -> tuple[int, ...]:
     """The addresses of the first `count` columns."""
-    return tuple(_at(column) for column in range(count))
+    return tuple(column_address(column) for column in range(count))
 
 
 def load_tile(b: Compute, form: Form, source: Buffer, index: Scalar, count: int, tile: int) -> None:
@@ -117,7 +116,7 @@ def make_tile(b: Compute, form: Form, rows: int, count: int, tile: int) -> None:
     repack(b, Form.WHOLE, form, _corner(rows, count), tile)
 
 
-def repack(b: Compute, source: Form, target: Form, vectors: tuple[int, ...], tile: int) -> None:
+def repack(b: Compute, source: Form, target: Form, vectors: tuple[int, ...], tile: Scalar) -> None:
     """From what `source.unpack` brings, to what `target.pack` takes. `WHOLE` is plain words."""
     if source is not target:
         b.run(_repack(source, target, vectors), tile=tile)
@@ -132,14 +131,16 @@ def from_tile(form: Form, count: int) -> Routine:
     r = RoutineBuilder(f"{form.value}_to_columns", about, spare=spare)
     waiting: dict[int, Vector] = {}
     for places in _groups(round_up(count, FACE) if is_shuffled else count):
-        values = [(Form.WHOLE if is_shuffled else form).take(r, _at(place)) for place in places]
+        values = [
+            (Form.WHOLE if is_shuffled else form).take(r, column_address(place)) for place in places
+        ]
         r.transpose(values)
         for place, value in zip(places, values, strict=True):
             column = place & FACE | place % FACE // 2 | place % 2 * 8 if is_shuffled else place
             if column < count:
                 waiting[column] = value
         for column in sorted(each for each in waiting if each < places.stop):
-            r.store(waiting.pop(column), _at(column))
+            r.store(waiting.pop(column), column_address(column))
     return r.finish()
 
 
@@ -147,10 +148,10 @@ def from_tile(form: Form, count: int) -> Routine:
 def to_tile(form: Form, count: int) -> Routine:
     r = RoutineBuilder("columns_to_tile", f"Regroups {count} columns into a transposed tile.")
     for columns in _groups(count):
-        values = [r.load(_at(min(column, count - 1))) for column in columns]
+        values = [r.load(column_address(min(column, count - 1))) for column in columns]
         r.transpose(values)
         for column, value in zip(columns, values, strict=True):
-            form.put(r, value, _at(column))
+            form.put(r, value, column_address(column))
     return r.finish()
 
 
@@ -160,6 +161,15 @@ def _repack(source: Form, target: Form, vectors: tuple[int, ...]) -> Routine:
     r = RoutineBuilder(f"{source.value}_to_{target.value}", about)
     for at in vectors:
         target.put(r, source.take(r, at), at)
+    return r.finish()
+
+
+@cache
+def bring_down(form: Form, count: int) -> Routine:
+    about = f"Readies {count} columns for packing as {form.value}, {SPARE} tiles earlier."
+    r = RoutineBuilder(f"results_to_{form.value}", about)
+    for at in vectors_of(count):
+        form.put(r, r.load(address(SPARE) + at), at)
     return r.finish()
 
 

@@ -35,6 +35,8 @@ def number_pieces(schedule: Schedule) -> Routine:
     # Lane 8j + l holds row 16 * (j // 2) + 2 * l, or the next, of a tile.
     twice = r.twice_the_lane
     row = r.or_(r.and_(r.constant(FACE - 2), twice), r.and_(r.shift(twice, -1), r.constant(FACE)))
+    if schedule.shape.lane_rows == 1:
+        row = r.or_(row, r.and_(r.shift(twice, -4), r.constant(1)))
     own = r.shift(row, 1 - schedule.shape.lane_rows.bit_length())
     piece = r.iadd(own, r.immediate(r.parameter("first_piece")))
     r.store(r.unary(ops.CastOp, "", piece), schedule.slot(Extra.PIECE))

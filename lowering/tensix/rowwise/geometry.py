@@ -24,12 +24,17 @@ class Geometry:
 
     Each core of the group, a *node*, has `fold` pieces of each row. They lie side by side in the
     lanes, so the rows must be few. Nodes pool their sums in one round for each of the `radices`.
+
+    In a selection's launch, a band of `height` rows takes the place of the 32. With `units`, the
+    nodes are the selection's units, of which one core takes several in turn.
     """
 
     chip: tt.Chip
     rows: int
     fold: int = 1
     radices: tuple[int, ...] = ()
+    height: int = TILE
+    units: int | None = None
 
     @property
     def split(self) -> int:
@@ -38,7 +43,7 @@ class Geometry:
 
     @property
     def pieces(self) -> int:
-        return self.split * self.fold
+        return (self.units or self.split) * self.fold
 
     @property
     def lane_rows(self) -> int:

@@ -158,6 +158,13 @@ def closure(
     return list(order)
 
 
+def is_elementwise(roots: Iterable[Node], known: Container[Node]) -> bool:
+    """Whether each column of the roots depends on that column alone."""
+    own = (node for node in closure(roots, known) if node not in known)
+    kinds = Column | Constant | Compute | Spread | Output
+    return all(isinstance(node, kinds) and not needs_one_piece(node) for node in own)
+
+
 def _explain(node: Node, value: SSAValue) -> None:
     """Gives the statement of `value` to the nodes that were made for it."""
     if not (node.statement or isinstance(node, Input | Constant | Carried)):

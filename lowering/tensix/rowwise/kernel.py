@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from xdsl.dialects.builtin import bf16
 
 from ....dialects import sfpu
 from ....dialects.sfpu import address
@@ -15,7 +17,7 @@ from ...chunks import ceil_div
 from ...host import HostBuilder
 from ...planning import Unsupported
 from ..builder.kernel import Buffer, Compute, KernelBuilder, Mover
-from ..builder.stages import Room, Stage
+from ..builder.stages import Room
 from ..builder.tiles import build_program
 from ..builder.words import SPARE
 from . import columns
@@ -23,7 +25,7 @@ from .columns import SCRATCH, Form
 from .exchange import Pool, Round, number_pieces
 from .geometry import CHUNK, Geometry
 from .graph import Node, Output, closure, needs_one_piece
-from .ports import Handed, Inlet, Outlet, Settings, Share, Tensor
+from .ports import Handed, Inlet, Outlet, Settings, Share, Stored, Tensor
 from .schedule import Keeping, Repetition, Schedule, Stash, Sweep
 from .sweeps import FIRST, SEGMENT, SweepCode, loop_routines
 
@@ -31,7 +33,7 @@ _Packed = tuple[int, Form, Buffer]
 """A tile of DST, its form, and the buffer that it goes to."""
 
 
-class Kernel(Stage):
+class Kernel:
     """Computes `outputs` from the nodes that `tensors` holds. Building it adds nothing to a host.
 
     The compute kernel holds DST from the first step to the last. Packing needs DST to be handed
@@ -49,16 +51,16 @@ class Kernel(Stage):
         self.schedule = schedule = Schedule(list(outputs), tensors, shape, keeping)
         self.nodes = closure(outputs, tensors)
         self.tensors = {node: tensors[node] for node in self.nodes if node in tensors}
-        self.stashes: dict[Node, Buffer] = {}
-        """The buffers of column tiles: of values that are kept, or pass to or from a selection."""
-        self.handed: dict[Tensor, Buffer] = {}
+        self.stashes: dict[Node, Stored] = {}
+        """The values that are kept in L1, or pass to or from a selection there."""
+        self.handed: dict[Tensor, Stored] = {}
         for node, tensor in (*self.tensors.items(), *outputs.items()):
             if isinstance(tensor, Handed):
-                buffer = self.form.buffer(f"{tensor.name}_columns", shape.tiles(node.width))
-                self.stashes[node] = self.handed[tensor] = buffer
+                stored = self._stored(f"{tensor.name}_columns", node, tensor.tiles)
+                self.stashes[node] = self.handed[tensor] = stored
         for sink in (x for sweep in schedule.sweeps for x in sweep.sinks if isinstance(x, Stash)):
             name = f"kept_{sink.operands[0].name or 'values'}"
-            self.stashes[sink] = self.form.buffer(name, shape.tiles(sink.width))
+            self.stashes[sink] = self._stored(name, sink)
         self.outlets: dict[Node, Outlet] = {
             node: Outlet(each, shape) for node, each in outputs.items() if node not in self.stashes
         }
@@ -75,6 +77,10 @@ class Kernel(Stage):
         self.loops = {step: loop_routines(schedule, step) for step in repetitions}
         self.numbering = number_pieces(schedule) if shape.pieces > 1 else None
         self.name = schedule.sweeps[-1].name
+
+    def _stored(self, name: str, node: Node, tiles: int | None = None) -> Stored:
+        form = Form.HIGH if node.element == bf16 else self.form
+        return Stored(form, form.buffer(name, tiles or self.shape.tiles(node.width)), node.width)
 
     def _inlets(self, keeping: Keeping) -> dict[Node, Inlet]:
         """An operand that several sweeps read is held in L1."""
@@ -117,28 +123,28 @@ class Kernel(Stage):
         self.allocate(host)
 
         def read(b: Mover) -> None:
-            with self._each_tile_row(b) as tile_row:
-                self.read(b, tile_row)
+            with self._each_share(b) as share:
+                self.read(b, share)
 
         def compute(b: Compute) -> None:
-            with self._each_tile_row(b) as tile_row:
-                self.compute(b, tile_row)
+            with self._each_share(b) as share, self.holding_settings(b):
+                self.compute(b, share.node)
 
         def write(b: Mover) -> None:
             first_pages = [each.first_page(b) for each in self.rounds]
-            with self._each_tile_row(b) as tile_row:
-                self.write(b, tile_row, first_pages)
+            with self._each_share(b) as share:
+                self.write(b, share, first_pages)
 
         program = build_program(host, self.name, read, compute, write, dst_full_sync_en=True)
         program.launch(self.shape.groups * self.shape.split)
 
-    def _each_tile_row(self, b: KernelBuilder) -> AbstractContextManager[Scalar]:
+    @contextmanager
+    def _each_share(self, b: KernelBuilder) -> Generator[Share]:
         shape = self.shape
         group = b.core() // shape.split if shape.groups > 1 else 0
-        return b.strided(group, shape.tile_rows, shape.groups, name="tile_row")
-
-    def _share(self, b: KernelBuilder, tile_row: Scalar) -> Share:
-        return Share(tile_row, named("node", b.core() % self.shape.split) if self.rounds else 0)
+        node = named("node", b.core() % shape.split) if self.rounds else 0
+        with b.strided(group, shape.tile_rows, shape.groups, name="tile_row") as tile_row:
+            yield Share(tile_row, 0, node)
 
     def _each_sweep(self, b: KernelBuilder) -> Iterator[Sweep]:
         """The sweeps in order, within their loops."""
@@ -165,8 +171,7 @@ class Kernel(Stage):
             with b.loop(0, tiles, name="tile") as tile:
                 yield from ((inlet, tile) for inlet in self._held() if inlet.tiles == tiles)
 
-    def read(self, b: Mover, tile_row: Scalar) -> None:
-        share = self._share(b, tile_row)
+    def read(self, b: Mover, share: Share) -> None:
         b.phase("read the operands")
         for inlet, tile in self._each_held_tile(b):
             inlet.read(b, share, tile)
@@ -175,8 +180,7 @@ class Kernel(Stage):
                 for inlet in self._streamed(sweep):
                     inlet.read(b, share, tile)
 
-    def write(self, b: Mover, tile_row: Scalar, first_pages: Sequence[Scalar] = ()) -> None:
-        share = self._share(b, tile_row)
+    def write(self, b: Mover, share: Share, first_pages: Sequence[Scalar] = ()) -> None:
         if self.settings:
             b.phase("read each row's settings")
             self.settings.fill(b, share)
@@ -191,40 +195,47 @@ class Kernel(Stage):
                 for each, first_page in zip(self.rounds, first_pages, strict=True):
                     each.meet(b, share.node, first_page)
 
-    def compute(self, b: Compute, tile_row: Scalar) -> None:
-        share = self._share(b, tile_row)
+    @contextmanager
+    def holding_settings(self, b: Compute) -> Generator[None]:
+        """Around the calls of `compute` for one band of rows."""
+        yield
+        if self.settings:
+            b.pop_front(self.settings.buffer, self.form.pages)
+
+    def compute(self, b: Compute, node: Scalar) -> None:
         b.phase("load the settings")
         b.acquire()
         if self.settings:
-            self._restore(b, self.settings.buffer, range(len(self.schedule.settings)))
+            b.wait_front(self.settings.buffer, self.form.pages)
+            self._restore(b, self.settings.buffer, 0, range(len(self.schedule.settings)))
         if self.numbering:
-            b.run(self.numbering, share.node * self.shape.fold)
+            b.run(self.numbering, node * self.shape.fold)
         for step in self.schedule.steps:
             if isinstance(step, Repetition):
-                self._repeat(b, step, share)
+                self._repeat(b, step, node)
             else:
-                self._sweep(b, step, share)
+                self._sweep(b, step, node)
         b.release()
         for inlet in self._held():
             _drop(b, inlet.buffer, inlet.tiles * inlet.form.pages)
         self._drop_stashes(b, [each for each in self.schedule.steps if isinstance(each, Sweep)])
-        for node in (each for each in self.tensors if each in self.stashes):
-            _drop(b, self.stashes[node])
+        for result in (each for each in self.tensors if each in self.stashes):
+            _drop(b, self.stashes[result].buffer)
 
-    def _repeat(self, b: Compute, step: Repetition, share: Share) -> None:
+    def _repeat(self, b: Compute, step: Repetition, node: Scalar) -> None:
         start, advance = self.loops[step]
         b.run(start)
         with b.loop(0, step.loop.count, name="iteration"):
             for sweep in step.body:
-                self._sweep(b, sweep, share)
+                self._sweep(b, sweep, node)
             b.run(advance)
             self._drop_stashes(b, step.body)
 
     def _drop_stashes(self, b: Compute, sweeps: Sequence[Sweep]) -> None:
         for sink in (each for sweep in sweeps for each in sweep.sinks if isinstance(each, Stash)):
-            _drop(b, self.stashes[sink])
+            _drop(b, self.stashes[sink].buffer)
 
-    def _sweep(self, b: Compute, sweep: Sweep, share: Share) -> None:
+    def _sweep(self, b: Compute, sweep: Sweep, node: Scalar) -> None:
         code = self.code[sweep]
         b.phase(f"sweep for {sweep.name}")
         if code.start.instructions:
@@ -237,7 +248,7 @@ class Kernel(Stage):
             self._tile(b, code, whole, rest)
         for pool in self.pools[sweep]:
             b.phase(f"pool {sweep.name}")
-            self._pool(b, pool, share)
+            self._pool(b, pool, node)
 
     def _tile(self, b: Compute, code: SweepCode, tile: Scalar, count: int) -> None:
         sweep, schedule = code.sweep, self.schedule
@@ -245,11 +256,10 @@ class Kernel(Stage):
             if node in self.inlets:
                 self.inlets[node].load(b, tile, count, code.tiles[node])
             else:
-                b.wait_front(self.stashes[node], (tile + 1) * self.form.pages)
-                self.form.unpack(b, self.stashes[node], tile, code.tiles[node])
-                columns.repack(
-                    b, self.form, Form.WHOLE, columns.vectors_of(count), code.tiles[node]
-                )
+                form, buffer, _ = self.stashes[node]
+                b.wait_front(buffer, (tile + 1) * form.pages)
+                form.unpack(b, buffer, tile, code.tiles[node])
+                columns.repack(b, form, Form.WHOLE, columns.vectors_of(count), code.tiles[node])
         whole = count - count % code.stride
         if whole:
             with b.loop(0, whole, code.stride, name="column") as column:
@@ -266,10 +276,14 @@ class Kernel(Stage):
         if outlet := self.outlets.get(sink):
             outlet.make_tile(b, count, tile)
             return tile, outlet.form, outlet.buffer
-        columns.repack(b, Form.WHOLE, self.form, columns.vectors_of(count), tile)
-        return tile, self.form, self.stashes[sink]
+        form, buffer, _ = self.stashes[sink]
+        if isinstance(sink, Output):
+            b.run(columns.to_tile(form, count), tile=tile)
+        else:
+            columns.repack(b, Form.WHOLE, form, columns.vectors_of(count), tile)
+        return tile, form, buffer
 
-    def _pool(self, b: Compute, pool: Pool, share: Share) -> None:
+    def _pool(self, b: Compute, pool: Pool, node: Scalar) -> None:
         if self.shape.fold > 1:
             b.run(pool.across_lanes)
         for each in self.rounds:
@@ -279,7 +293,7 @@ class Kernel(Stage):
             with b.consuming(each.collected, self.form.pages):
                 self.form.unpack(b, each.collected, 0, pool.tile)
             collect = pool.collect(each.radix)
-            b.run(collect, *(each.digit(share.node) for _ in collect.parameters))
+            b.run(collect, *(each.digit(node) for _ in collect.parameters))
 
     def _hand_over(self, b: Compute, slots: Sequence[int], packed: Sequence[_Packed]) -> None:
         """Packs some tiles, and takes DST back with the given slots as they were."""
@@ -291,13 +305,13 @@ class Kernel(Stage):
                 form.pack(b, tile, buffer)
         b.release()
         b.acquire()
-        self._restore(b, self.saved, slots)
+        for tile in state:
+            with b.consuming(self.saved, self.form.pages):
+                self._restore(b, self.saved, tile, slots)
 
-    def _restore(self, b: Compute, source: Buffer, slots: Sequence[int]) -> None:
-        for tile, vectors in _by_tile(slots).items():
-            with b.consuming(source, self.form.pages):
-                self.form.unpack(b, source, 0, tile)
-            columns.repack(b, self.form, Form.WHOLE, vectors, tile)
+    def _restore(self, b: Compute, source: Buffer, tile: int, slots: Sequence[int]) -> None:
+        self.form.unpack(b, source, 0, tile)
+        columns.repack(b, self.form, Form.WHOLE, _by_tile(slots)[tile], tile)
 
     def takes(self, host: HostBuilder) -> Room:
         """What the kernel takes of a core. The writer has one more buffer, for the settings."""
@@ -309,13 +323,15 @@ class Kernel(Stage):
 
     def best_shape(self) -> Geometry:
         """The geometry under which these sweeps would be fastest."""
+        whole = Geometry(self.shape.chip, self.shape.rows)
         if any(needs_one_piece(node) for node in self.nodes if node not in self.tensors):
-            return self.shape
-        folds = not any(x.tensor.is_shared(self.shape.rows) for x in self.inlets.values())
-        return min(self.shape.variants(max(x.width for x in self.nodes), folds), key=self.cycles)
+            return whole
+        folds = not any(x.tensor.is_shared(whole.rows) for x in self.inlets.values())
+        shapes = whole.variants(max(x.width for x in self.nodes), folds)
+        return min(shapes, key=lambda shape: shape.rounds * self.cycles(shape))
 
     def cycles(self, shape: Geometry) -> float:
-        """An estimate for the same routines under another geometry."""
+        """An estimate of one call of `compute`, for the same routines under another geometry."""
         chip, fabric, total = shape.chip, costs.fabric(shape.chip), 0.0
         issue = costs.NOC_ISSUE_CYCLES + 12 * costs.SCALAR_OP_CYCLES
         move = self.form.pages * columns.from_tile(Form.HIGH, TILE).cost(chip).cycles
@@ -330,7 +346,7 @@ class Kernel(Stage):
             tile = max(tile, ports * (fabric.dram_latency + 2 * shape.fold * issue))
             pools = ceil_div(len(sweep.reductions), CHUNK)
             total += sweep.repeats * (tile * shape.tiles(sweep.width) + pools * meetings)
-        return total * shape.rounds
+        return total
 
 
 class _Trial(Compute):

@@ -64,16 +64,19 @@ def _needs_own_launch(node: Node) -> bool:
 
 
 class Cutter:
-    """`tensors` holds the nodes that are in DRAM. A stage of a selection has only `room`."""
+    """`tensors` holds the nodes that are in DRAM.
+
+    A kernel that meets a selection in L1 has the geometry and the room of `stage`.
+    """
 
     def __init__(
         self,
         host: HostBuilder,
         shape: Geometry,
         tensors: Mapping[Node, Tensor],
-        room: Room | None = None,
+        stage: tuple[Geometry, Room] | None = None,
     ) -> None:
-        self.host, self.shape, self.tensors, self.room = host, shape, dict(tensors), room
+        self.host, self.shape, self.tensors, self.stage = host, shape, dict(tensors), stage
         self.launches: list[Launch] = []
 
     def produce(self, wanted: Sequence[tuple[Node, Tensor]]) -> list[Tensor]:
@@ -129,22 +132,24 @@ class Cutter:
 
     def _kernel(self, wanted: Sequence[tuple[Node, Tensor]]) -> Kernel:
         outputs = {Output(x.width, t.element, [x], name=t.name): t for x, t in wanted}
-        whole = self._fitting(outputs, self.shape)
-        if not whole.handed and (best := whole.best_shape()) != self.shape:
+        ends = (*outputs.values(), *map(self.tensors.get, closure(outputs, self.tensors)))
+        if self.stage and any(isinstance(each, Handed) for each in ends):
+            return self._fitting(outputs, *self.stage)
+        whole = self._fitting(outputs, self.shape, room := Room.of(self.shape.chip))
+        if (best := whole.best_shape()) != self.shape:
             with suppress(Unsupported):
-                return self._fitting(outputs, best)
+                return self._fitting(outputs, best, room)
         return whole
 
-    def _fitting(self, outputs: Mapping[Output, Tensor], shape: Geometry) -> Kernel:
+    def _fitting(self, outputs: Mapping[Output, Tensor], shape: Geometry, room: Room) -> Kernel:
         """The kernel that keeps the most, of those for which a core has room."""
         *generous, frugal = Keeping
         for keeping in generous:
             with suppress(Unsupported):
-                return self._checked(Kernel(outputs, self.tensors, shape, keeping))
-        return self._checked(Kernel(outputs, self.tensors, shape, frugal))
+                return self._checked(Kernel(outputs, self.tensors, shape, keeping), room)
+        return self._checked(Kernel(outputs, self.tensors, shape, frugal), room)
 
-    def _checked(self, kernel: Kernel) -> Kernel:
-        room = self.room if self.room and kernel.handed else Room.of(self.shape.chip)
+    def _checked(self, kernel: Kernel, room: Room) -> Kernel:
         left = room.less(kernel.takes(self.host))
         for what, spare in zip(("code", "L1", "circular buffers"), left, strict=True):
             if spare < 0:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import bf16
 from xdsl.ir import Attribute, SSAValue
@@ -13,9 +14,10 @@ from ....dialects import ttkernel as tt
 from ....dialects.sfpu import address
 from ....dialects.ttkernel import DataFormat
 from ....dialects.ttkernel.chips import FACE, TILE
-from ...builder import Scalar, equal, minimum, named
+from ...builder import Scalar, equal, minimum, named, select, unequal
 from ...chunks import ceil_div
 from ...host import HostBuilder
+from ...planning import Unsupported
 from ..builder.kernel import Buffer, Compute, Mover
 from ..builder.tiles import offset_in_tile
 from . import columns
@@ -62,8 +64,20 @@ class Tensor:
         return self.shape[0] < rows
 
 
+@dataclass(eq=False)
 class Handed(Tensor):
     """A matrix that passes between a selection and a stage of its kernel, and never leaves L1."""
+
+    tiles: int | None = None
+    """How many tiles a core holds, unless that is its piece of the rows."""
+
+
+class Stored(NamedTuple):
+    """A matrix in L1, as tiles of columns."""
+
+    form: Form
+    buffer: Buffer
+    width: int
 
 
 @dataclass(frozen=True)
@@ -71,6 +85,8 @@ class Share:
     """The part of the tensors that a core is working on."""
 
     tile_row: Scalar
+    top: Scalar
+    """Where a selection's band starts in that row of tiles."""
     node: Scalar
 
 
@@ -86,6 +102,10 @@ class Inlet:
         self.form, self.tiles = tensor.form(shape.chip), shape.tiles(tensor.shape[1])
         # With room for two shares, the reader can be a row of tiles ahead.
         ahead = 2 if shape.rounds > 1 and self.tiles <= 16 else 1
+        if shape.fold > 1 and tensor.is_shared(shape.rows):
+            raise Unsupported("it cannot fold a row that all rows share")
+        if shape.lane_rows * FACE * tensor.size < shape.chip.dram_read_alignment:
+            raise Unsupported("its pieces are too low to be read from DRAM")
         self.buffer = self.form.buffer(tensor.name, ahead * self.tiles if is_held else 2)
 
     def read(self, b: Mover, share: Share, tile: Scalar) -> None:
@@ -107,8 +127,9 @@ class Inlet:
             else:
                 with b.loop(0, shape.fold, name="lane") as lane:
                     top = to + offset_in_tile(lane * shape.lane_rows, 0) * tensor.size
+                    first = offset_in_tile(share.top, 0) * tensor.size
                     for face in (0, FACE * FACE * tensor.size):
-                        source = b.in_tile(tensor.buffer, page(lane), face)
+                        source = b.in_tile(tensor.buffer, page(lane), first + face)
                         b.read(source, top + face, shape.lane_rows * FACE * tensor.size)
 
     def _repeat_top_row(self, b: Mover, page: Scalar, to: Scalar) -> None:
@@ -151,9 +172,10 @@ class Settings:
             for start in range(0, DataFormat.UINT32.tile_bytes, TILE * TILE * first.size):
                 b.read_tile(first.buffer, 0, to + start)
             b.emit(tt.NocAsyncReadBarrierOp)
-            with b.loop(0, min(shape.rows, TILE), name="row") as row:
+            with b.loop(0, min(shape.rows, shape.lane_rows), name="row") as row:
+                source = row + share.top if shape.fold > 1 else row
                 for number, tensor in enumerate(self.tensors):
-                    word = self._load(b, tensor, row, staging + number * self.staging.page_bytes)
+                    word = self._load(b, tensor, source, staging + number * self.staging.page_bytes)
                     with b.loop(0, TILE, shape.lane_rows, name="top") as top:
                         self._store(b, word, number, top + row, to)
 
@@ -206,6 +228,9 @@ class Outlet:
         tensor, shape = self.tensor, self.shape
         tiles = ceil_div(tensor.across, shape.pieces)
         with b.draining(self.buffer) as source:
+            if shape.height < min(shape.rows, TILE):
+                self._write_half(b, share, source, share.tile_row * tensor.across + tile)
+                return
             if tensor.across == 1:
                 with b.when(equal(share.node, 0)):
                     b.write_tile(source, tensor.buffer, share.tile_row)
@@ -220,6 +245,14 @@ class Outlet:
                     b.write(top + start, b.in_tile(tensor.buffer, page, start), own)
                     if rest := end - start - own:
                         b.write(source, b.in_tile(tensor.buffer, page, start + own), rest)
+
+    def _write_half(self, b: Mover, share: Share, source: Scalar, page: Scalar) -> None:
+        """Writes the 16 rows of a band. The last band also fills the rest of its tile."""
+        tensor, face = self.tensor, FACE * FACE * self.tensor.size
+        cut, is_lower = face * len(tensor.shape), unequal(share.top, 0)
+        is_last = share.tile_row * TILE + FACE >= self.shape.rows
+        start, end = select(is_lower, cut, 0), select(is_lower | is_last, 4 * face, cut)
+        b.write(source + start, b.in_tile(tensor.buffer, page, start), end - start)
 
     @contextmanager
     def _pieces(

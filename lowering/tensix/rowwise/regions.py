@@ -2,71 +2,125 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, lru_cache
 
+from xdsl.dialects.builtin import bf16
 from xdsl.ir import SSAValue
 
 from ....dialects import rows
 from ....dialects import ttkernel as tt
 from ....dialects.tensor_ops import element_of, shape_of
 from ....dialects.ttkernel import costs
+from ....dialects.ttkernel.chips import TILE
+from ...chunks import ceil_div
 from ...host import HostBuilder
-from ...planning import Choice, Unsupported
+from ...planning import Choice, Problem, Unsupported
 from ..builder.stages import FusingStrategy, Fusion, Room
+from . import arithmetic
 from .geometry import Geometry
-from .graph import GraphBuilder, Node
+from .graph import GraphBuilder, Node, is_elementwise
 from .kernel import Kernel
 from .launches import Cutter, Launch
 from .ports import Handed, Tensor
+from .stages import After, Before
 
 _MOST_UNROLLED_OPS = 4096
+_MOST_PIECES = 1 << 16
+"""The number of a piece is an immediate."""
 
 
 def _tensor(value: SSAValue, buffer: SSAValue | None = None, name: str = "result") -> Tensor:
     return Tensor(value.name_hint or name, element_of(value), tuple(shape_of(value)), buffer)
 
 
-def _fusion(choice: Choice) -> Fusion:
-    """A single result is one value a row, which a stage takes only from a tensor."""
-    if not isinstance(choice.strategy, FusingStrategy):
-        return Fusion(False, False, Room(0, 0, 0))
-    offer = choice.strategy.fusion(choice.problem, choice.plan)
-    return offer._replace(takes_after=offer.takes_after and choice.problem.k > 1)
-
-
-def _cycles_apart(chip: tt.Chip) -> float:
-    """What it costs to leave work to a launch of its own: that, and a trip through DRAM."""
-    return costs.LAUNCH_CYCLES + 4 * costs.fabric(chip).dram_latency
-
-
 def cycles(fused: rows.FusedOp, choice: Choice) -> float:
-    """The plan's cycles, and those of the launches that it cannot save."""
-    offer = _fusion(choice)
-    sides = (
-        (fused.before_selection(), offer.takes_before),
-        (fused.after_selection(), offer.takes_after),
-    )
-    apart = sum(bool(ops) and not is_taken for ops, is_taken in sides)
-    return choice.plan.cycles + apart * _cycles_apart(tt.chip_for(choice.problem.part))
+    """The plan's cycles, and those of the kernels next to it, joined or apart."""
+    sides = _sides(fused, choice.problem)
+    return choice.plan.cycles + sum(min(side.apart, side.joined(_offer(choice))) for side in sides)
 
 
 def build(
     host: HostBuilder, fused: rows.FusedOp, choice: Choice | None, operands: Sequence[SSAValue]
 ) -> list[SSAValue]:
     """A loop that no kernel can hold is unrolled, so that its iterations can be cut apart."""
+    problem = choice and choice.problem
     try:
-        region = _Region(host, fused, choice, operands, unrolls=False)
+        launches, results = _Region(host, fused, problem, operands).plan(choice)
     except Unsupported as cause:
         loops = [op for op in fused.steps if isinstance(op, rows.RepeatOp)]
         size = sum(int(op.setting("count")) * len(list(op.walk())) for op in loops)
         if not loops or size > _MOST_UNROLLED_OPS:
             remark = ", and its rows.repeat is too long to unroll" if loops else ""
             raise Unsupported(f"{cause}{remark}") from None
-        region = _Region(host, fused, choice, operands, unrolls=True)
-    for launch in region.launches:
+        launches, results = _Region(host, fused, problem, operands, unrolls=True).plan(choice)
+    for launch in launches:
         launch.launch(host)
-    return [result.buffer for result in region.results]
+    return [result.buffer for result in results]
+
+
+def _offer(choice: Choice) -> Fusion | None:
+    strategy = choice.strategy
+    fuses = isinstance(strategy, FusingStrategy)
+    return strategy.fusion(choice.problem, choice.plan) if fuses else None
+
+
+def _before_shape(whole: Geometry, offer: Fusion, width: int, by_unit: bool) -> Geometry | None:
+    """Work that mixes the columns of a row needs a core that has the whole row."""
+    fold = TILE // offer.height
+    if not offer.takes_before or offer.units * fold > _MOST_PIECES:
+        return None
+    if by_unit:
+        return replace(whole, fold=fold, units=offer.units)
+    has_whole_rows = fold == 1 and offer.own_units == offer.units == ceil_div(width, TILE)
+    return whole if has_whole_rows else None
+
+
+class _Side:
+    """The cycles of the kernel that meets a selection. `launches` hold it, and no other such."""
+
+    def __init__(self, launches: Sequence[Launch], is_before: bool) -> None:
+        kernel = launches[-is_before]
+        others = (each for each in launches if isinstance(each, Kernel) and each is not kernel)
+        if not (isinstance(kernel, Kernel) and kernel.handed) or any(x.handed for x in others):
+            raise Unsupported("several of its launches meet the selection")
+        self.kernel, self.is_before = kernel, is_before
+
+    @cached_property
+    def apart(self) -> float:
+        """In a launch of its own, with a trip through DRAM for what it would be handed."""
+        kernel, fabric = self.kernel, costs.fabric(self.kernel.shape.chip)
+        shape, size = kernel.best_shape(), sum(x.size * math.prod(x.shape) for x in kernel.handed)
+        trip = 2 * (2 * fabric.dram_latency + size / fabric.dram_bytes_per_cycle)
+        return costs.LAUNCH_CYCLES + trip + shape.rounds * kernel.cycles(shape)
+
+    def joined(self, offer: Fusion | None) -> float:
+        kernel, whole = self.kernel, Geometry(self.kernel.shape.chip, self.kernel.shape.rows)
+        if offer and self.is_before:
+            (keys,), by_unit = kernel.handed, is_elementwise(kernel.nodes, kernel.tensors)
+            if shape := _before_shape(whole, offer, keys.shape[1], by_unit):
+                return offer.rounds * (offer.own_units if by_unit else 1) * kernel.cycles(shape)
+        elif offer and offer.takes_after:
+            return offer.rounds * kernel.cycles(whole)
+        return math.inf
+
+
+@lru_cache(maxsize=1)
+def _sides(fused: rows.FusedOp, problem: Problem) -> list[_Side]:
+    """The planner asks about one region for plan after plan."""
+    host, sides = HostBuilder("trial", (), problem.part), list[_Side]()
+    region = _Region(host, fused, problem, [None] * len(fused.arguments))
+    stage = region.shape, Room.of(region.shape.chip)._replace(l1_bytes=1 << 40)
+    if region.computes_keys:
+        with suppress(Unsupported):
+            sides.append(_Side(region.cut_before(stage)[0], is_before=True))
+    if region.uses_results:
+        with suppress(Unsupported):
+            sides.append(_Side(region.cut_after(stage)[0], is_before=False))
+    return sides
 
 
 class _Selection:
@@ -74,20 +128,19 @@ class _Selection:
 
     def __init__(self, choice: Choice, results: Sequence[Tensor]) -> None:
         self.choice, self.results, self.operands = choice, results, list[Tensor]()
-        self.before: Kernel | None = None
-        self.after: Kernel | None = None
+        self.before: Before | None = None
+        self.after: After | None = None
 
     def launch(self, host: HostBuilder) -> None:
         strategy, problem, plan = self.choice.strategy, self.choice.problem, self.choice.plan
         operands = [each.buffer for each in self.operands]
-        if stages := [each for each in (self.before, self.after) if each]:
-            assert isinstance(strategy, FusingStrategy)
-            for stage in stages:
-                stage.allocate(host)
+        if self.after:
+            self.after.kernel.allocate(host)
+        if isinstance(strategy, FusingStrategy):
             buffers = strategy.build(host, problem, plan, operands, self.before, self.after)
         else:
             buffers = strategy.build(host, problem, plan, operands)
-        for tensor, buffer in zip(self.results, buffers, strict=False):
+        for tensor, buffer in zip(self.results, buffers, strict=True):
             tensor.held = buffer
 
 
@@ -98,26 +151,57 @@ class _Region:
         self,
         host: HostBuilder,
         fused: rows.FusedOp,
-        choice: Choice | None,
-        operands: Sequence[SSAValue],
-        unrolls: bool,
+        problem: Problem | None,
+        operands: Sequence[SSAValue | None],
+        unrolls: bool = False,
     ) -> None:
-        self.host, self.graph = host, GraphBuilder(unrolls)
-        chip = tt.chip_for(host.part, choice.problem.max_cores if choice else None)
-        self.shape = Geometry(chip, fused.rows)
+        self.host, self.graph, self.op = host, GraphBuilder(unrolls), fused.selection
+        self.shape = Geometry(tt.chip_for(host.part, problem and problem.max_cores), fused.rows)
         self.tensors = {
             self.graph.input(argument): _tensor(argument, buffer, "operand")
             for argument, buffer in zip(fused.arguments, operands, strict=True)
         }
-        selection = fused.selection
-        found = [self.graph.input(value) for value in (selection.results if selection else ())]
-        self.graph.add_ops(op for op in fused.steps if op is not selection)
+        self.found = {self.graph.input(x): _tensor(x) for x in (self.op.results if self.op else ())}
+        self.graph.add_ops(op for op in fused.steps if op is not self.op)
+        self.given = [
+            (self.graph.whole(x), _tensor(x, name="keys"))
+            for x in (self.op.operands if self.op else ())
+        ]
+        self.wanted = [(self.graph.whole(value), _tensor(value)) for value in fused.yielded]
         self.launches: list[Launch] = []
-        wanted = [(self.graph.whole(value), _tensor(value)) for value in fused.yielded]
-        if selection and choice:
-            self.results = self._around(selection, choice, found, wanted)
-        else:
-            self.results = self._produce(wanted)
+
+    @property
+    def computes_keys(self) -> bool:
+        keys, _ = self.given[0]
+        return keys not in self.tensors and keys.width > 1
+
+    @property
+    def uses_results(self) -> bool:
+        is_bare = all(node in self.found for node, _ in self.wanted)
+        return not is_bare and all(node.width > 1 for node in self.found)
+
+    def cut_before(
+        self, stage: tuple[Geometry, Room], tiles: int | None = None
+    ) -> tuple[list[Launch], Handed]:
+        """With `nnan`, records of bf16 count on there being no −0, and adding +0 sees to that."""
+        (keys, tensor), cutter = self.given[0], Cutter(self.host, self.shape, self.tensors, stage)
+        if tensor.element == bf16 and self.op and self.op.setting("nnan"):
+            keys = self.graph.compute(arithmetic.add, bf16, keys, self.graph.constant(0))
+        handed = Handed("keys", tensor.element, tensor.shape, tiles=tiles)
+        cutter.produce([(keys, handed)])
+        return cutter.launches, handed
+
+    def cut_after(
+        self, stage: tuple[Geometry, Room]
+    ) -> tuple[list[Launch], list[Handed], list[Tensor]]:
+        handed = {node: Handed(x.name, x.element, x.shape) for node, x in self.found.items()}
+        cutter = Cutter(self.host, self.shape, self.tensors | handed, stage)
+        results = cutter.produce(self.wanted)
+        return cutter.launches, list(handed.values()), results
+
+    def plan(self, choice: Choice | None) -> tuple[list[Launch], list[Tensor]]:
+        results = self._around(choice) if choice else self._produce(self.wanted)
+        return self.launches, results
 
     def _produce(self, wanted: Sequence[tuple[Node, Tensor]]) -> list[Tensor]:
         cutter = Cutter(self.host, self.shape, self.tensors)
@@ -126,50 +210,42 @@ class _Region:
         self.tensors = cutter.tensors
         return results
 
-    def _around(
-        self,
-        op: rows.SelectionOp,
-        choice: Choice,
-        found: Sequence[Node],
-        wanted: Sequence[tuple[Node, Tensor]],
-    ) -> list[Tensor]:
-        selection = _Selection(choice, [_tensor(value) for value in op.results])
-        offer, keys = _fusion(choice), self.graph.whole(op.input)
-        room = offer.room
-        if offer.takes_before and keys not in self.tensors and keys.width > 1:
+    def _around(self, choice: Choice) -> list[Tensor]:
+        selection, results = _Selection(choice, list(self.found.values())), None
+        strategy, offer = choice.strategy, _offer(choice)
+        room = isinstance(strategy, FusingStrategy) and strategy.room(choice.problem, choice.plan)
+        if offer and room and self.computes_keys:
             with suppress(Unsupported):
-                handed = Handed("keys", keys.element, (self.shape.rows, keys.width))
-                cutter = Cutter(self.host, self.shape, self.tensors, room)
-                cutter.produce([(keys, handed)])
-                selection.before = self._joining(cutter.launches, -1, [handed])
-                self.launches += cutter.launches[:-1]
-                room = room.less(selection.before.takes(self.host))
-        if not selection.before:
-            given = [(self.graph.whole(x), _tensor(x, name="keys")) for x in op.operands]
-            selection.operands = self._produce(given)
+                selection.before = self._join_before(offer, room)
+                room = room.less(selection.before.kernel.takes(self.host))
+        selection.operands = self._produce(self.given[bool(selection.before) :])
         self.launches.append(selection)
-        is_bare = all(node in found for node, _ in wanted)
-        if offer.takes_after and not is_bare:
+        if offer and room and offer.takes_after and self.uses_results:
             with suppress(Unsupported):
-                handed = [Handed(x.name, x.element, x.shape) for x in selection.results]
-                tensors = self.tensors | dict(zip(found, handed, strict=True))
-                cutter = Cutter(self.host, self.shape, tensors, room)
-                results = cutter.produce(wanted)
-                selection.after = self._joining(cutter.launches, 0, handed)
-                self.launches += cutter.launches[1:]
-                return results
-        self.tensors |= zip(found, selection.results, strict=True)
-        return self._produce(wanted)
+                selection.after, results = self._join_after(offer, room)
+        if results is None:
+            self.tensors |= self.found
+            results = self._produce(self.wanted)
+        return results
 
-    def _joining(self, launches: Sequence[Launch], position: int, handed: list[Handed]) -> Kernel:
-        """The launch next to the selection, if it alone meets it, and gains by joining it."""
-        kernel = launches[position]
-        others = (each for each in launches if isinstance(each, Kernel) and each is not kernel)
-        if not (isinstance(kernel, Kernel) and kernel.handed) or any(x.handed for x in others):
-            raise Unsupported("several of its launches meet the selection")
-        if kernel.cycles(self.shape) > kernel.cycles(kernel.best_shape()) + _cycles_apart(
-            self.shape.chip
-        ):
-            raise Unsupported("it is faster on cores of its own")
-        kernel.buffers = [kernel.handed.get(each) for each in handed]
-        return kernel
+    def _join_before(self, offer: Fusion, room: Room) -> Before:
+        keys, _ = self.given[0]
+        by_unit = is_elementwise([keys], self.tensors)
+        if not (shape := _before_shape(self.shape, offer, keys.width, by_unit)):
+            raise Unsupported("the selection's cores do not have the columns that it needs")
+        launches, handed = self.cut_before((shape, room), offer.own_units)
+        kernel = _worth_joining(_Side(launches, is_before=True), offer)
+        self.launches += launches[:-1]
+        return Before(kernel, handed)
+
+    def _join_after(self, offer: Fusion, room: Room) -> tuple[After, list[Tensor]]:
+        launches, handed, results = self.cut_after((replace(self.shape, height=offer.height), room))
+        kernel = _worth_joining(_Side(launches, is_before=False), offer)
+        self.launches += launches[1:]
+        return After(kernel, handed), results
+
+
+def _worth_joining(side: _Side, offer: Fusion) -> Kernel:
+    if side.joined(offer) > side.apart:
+        raise Unsupported("it is faster on cores of its own")
+    return side.kernel

@@ -240,7 +240,6 @@ class _Body:
         """Where a column of `node` lies, in the tile or the slots of `holder`."""
         if holder in self.code.tiles:
             at = column_address(column)
-            assert isinstance(at, int)
             return self.r.parameter(FIRST).shifted(address(self.code.tiles[holder]) + at)
         assert not isinstance(holder, Output | Stash)
         slot = self.schedule.slot(holder)

@@ -16,7 +16,7 @@ from ..links import Link
 from ..selection import Selection
 from .blocks import Block, parity
 from .dst import Area, run
-from .launch import DECODE, STREAM, WRITE, Launch
+from .launch import DECODE, WRITE, Chunks, Launch
 from .records import Records
 from .results import Results, wanted
 from .sources import Elements, Source, is_height
@@ -37,6 +37,8 @@ class Bitonic(Launch):
     Stages double the length of a run until it holds k records. Each later one keeps the better half
     of two runs. Both partners compute that half, so they can share the writing of the results.
     """
+
+    PEELED: ClassVar = 1
 
     @staticmethod
     def options(selection: Selection, source: Source) -> Iterator[Keys]:
@@ -66,15 +68,12 @@ class Bitonic(Launch):
         self.block, self.stages = block, ceil_log2(split)
         self.chunks = ceil_div(source.units, block.tiles * split)
         """How many blocks each node takes in."""
+        self.all_chunks, self.chunk_units = self.chunks * split, block.tiles
         self.growing = max(ceil_log2(selection.k) - len(block.bits), 0)
         """How many stages double the length of a run."""
         self.link = Link(self.transport.buffer, block.dst_tiles, channels=self.stages)
         self.kept = self.transport.buffer("kept", block.dst_tiles)
         self.results = Results(selection, self.bands, block.tiles, self.bands.height)
-
-    @property
-    def own_units(self) -> int:
-        return self.chunks * self.block.tiles
 
     @property
     def writers(self) -> int:
@@ -103,19 +102,15 @@ class Bitonic(Launch):
 
     def read(self, b: Mover, tensors: Sequence[SSAValue]) -> None:
         with self.each_band(b) as (node, band):
-            b.phase(STREAM)
-            first = named("first", node * self.own_units)
-            with b.loop(first, first + self.own_units, name="unit") as unit:
-                self.source.read(b, tensors, band, unit)
+            self.read_share(b, tensors, node, band)
             b.phase(_MERGE)
             for partner, bit in self._each_partner(b):
                 self.link.receive(b, partner, bit)
 
     def compute(self, b: Compute) -> None:
         block, words = self.block, self.block.records.WORDS
-        with self.each_band(b) as (node, _), b.visit():
-            b.phase(STREAM)
-            self._stream(b, node)
+        with self.each_band(b) as (node, _), self.selecting(b, node) as chunks:
+            self._stream(b, node, chunks)
             b.phase(_MERGE)
             for stage, layers, halves in self._each_stage(b) if self.split > 1 else ():
                 # The better record of two is the lesser one where runs are flipped.
@@ -130,15 +125,14 @@ class Bitonic(Launch):
             block.decode(b, tiles)
             self.results.pack(b, list(tiles.values()), words)
 
-    def _stream(self, b: Compute, node: Scalar) -> None:
-        block, first = self.block, named("first", node * self.own_units)
+    def _stream(self, b: Compute, node: Scalar, chunks: Chunks) -> None:
+        block, firsts = self.block, self.each_chunk(b, chunks)
         flipped = named("flipped", parity(node, self.stages))
-        self._load_block(b, first, 0, flipped)
+        self._load_block(b, next(firsts), 0, flipped)
         block.sort(b)
-        if self.chunks > 1:
-            with b.loop(1, self.chunks, name="chunk") as chunk:
-                self._load_block(b, first + chunk * block.tiles, block.dst_tiles, 1 - flipped)
-                block.absorb_next(b, flipped)
+        for first in firsts:
+            self._load_block(b, first, block.dst_tiles, 1 - flipped)
+            block.absorb_next(b, flipped)
 
     def _load_block(self, b: Compute, first: Scalar, base: int, flipped: Scalar) -> None:
         block, source, records = self.block, self.source, self.block.records
@@ -175,6 +169,8 @@ class Bitonic(Launch):
 
     def write(self, b: Mover, tensors: dict[str, SSAValue]) -> None:
         with self.each_band(b) as (node, band):
+            if self.before:
+                self.before.write(b, self.bands.place(band))
             b.phase(_MERGE)
             for partner, bit in self._each_partner(b):
                 self.link.send(b, partner, bit)

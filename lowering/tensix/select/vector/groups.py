@@ -25,6 +25,7 @@ from ....chunks import ceil_div
 from ....host import HostBuilder
 from ....planning import Unsupported
 from ...builder.kernel import Buffer, Compute, Mover
+from ...builder.stages import Epilogue, Fusion, Prologue, Room
 from ...builder.tiles import offset_in_tile
 from ...sfpu.builder import RoutineBuilder, Vector
 from ..selection import Selection
@@ -270,6 +271,18 @@ class Groups(Design):
 
     def estimate(self) -> float:
         return self.cycles
+
+    def fusion(self) -> Fusion:
+        """Both launches read the keys, so those have to be in DRAM."""
+        return self.among_chosen.fusion()
+
+    def room(self) -> Room:
+        return self.among_chosen.room()
+
+    def joined(
+        self, before: Prologue | None, after: Epilogue | None, horizon: SSAValue | None
+    ) -> Design:
+        return replace(self, among_chosen=self.among_chosen.joined(None, after, None))
 
 
 class GroupsStrategy(VectorStrategy):

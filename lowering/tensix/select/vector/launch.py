@@ -3,35 +3,59 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, cast
+from copy import copy
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 from xdsl.ir import SSAValue
 
 from .....dialects.ttkernel import DataFormat, costs
 from .....dialects.ttkernel.chips import ROUTINE_BYTES
-from ....builder import Scalar, named
-from ....chunks import ceil_div
+from ....builder import Scalar, maximum, minimum, named
+from ....chunks import ceil_div, share
 from ....host import HostBuilder
 from ....planning import Unsupported
 from ...builder.kernel import Compute, KernelBuilder, Mover
+from ...builder.stages import Epilogue, Fusion, Prologue, Room
 from ...builder.tiles import build_program
 from ..links import Link
 from ..selection import Selection
 from .dst import Transport
 from .estimates import DryCompute, DryMover
+from .horizon import Horizon
 from .results import INDICES, VALUES, Results
-from .sources import Source
+from .sources import Computed, Elements, Source
 from .strategy import Design
 
 STREAM = "select from this core's share"
 """The phase in which the reader and the compute kernel work at the same time."""
 DECODE, WRITE = "decode and transpose the results", "write the results"
 
+_MOST_JOINING_BYTES = 6 << 10
+"""What the routines that hand over keys and results add to its code."""
+_MOST_L1_BYTES, _MOST_BUFFERS = 256 << 10, 8
+"""What no launch's own circular buffers exceed."""
+
+
+class Chunks(NamedTuple):
+    """The chunks of a band that one node takes: `turns` of them, from `first` on."""
+
+    first: Scalar
+    turns: Scalar
+    step: int = 1
+
 
 class Launch(Design):
-    """Teams of `split` cores, the *nodes*, take a band at a time."""
+    """Teams of `split` cores, the *nodes*, take a band at a time, in chunks of some units."""
+
+    PEELED: ClassVar[int] = 0
+    """How many of a node's chunks come before its loop over the others."""
+    all_chunks: int
+    chunk_units: int
+    before: Prologue | None = None
+    after: Epilogue | None = None
+    horizon: Horizon | None = None
 
     results: Results
 
@@ -51,9 +75,18 @@ class Launch(Design):
     def write(self, b: Mover, tensors: dict[str, SSAValue]) -> None: ...
 
     @property
-    @abstractmethod
     def own_units(self) -> int:
         """How many units of a band the busiest node takes."""
+        return ceil_div(self.all_chunks, self.split) * self.chunk_units
+
+    @property
+    def takes_epilogue(self) -> bool:
+        return False
+
+    @property
+    def interleaves(self) -> bool:
+        """Whether nodes can take chunks in turn, so that a short row keeps all of them busy."""
+        return True
 
     @abstractmethod
     def waiting_cycles(self) -> float:
@@ -74,6 +107,82 @@ class Launch(Design):
             node = b.core()
         with b.strided(team, self.bands.count, self.teams, name="band") as band:
             yield named("node", node), band
+
+    def _chunks(self, node: Scalar, horizon: Scalar | None) -> Chunks:
+        """A horizon leaves out the chunks that start past it, but for one turn of the loop."""
+        first, end = share(self.all_chunks, self.split, node)
+        fewer, more = divmod(self.all_chunks, self.split)
+        own = Chunks(first, end - first if more else fewer)
+        if horizon is None:
+            return own
+        if self.interleaves:
+            own = Chunks(node, own.turns, self.split)
+        span = self.chunk_units * self.source.span
+        keys = minimum(maximum(horizon, self.selection.k), self.source.width)
+        ahead = maximum((keys + (span - 1)) // span - own.first, 0)
+        needed = minimum((ahead + (own.step - 1)) // own.step, own.turns)
+        return own._replace(turns=named("chunks", maximum(needed, self.PEELED + 1)))
+
+    def each_chunk(self, b: KernelBuilder, chunks: Chunks) -> Iterator[Scalar]:
+        """Gives the first unit of each chunk."""
+
+        def first_unit(turn: Scalar) -> Scalar:
+            return named("first", (chunks.first + turn * chunks.step) * self.chunk_units)
+
+        yield from map(first_unit, range(self.PEELED))
+        if self.all_chunks > self.PEELED * self.split:
+            with b.loop(self.PEELED, chunks.turns, name="chunk") as turn:
+                yield first_unit(turn)
+
+    def _each_unit(self, b: KernelBuilder, chunks: Chunks) -> Iterator[Scalar]:
+        if self.horizon is None:
+            with b.loop(0, chunks.turns * self.chunk_units, name="n") as n:
+                yield named("unit", chunks.first * self.chunk_units + n)
+            return
+        for first in self.each_chunk(b, chunks):
+            with b.loop(0, self.chunk_units, name="n") as n:
+                yield named("unit", first + n)
+
+    def read_share(self, b: Mover, tensors: Sequence[SSAValue], node: Scalar, band: Scalar) -> None:
+        b.phase(STREAM)
+        units = self._each_unit(b, self._chunks(node, self.horizon and self.horizon.find(b, band)))
+        if self.before:
+            self.before.read(b, self.bands.place(band), units)
+            return
+        for unit in units:
+            self.source.read(b, tensors, band, unit)
+
+    @contextmanager
+    def selecting(self, b: Compute, node: Scalar) -> Generator[Chunks]:
+        """Makes the keys if a prologue has to, and then holds DST for the selection."""
+        chunks = self._chunks(node, self.horizon and self.horizon.take(b))
+        if self.before:
+            self.before.compute(b, self._each_unit(b, chunks))
+        with b.visit():
+            b.phase(STREAM)
+            yield chunks
+
+    def fusion(self) -> Fusion:
+        takes = isinstance(self.source, Elements), self.takes_epilogue
+        units = self.all_chunks * self.chunk_units
+        return Fusion(*takes, self.bands.height, self.rounds, units, self.own_units)
+
+    def room(self) -> Room:
+        self.compute(compute := DryCompute(self.selection.chip))
+        taken = Room(compute.code_bytes + _MOST_JOINING_BYTES, _MOST_L1_BYTES, _MOST_BUFFERS)
+        return Room.of(self.selection.chip).less(taken)
+
+    def joined(
+        self, before: Prologue | None, after: Epilogue | None, horizon: SSAValue | None
+    ) -> Self:
+        launch = copy(self)
+        launch.before, launch.after = before, after
+        if before:
+            launch.source = Computed(self.source, before)
+        has_choice = self.all_chunks > (self.PEELED + 1) * self.split
+        if horizon and has_choice and not (before and before.needs_all_units):
+            launch.horizon = Horizon(horizon, self.bands)
+        return launch
 
     def build(
         self, host: HostBuilder, name: str, inputs: Sequence[SSAValue], outputs: dict[str, SSAValue]

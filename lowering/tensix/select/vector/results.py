@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from xdsl.dialects.builtin import i32
+from xdsl.dialects.builtin import bf16, f32, i32
 from xdsl.ir import SSAValue
 
-from .....dialects.host import buffer_type
 from .....dialects.ttkernel import DataFormat
 from .....dialects.ttkernel.chips import FACE, TILE
 from ....builder import Scalar, equal, named
@@ -27,8 +26,8 @@ def wanted(selection: Selection) -> tuple[str, ...]:
     return (VALUES,) * selection.values + (INDICES,) * selection.indices
 
 
-def allocate(host: HostBuilder, selection: Selection, x: SSAValue) -> dict[str, SSAValue]:
-    elements = {VALUES: buffer_type(x).element_type, INDICES: i32}
+def allocate(host: HostBuilder, selection: Selection) -> dict[str, SSAValue]:
+    elements = {VALUES: f32 if selection.element == DataFormat.FLOAT32 else bf16, INDICES: i32}
     shape = (selection.rows,) if selection.reduces else (selection.rows, selection.k)
     return {name: host.alloc(name, elements[name], shape) for name in wanted(selection)}
 

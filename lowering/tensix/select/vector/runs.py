@@ -119,6 +119,10 @@ class Runs(ABC):
     def sorted_vectors(self, r: RoutineBuilder) -> Iterator[tuple[int, int, int, Vector]]:
         """The best run as the vectors of transposed tiles: each with its tile, octet and slot."""
 
+    @abstractmethod
+    def columns(self, r: RoutineBuilder) -> Iterator[Vector]:
+        """The best records in order, each with a row in every lane. A few more may follow."""
+
     def _rotated(self, r: RoutineBuilder, home: Sequence[Place], distance: int) -> Vector:
         record = r.fresh(self.records.WORDS)
         for part, place in zip(self.records.parts(record), home, strict=True):
@@ -243,6 +247,9 @@ class LaneRuns(Runs):
             for octet in range(self.bands.planes):
                 yield 0, octet, first // OCTETS, four[octet]
 
+    def columns(self, r: RoutineBuilder) -> Iterator[Vector]:
+        return (r.resident(*home) for home in self.best.homes(0, self.k))
+
 
 class StripRuns(Runs):
     """Each plane of a band has a run of whole strips. The planes' runs follow one another."""
@@ -359,6 +366,12 @@ class StripRuns(Runs):
                 strip, slot = divmod(wire, SLOTS)
                 tile, sheet = divmod(strip, self.bands.sheets)
                 yield tile, self.bands.octet(plane, sheet), slot, r.resident(*home)
+
+    def columns(self, r: RoutineBuilder) -> Iterator[Vector]:
+        planes = [self._homes(self.best, octet % self.bands.planes) for octet in range(OCTETS)]
+        for homes in zip(*planes, strict=True):
+            r.transpose(four := [self._rotated(r, home, 0) for home in homes])
+            yield from four
 
 
 def sort_strip(encoder: Encoder, octet: int, descending: bool, homes: Homes) -> None:

@@ -21,6 +21,7 @@ from .....dialects.ttkernel.chips import FACE, TILE
 from ....builder import Scalar, maximum, minimum, named
 from ....chunks import ceil_div, ceil_log2
 from ...builder.kernel import Buffer, Compute, Mover
+from ...builder.stages import Prologue
 from ...keys import LOW_HALF
 from ...sfpu.allocation import Place
 from ...sfpu.builder import RoutineBuilder, Vector
@@ -407,3 +408,20 @@ class Elements(Source):
 
     def load(self, b: Compute, unit: Scalar, tile: Scalar) -> None:
         self.tiles.load(b, tile)
+
+
+class Computed(Elements):
+    """Keys that a prologue has left in L1."""
+
+    def __init__(self, elements: Source, prologue: Prologue) -> None:
+        self.tiles, self.prologue = elements.tiles, prologue
+
+    @property
+    def staging(self) -> Staging:
+        return Staging(in_low_halves=self.tiles.element_bytes == 2)
+
+    def read(self, b: Mover, tensors: Sequence[SSAValue], band: Scalar, unit: Scalar) -> None:
+        """The prologue has read what the keys are made from."""
+
+    def load(self, b: Compute, unit: Scalar, tile: Scalar) -> None:
+        self.prologue.load(b, tile)

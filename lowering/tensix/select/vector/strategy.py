@@ -11,7 +11,8 @@ from typing import ClassVar
 from xdsl.ir import SSAValue
 
 from ....host import HostBuilder
-from ....planning import Plan, Problem, Strategy, Unsupported, Wishes, agreeing
+from ....planning import Plan, Problem, Unsupported, Wishes, agreeing
+from ...builder.stages import Epilogue, FusingStrategy, Fusion, Prologue, Room
 from ..selection import Selection
 from .results import INDICES, VALUES, allocate
 
@@ -30,8 +31,21 @@ class Design(ABC):
     def estimate(self) -> float:
         """Its cycles. Raises `Unsupported` if its routines do not fit a core."""
 
+    @abstractmethod
+    def fusion(self) -> Fusion: ...
 
-class VectorStrategy(Strategy):
+    @abstractmethod
+    def room(self) -> Room:
+        """What the launch that takes stages leaves to them."""
+
+    @abstractmethod
+    def joined(
+        self, before: Prologue | None, after: Epilogue | None, horizon: SSAValue | None
+    ) -> Design:
+        """The same design with the stages that `fusion` allows, and with what a horizon saves."""
+
+
+class VectorStrategy(FusingStrategy):
     KEYS: ClassVar[Sequence[str]]
     REFUSAL: ClassVar[str]
     """Why there may be no plan."""
@@ -66,15 +80,29 @@ class VectorStrategy(Strategy):
                 if design := self.design(selection, keys):
                     yield Plan(design.estimate(), keys)
 
-    def build(
-        self, host: HostBuilder, problem: Problem, plan: Plan, operands: Sequence[SSAValue]
-    ) -> Sequence[SSAValue | None]:
-        selection = Selection.of(problem)
-        design, outputs = (
-            self.design(selection, plan.parameters),
-            allocate(host, selection, operands[0]),
-        )
+    def _planned(self, problem: Problem, plan: Plan) -> Design:
+        design = self.design(Selection.of(problem), plan.parameters)
         assert design
+        return design
+
+    def fusion(self, problem: Problem, plan: Plan) -> Fusion:
+        return self._planned(problem, plan).fusion()
+
+    def room(self, problem: Problem, plan: Plan) -> Room:
+        return self._planned(problem, plan).room()
+
+    def build(
+        self,
+        host: HostBuilder,
+        problem: Problem,
+        plan: Plan,
+        operands: Sequence[SSAValue],
+        before: Prologue | None = None,
+        after: Epilogue | None = None,
+    ) -> Sequence[SSAValue | None]:
+        selection, horizon = Selection.of(problem), operands[-1] if problem.horizon else None
+        outputs = {} if after else allocate(host, selection)
+        design = self._planned(problem, plan).joined(before, after, horizon)
         design.build(host, self.name, operands, outputs)
         indices = outputs.get(INDICES)
         return [indices] if selection.reduces else [outputs.get(VALUES), indices]

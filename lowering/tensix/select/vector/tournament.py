@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import islice
 from typing import ClassVar
 
 from xdsl.ir import SSAValue
@@ -15,14 +16,16 @@ from .....dialects.sfpu import Routine, address
 from .....dialects.sfpu.base import DST_TILES
 from .....dialects.ttkernel.chips import FACE, TILE
 from ....builder import Scalar, equal, named, unequal
-from ....chunks import ceil_div, ceil_log2, next_power_of_two, share
+from ....chunks import ceil_div, ceil_log2, next_power_of_two
 from ...builder.kernel import Compute, KernelBuilder, Mover
+from ...builder.words import SPARE
 from ...keys import LOW_HALF
+from ...rowwise.columns import column_address
 from ..links import Link
 from ..selection import Selection
 from .dst import SLOTS, SPARE_TILE, run, transposed_vector
 from .estimates import DryCompute
-from .launch import DECODE, STREAM, WRITE, Launch
+from .launch import DECODE, WRITE, Chunks, Launch
 from .records import WORD_POSITIONS, Records
 from .results import Results, decode, decoder, wanted
 from .runs import LaneRuns, Runs, StripRuns
@@ -40,6 +43,19 @@ def _decoding(runs: Runs, names: tuple[str, ...], first: int) -> Routine:
     for tile, octet, slot, record in runs.sorted_vectors(r):
         at = address(first + tile * len(names), transposed_vector(octet, slot))
         decode(r, runs.records, record, {x: at + address(n) for n, x in enumerate(names)})
+    return r.finish()
+
+
+@cache
+def _handing_over(runs: Runs, takes: tuple[bool, bool]) -> Routine:
+    """Leaves the results where an epilogue takes them."""
+    records = runs.records
+    r = records.builder("decode", "Turns sorted records into columns for the row-wise work.")
+    parts = [x for x, used in zip((records.value, records.position), takes, strict=True) if used]
+    for column, record in enumerate(islice(runs.columns(r), runs.k)):
+        for number, part in enumerate(parts):
+            tile = SPARE + number * ceil_div(runs.k, TILE) + column // TILE
+            r.store(part(r, record), address(tile) + column_address(column % TILE))
     return r.finish()
 
 
@@ -94,7 +110,8 @@ class Tournament(Launch):
         self.runs = self.local = kind(records, selection.k, self.bands, records.WORDS)
         """The runs that cores exchange, and those that each makes of its own share."""
         self.chunks = ceil_div(source.units, self.runs.chunk)
-        own = ceil_div(self.chunks, split) * self.runs.chunk * source.span
+        self.all_chunks, self.chunk_units = self.chunks, self.runs.chunk
+        own = self.own_units * source.span
         if (
             records.WORDS == 2
             and not records.is_f32
@@ -122,36 +139,50 @@ class Tournament(Launch):
 
     def read(self, b: Mover, tensors: Sequence[SSAValue]) -> None:
         with self.each_band(b) as (node, band):
-            b.phase(STREAM)
-            first, end = share(self.chunks, self.split, node)
-            with b.loop(first * self.runs.chunk, end * self.runs.chunk, name="unit") as unit:
-                self.source.read(b, tensors, band, unit)
+            self.read_share(b, tensors, node, band)
             b.phase("receive runs")
             with self._each_child(b, node) as distance:
                 self.link.receive(b, b.core() + distance)
+            if self.after:
+                with b.when(equal(node, 0)):
+                    self.after.read(b, self.bands.place(band))
 
     def compute(self, b: Compute) -> None:
+        with self.each_band(b) as (node, _):
+            with self.selecting(b, node) as chunks:
+                self._stream(b, chunks)
+                if self.split > 1:
+                    self._merge_cores(b, node)
+                with b.when(equal(node, 0)):
+                    self._finish(b)
+            if self.after:
+                with b.when(equal(node, 0)):
+                    self.after.compute(b)
+
+    def _merge_cores(self, b: Compute, node: Scalar) -> None:
         runs = self.runs
-        with self.each_band(b) as (node, _), b.visit():
-            b.phase(STREAM)
-            self._stream(b, node)
-            if self.split > 1:
-                b.phase("merge the runs of other cores")
-                with self._each_child(b, node):
-                    fresh = runs.fresh.word_tiles(runs.vectors)
-                    self.transport.load(b, self.link.inbox, fresh, runs.unit_tile)
-                    b.run(runs.keep())
-                with b.when(unequal(node, 0)):
-                    self._send(b)
-            with b.when(equal(node, 0)):
-                b.phase("merge the runs of other lanes")
-                for routine in runs.unfoldings():
-                    b.run(routine)
-                    b.run(runs.keep())
-                b.phase(DECODE)
-                names, first = wanted(self.selection), self.results_tile
-                b.run(_decoding(runs, names, first))
-                self.results.pack(b, range(first, first + len(names)), len(names))
+        b.phase("merge the runs of other cores")
+        with self._each_child(b, node):
+            fresh = runs.fresh.word_tiles(runs.vectors)
+            self.transport.load(b, self.link.inbox, fresh, runs.unit_tile)
+            b.run(runs.keep())
+        with b.when(unequal(node, 0)):
+            self._send(b)
+
+    def _finish(self, b: Compute) -> None:
+        runs = self.runs
+        b.phase("merge the runs of other lanes")
+        for routine in runs.unfoldings():
+            b.run(routine)
+            b.run(runs.keep())
+        b.phase(DECODE)
+        if self.after:
+            b.run(_handing_over(runs, self.after.takes))
+            self.after.pack(b)
+        else:
+            names, first = wanted(self.selection), self.results_tile
+            b.run(_decoding(runs, names, first))
+            self.results.pack(b, range(first, first + len(names)), len(names))
 
     def _send(self, b: Compute) -> None:
         runs = self.runs
@@ -161,10 +192,9 @@ class Tournament(Launch):
         best = runs.best.word_tiles(runs.vectors)
         self.transport.store(b, [self.link.outbox], best, runs.fresh.tile)
 
-    def _stream(self, b: Compute, node: Scalar) -> None:
+    def _stream(self, b: Compute, chunks: Chunks) -> None:
         runs, source, records = self.local, self.source, self.local.records
-        first, end = share(self.chunks, self.split, node)
-        origin = first * runs.chunk if runs is not self.runs else 0
+        origin = chunks.first * runs.chunk if runs is not self.runs else 0
         if (
             isinstance(runs, LaneRuns)
             and source.is_in_order
@@ -176,9 +206,9 @@ class Tournament(Launch):
             return
         b.run(runs.clear())
         b.comment("Sort each chunk of this core's share, and merge it into the best run.")
-        with b.loop(first, end, name="chunk") as chunk:
+        for first in self.each_chunk(b, chunks):
             for position in range(runs.chunk):
-                unit = named("unit", chunk * runs.chunk + position)
+                unit = named("unit", first + position)
                 source.load(b, unit, runs.unit_tile)
                 arguments = source.arguments(records, unit, origin)
                 strip = runs.fresh.offset(position * self.bands.sheets * SLOTS)
@@ -193,17 +223,29 @@ class Tournament(Launch):
 
     def write(self, b: Mover, tensors: dict[str, SSAValue]) -> None:
         with self.each_band(b) as (node, band):
+            if self.before:
+                self.before.write(b, self.bands.place(band))
             with b.when(unequal(node, 0)):
                 b.phase("send the best run")
                 self.link.send(b, b.core() - node + (node & (node - 1)))
             with b.otherwise():
                 b.phase(WRITE)
-                pieces = TILE // self.results.pitch
-                self.results.write(b, tensors, band, lambda tile, piece: tile * pieces + piece)
+                if self.after:
+                    self.after.write(b, self.bands.place(band))
+                else:
+                    pieces = TILE // self.results.pitch
+                    self.results.write(b, tensors, band, lambda tile, piece: tile * pieces + piece)
 
     @property
-    def own_units(self) -> int:
-        return ceil_div(self.chunks, self.split) * self.runs.chunk
+    def takes_epilogue(self) -> bool:
+        """An epilogue takes matrices, which have to fit in the upper half of DST."""
+        tiles = self.selection.output_tiles * len(wanted(self.selection))
+        return self.selection.k > 1 and SPARE + tiles <= DST_TILES
+
+    @property
+    def interleaves(self) -> bool:
+        """Records that number a node's own keys need those to be contiguous."""
+        return self.local is self.runs
 
     def waiting_cycles(self) -> float:
         """At each level, a node waits for a child that ends its own merges at the same time."""
