@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class TileOps(ABC):
-    """The calls of one visit of DST: a kernel emits them, and an estimate adds up their cycles.
+    """The calls of one visit of DST.
 
     The elementwise methods have the names of the vendor's calls, and work on raw 32-bit words.
     """

@@ -4,7 +4,7 @@ A `Program` declares buffers and semaphores and builds three kernels. A kernel r
 whichever of them, and of the host's tensors, it uses.
 """
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -104,6 +104,11 @@ class KernelBuilder(Builder):
             return
         with self.loop(first, end, step, name=name) as item:
             yield item
+
+    def turns(self, start: Scalar, stop: Scalar, *, name: str) -> Iterator[Scalar]:
+        """A loop whose work depends on its index. A dry run follows several of its turns."""
+        with self.loop(start, stop, name=name) as index:
+            yield index
 
     def choose(self, condition: Scalar, if_true: Buffer, if_false: Buffer) -> Buffer:
         """One of two buffers of the same format, chosen at run time."""

@@ -42,8 +42,10 @@ class Table(Buffer):
     step: int
     fold: int = 1
 
-    def read(self, b: Mover, host: HostBuilder) -> None:
-        tensor = host.ramp((TILE, TILE * self.fold * self.pages), (0, self.step), self.start)
+    def ramp(self, host: HostBuilder) -> SSAValue:
+        return host.ramp((TILE, TILE * self.fold * self.pages), (0, self.step), self.start)
+
+    def read(self, b: Mover, tensor: SSAValue) -> None:
         with b.filling(self, self.pages) as address:
             for page in range(self.pages):
                 Feed(self, self.fold).read(b, tensor, 0, page, address + page * self.page_bytes)
@@ -80,11 +82,6 @@ class Feed:
     def pages(self) -> int:
         """How many pages a tile takes."""
         return 1
-
-    @property
-    def reads(self) -> int:
-        """How many NoC reads a tile takes."""
-        return 1 if self.fold == 1 else 2 * self.fold
 
     def read(
         self, b: Mover, tensor: SSAValue, tile_row: Scalar, tile: Scalar, address: Scalar
@@ -135,10 +132,6 @@ class UnzippingFeed(Feed):
     @property
     def pages(self) -> int:
         return 2
-
-    @property
-    def reads(self) -> int:
-        return TILE * TILE // self._WORDS_A_READ
 
     @property
     def overwrites_dst(self) -> bool:
@@ -196,7 +189,7 @@ def build_program(
         b.enclose(tables)
     with program.reader() as reader:
         for table in tables:
-            table.read(reader, host)
+            table.read(reader, table.ramp(host))
         read(reader)
     with program.writer() as writer:
         write(writer)

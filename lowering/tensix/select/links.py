@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from ....dialects import ttkernel as tt
 from ...builder import Scalar, equal, named
+from ..builder.dry import DryMover
 from ..builder.kernel import Buffer, Mover, Semaphore
 from ..builder.tiles import write_shifted
 
@@ -37,6 +38,11 @@ class Link:
         with self._sending(b, receiver, 0) as (source, target):
             size = _size(self.outbox)
             write_shifted(b, source, size, shift, lambda at: b.on_core(receiver, target + at))
+
+    def cycles(self, chip: tt.Chip) -> float:
+        """From a full outbox to a full inbox. The last signal's reply is not waited for."""
+        self.send(writer := DryMover(chip), 0)
+        return writer.cycles - writer.fabric.core_latency / 2
 
     @contextmanager
     def _sending(

@@ -60,3 +60,11 @@ class Selection:
     def tiles(self, fold: int = 1) -> int:
         """The length of a row in tiles, once it is folded over `fold` lanes."""
         return ceil_div(self.width, TILE * fold)
+
+
+def promising_splits(cores: int, bands: int, chunks: int) -> list[int]:
+    """The numbers of cores worth giving to each of some bands of rows, of so many chunks each."""
+    most = [cores // ceil_div(bands, rounds) for rounds in (1, 2, 3, 4)]
+    fewer = [1 << n for n in range(most[0].bit_length())]
+    shares = {ceil_div(chunks, split) for split in (1, *most, *fewer) if split}
+    return sorted(ceil_div(chunks, each) for each in shares)

@@ -1,27 +1,29 @@
 """A bitonic sort across the L1 of several cores."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar
 
 from ....builder import Scalar, equal, named, select
 from ....chunks import ceil_div, ceil_log2, next_power_of_two
-from ....planning import Plan
+from ...builder.dry import DryMover
 from ...builder.kernel import Buffer, Compute, KernelBuilder, Mover
+from ..estimates import STREAM, Teams
 from ..links import Link
-from .estimates import Steps
 from .networks import Blocks
 from .ports import Input
 from .records import Records
-from .strategy import GroupKernels, Job, SelectionStrategy, count_groups, fits
+from .strategy import Design, GroupKernels, Job, StockStrategy, fits
+
+_MERGE = "merge with other cores"
 
 
 def _block_tiles(records: Records, split: int) -> int:
     return next_power_of_two(records.selection.tiles()) // split
 
 
-class Exchange(SelectionStrategy):
+class Exchange(StockStrategy):
     """A bitonic sort of whole rows, which lie in the L1 of a hypercube of cores.
 
     For a layer across cores, two cores swap half of their tiles, so that each makes half of the
@@ -33,33 +35,17 @@ class Exchange(SelectionStrategy):
 
     name: ClassVar = "exchange"
     ops: ClassVar = ("topk", "sort")
+    KEY: ClassVar = "split"
     REFUSAL: ClassVar = "needs rows of over 64 elements that fit in the L1 of all cores"
 
-    def layouts(self, steps: Steps) -> Iterable[Plan]:
-        records = steps.records
-        for split in (2 << n for n in range(steps.chip.cores.bit_length() - 1)):
+    def legal(self, records: Records) -> Iterable[int]:
+        for split in (2 << n for n in range(records.selection.chip.cores.bit_length() - 1)):
             tiles = _block_tiles(records, split)
             if records.fold == 1 and tiles >= 2 and fits(records, 4 * tiles):
-                yield Plan(_cycles(steps, split, tiles), {"split": split})
+                yield split
 
-    def select(self, job: Job, plan: Plan) -> None:
-        _Kernels(job, plan["split"]).launch(self.name)
-
-
-def _cycles(steps: Steps, split: int, tiles: int) -> float:
-    selection, groups = steps.records.selection, count_groups(steps.records, split)
-    stages, cores = ceil_log2(split), groups * split
-    swaps = stages * (stages + 3) // 2
-    written = min(tiles, selection.output_tiles)
-    writers = groups * ceil_div(selection.output_tiles, tiles)
-    row = (
-        max(steps.make_bitonic(tiles), tiles // 2 * steps.read_pair(cores))
-        + steps.sort_bitonic(tiles)
-        + swaps * (steps.hop(tiles // 2) + steps.layers(tiles, 1))
-        + stages * steps.sort_bitonic(tiles, max(ceil_log2(tiles) - 2, 0))
-        + written * max(steps.emit_tile, steps.write_tile(writers))
-    )
-    return steps.overhead(cores) + ceil_div(selection.tile_rows, groups) * row
+    def design(self, job: Job, value: int) -> Design:
+        return _Kernels(job, value)
 
 
 @dataclass(frozen=True)
@@ -102,9 +88,9 @@ class _Kernels(GroupKernels):
         self.input = Input(self.records, split * self.tiles)
         self.link = Link(self.records.buffer, self.tiles // 2, channels=self.stages)
 
-    @contextmanager
-    def _each_swap(self, b: KernelBuilder) -> Generator[Scalar]:
-        with b.loop(1, self.stages + 1, name="stage") as stage:
+    def _each_swap(self, b: KernelBuilder) -> Iterator[Scalar]:
+        b.phase(_MERGE)
+        for stage in b.turns(1, self.stages + 1, name="stage"):
             with b.loop(0, stage + 1, name="swap") as swap:
                 yield _dimension(stage, swap)
 
@@ -115,8 +101,9 @@ class _Kernels(GroupKernels):
         return named("first", block * self.tiles)
 
     def read(self, b: Mover, node: Scalar, tile_row: Scalar) -> None:
+        b.phase(STREAM)
         self.input.read(b, self.job.x, tile_row, node * self.tiles, (node + 1) * self.tiles)
-        with self._each_swap(b) as dimension:
+        for dimension in self._each_swap(b):
             self.link.receive(b, b.core() ^ (1 << dimension), dimension)
 
     def compute(self, b: Compute, node: Scalar) -> None:
@@ -129,8 +116,10 @@ class _Kernels(GroupKernels):
         def halves(dimension: Scalar) -> _Halves:
             return _Halves(b, kept, link.outbox, half, bit(dimension))
 
+        b.phase(STREAM)
         blocks.make_bitonic(self.input, node * self.tiles)
-        with b.loop(1, self.stages + 1, name="stage") as stage:
+        b.phase(_MERGE)
+        for stage in b.turns(1, self.stages + 1, name="stage"):
             layers = named("layers", select(equal(stage, 1), blocks.layers, remaining))
             blocks.sort_bitonic(blocks.work, halves(stage - 1), bit(stage - 1), layers)
             direction = named("direction", bit(stage))
@@ -140,7 +129,18 @@ class _Kernels(GroupKernels):
         blocks.emit_sorted(blocks.work, remaining, self._first_result(node), self.job.output)
 
     def write(self, b: Mover, node: Scalar, tile_row: Scalar) -> None:
-        with self._each_swap(b) as dimension:
+        for dimension in self._each_swap(b):
             self.link.send(b, b.core() ^ (1 << dimension), dimension)
         first = self._first_result(node)
         self.job.output.write(b, self.job.results, tile_row, first, first + self.tiles)
+
+    def estimate(self) -> float:
+        """A node waits for each swap, which takes as long as its own sending does."""
+        results = self.records.selection.output_tiles
+        self.write(writer := DryMover(self.chip), 0, 0)
+        return self.dry_run().launch_cycles(
+            Teams(self.groups, self.split, self.rounds, writers=ceil_div(results, self.tiles)),
+            waiting=writer.phases[_MERGE],
+            reads=self.tiles // 2,
+            writes=min(results, self.tiles),
+        )

@@ -15,6 +15,7 @@ from ....builder import Scalar, equal, minimum, named
 from ....chunks import ceil_log2
 from ...builder.kernel import Buffer, Compute
 from ...builder.tiles import DESCENDING
+from ..estimates import DECODE
 from .ports import Input, Output
 from .records import SLOTS, Location, Records
 
@@ -65,8 +66,8 @@ class Blocks:
             source.load_pair(b, first + 2 * pair)
             self.records.sort(b, min(2, self.tiles // 2) * TILE, pair % 2)
             self._store_pair(work, 2 * pair, 2 * pair + 1)
-        with b.loop(1, self.layers, name="stage") as layers:
-            self._sort_runs(self.work, work, layers, lambda tile: (tile >> (layers + 1)) % 2)
+        for layers in b.turns(1, self.layers, name="stage"):
+            self._sort_runs(self.work, work, layers, lambda tile, n=layers: (tile >> (n + 1)) % 2)
 
     def sort_bitonic(
         self, source: Buffer, target: Sink, direction: Scalar, layers: Scalar | None = None
@@ -86,11 +87,13 @@ class Blocks:
         b, records, selection = self.b, self.records, self.records.selection
         end = named("end", minimum(selection.output_tiles - first, self.tiles))
         if not records.needs_last_phase:
+            b.phase(DECODE)
             with b.consuming(source, self.pages), b.loop(0, end, name="tile") as tile:
                 output.emit(b, source, tile)
             return
         source = self._last_layers(source, layers, lambda _: DESCENDING)
         done, pages = records.buffer("done", 4), records.pages(2)
+        b.phase(DECODE)
         with b.consuming(source, self.pages), b.loop(0, end, 2, name="pair") as low:
             with b.producing(done, pages), b.visit():
                 self._load_pair(source, low, low + 1)

@@ -17,6 +17,7 @@ from ...builder.kernel import Buffer, Compute, Mover
 from ...builder.tiles import Feed, offset_in_tile
 from ...builder.words import SPARE, Words
 from ...keys import PADDING
+from ..estimates import WRITE
 from .records import INDEX, KEY, SLOTS, Records
 
 
@@ -165,6 +166,7 @@ class Output:
     ) -> None:
         """Writes tiles `first` to `end` of the results, and those that further `lanes` hold."""
         count = self.records.selection.output_tiles
+        b.phase(WRITE)
         with b.loop(first, minimum(end, count), name="tile") as tile:
             for buffer in self.buffers.values():
                 b.wait_front(buffer, 1)

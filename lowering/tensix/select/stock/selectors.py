@@ -16,6 +16,7 @@ from ....chunks import ceil_log2
 from ...builder.calls import TileOps
 from ...builder.kernel import Buffer, Compute
 from ...builder.tiles import ASCENDING, DESCENDING
+from ..estimates import DECODE
 from .networks import Blocks
 from .ports import Input, Output
 from .records import Records
@@ -134,6 +135,7 @@ class TileSelector(Selector):
                     records.load(b, work, 0, slot)
                 sort_best(b, records)
                 records.store(b, work, 0)
+        b.phase(DECODE)
         with b.consuming(work, self.pages):
             output.emit(b, work, 0)
 

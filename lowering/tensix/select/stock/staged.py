@@ -7,18 +7,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from .....dialects.ttkernel import costs
+from .....dialects.ttkernel import Setting
 from .....dialects.ttkernel.chips import FACE, TILE
 from ....builder import Scalar, equal, named, select
 from ....chunks import ceil_div, ceil_log2, next_power_of_two, round_up
-from ....planning import Plan
 from ...builder.kernel import Buffer, Compute, KernelBuilder, Mover, Parameter, Program
 from ...builder.tiles import build_program, write_shifted
-from .estimates import Steps
+from ..estimates import STREAM, WRITE, Round, Teams
 from .networks import Blocks
 from .ports import Input, Lanes, alloc_words
 from .records import Records
-from .strategy import Job, SelectionStrategy, fits
+from .strategy import Design, Job, StockStrategy, fits
 
 _ITEMS, _RUN, _STRIDE, _LAYERS = map(Parameter, ("items", "run", "stride", "layers"))
 _RUNS, _SHIFT = Parameter("runs"), Parameter("shift")
@@ -31,10 +30,21 @@ _NEAREST_LANES = 4
 
 
 @dataclass(frozen=True)
+class _Kernels:
+    """What one kind of pass runs."""
+
+    name: str
+    read: Callable[[Mover], None]
+    compute: Callable[[Compute], None]
+    write: Callable[[Mover], None]
+    settings: dict[str, Setting]
+
+
+@dataclass(frozen=True)
 class _Pass:
     """One launch."""
 
-    kind: Callable[[_Passes], Program]
+    kind: Callable[[_Passes], _Kernels]
     items: int
     """How many blocks a row has; for the kinds that only move them, pages."""
     parameters: dict[str, int] = field(default_factory=dict[str, int])
@@ -99,7 +109,7 @@ def _strides(tiles: int, run: int, block: int) -> Iterator[_Pass]:
         stride >>= layers
 
 
-class Staged(SelectionStrategy):
+class Staged(StockStrategy):
     """A bitonic network over records in DRAM, for rows and `k` of any size.
 
     Each launch is one pass: a core gathers a block of tiles, runs as many layers as lie within it,
@@ -111,88 +121,81 @@ class Staged(SelectionStrategy):
 
     name: ClassVar = "staged"
     ops: ClassVar = ("topk", "sort")
+    KEY: ClassVar = "block"
     REFUSAL: ClassVar = "needs a k of over 32 and rows of over 64 elements"
 
-    def layouts(self, steps: Steps) -> Iterable[Plan]:
-        records = steps.records
+    def legal(self, records: Records) -> Iterable[int]:
         longest = min(records.run_tiles, ceil_div(records.selection.tiles(records.fold), 2))
         blocks = [2 << n for n in range(ceil_log2(longest)) if fits(records, 6 * (2 << n))]
-        for block in blocks:
-            schedule = list(_schedule(records, block))
-            if len(schedule) > _MOST_PASSES and block < blocks[-1]:
-                continue
-            yield Plan(sum(_cycles(steps, block, each) for each in schedule), {"block": block})
+        short = [x for x in blocks[:-1] if len(list(_schedule(records, x))) <= _MOST_PASSES]
+        return [*short, *blocks[-1:]]
 
-    def select(self, job: Job, plan: Plan) -> None:
-        records = job.output.records
-        schedule = list(_schedule(records, plan["block"]))
-        passes, programs = _Passes(job, plan["block"], schedule), dict[object, Program]()
-        for each in schedule:
-            if each.kind not in programs:
-                programs[each.kind] = each.kind(passes)
-            programs[each.kind].launch(_cores(records, each), items=each.items, **each.parameters)
-
-
-def _spans_lanes(records: Records, schedule: list[_Pass]) -> bool:
-    return schedule[-1].parameters["run"] < records.selection.output_tiles
-
-
-def _cores(records: Records, each: _Pass) -> int:
-    return min(records.selection.tile_rows * each.items, records.selection.chip.cores)
-
-
-def _cycles(steps: Steps, block: int, each: _Pass) -> float:
-    records, cores = steps.records, _cores(steps.records, each)
-    load = store = steps.dram(records.bytes(block), cores)
-    if each.kind is _Passes.start:
-        load = block // 2 * steps.read_pair(cores)
-        compute = steps.make_bitonic(block) + steps.sort_bitonic(block)
-    elif each.kind is _Passes.stride:
-        compute = steps.layers(block, each.parameters["layers"])
-    elif each.kind is _Passes.halve:
-        load, compute = 2 * load, steps.keep_best(block)
-    elif each.kind is _Passes.cross:
-        compute = steps.cross_lanes(block, each.parameters["layers"])
-    elif each.kind is _Passes.sort:
-        compute = steps.sort_bitonic(block)
-    elif each.kind is _Passes.finish:
-        lanes = ceil_div(records.selection.output_tiles, each.parameters["run"])
-        store = (2 * lanes - 1) * steps.write_tile(cores)
-        compute = steps.sort_bitonic(block) * records.needs_last_phase
-        compute += block * max(steps.emit_tile, store)
-    else:
-        load = store = steps.dram(records.words.FORMAT.tile_bytes, cores)
-        compute = steps.fabric.dram_latency
-    rounds = ceil_div(records.selection.tile_rows * each.items, cores)
-    traffic = (load + store) * records.selection.tile_rows * each.items / cores
-    latency = costs.LAUNCH_CYCLES + 2 * steps.fabric.dram_latency
-    ends = store + (steps.read_pair(cores) if each.kind is _Passes.start else load)
-    return latency + max(rounds * compute + ends, traffic)
+    def design(self, job: Job, value: int) -> Design:
+        return _Passes(job, value)
 
 
 _Tiles = Callable[[KernelBuilder, Scalar, Scalar], Scalar]
 """Gives the tile of a row that is tile `n` of a block, from the block and `n`."""
 
 
-class _Passes:
-    """The program of each kind of pass. All of them work in place, on one tensor of records."""
+class _Passes(Design):
+    """The kernels of each kind of pass. All of them work in place, on one tensor of records."""
 
-    def __init__(self, job: Job, block: int, schedule: list[_Pass]) -> None:
-        self.job, self.host, self.block = job, job.host, block
+    def __init__(self, job: Job, block: int) -> None:
+        self.job, self.block = job, block
         self.records = records = job.output.records
+        self.schedule = schedule = list(_schedule(records, block))
         appended = (2 * each.items for each in schedule if each.kind is _Passes.unfold)
-        self.lane_tiles, self.spans_lanes = (
-            schedule[-1].parameters["run"],
-            _spans_lanes(records, schedule),
-        )
+        self.lane_tiles = schedule[-1].parameters["run"]
+        self.spans_lanes = self.lane_tiles < records.selection.output_tiles
         self.row_pages = max([records.pages(schedule[0].items * block), *appended])
         pages = records.selection.tile_rows * self.row_pages
         self.tensor = alloc_words(job.host, "records", records.words, pages // records.words.PAGES)
         self.loaded, self.stored = (records.buffer(x, 2 * block) for x in ("loaded", "stored"))
 
+    def _teams(self, each: _Pass) -> Teams:
+        """Each core works alone."""
+        selection = self.records.selection
+        tasks, cores = selection.tile_rows * each.items, selection.chip.cores
+        return Teams(min(tasks, cores), 1, ceil_div(tasks, cores))
+
+    def build(self, name: str) -> None:
+        programs = dict[object, Program]()
+        for each in self.schedule:
+            if each.kind not in programs:
+                x = each.kind(self)
+                kernels = x.read, x.compute, x.write
+                programs[each.kind] = build_program(self.job.host, x.name, *kernels, **x.settings)
+            programs[each.kind].launch(self._teams(each).count, items=each.items, **each.parameters)
+
+    def estimate(self) -> float:
+        """Of a pass's parameters, only `layers` changes the work that an item takes."""
+        rounds, cycles = dict[object, Round](), 0.0
+        for each in self.schedule:
+            teams, key = self._teams(each), (each.kind, each.parameters.get("layers"))
+            if key not in rounds:
+                x, parameters = each.kind(self), {"items": each.items, **each.parameters}
+                whole = bool(x.settings.get("dst_full_sync_en"))
+                rounds[key] = Round.of(
+                    self.records.selection.chip,
+                    teams.rounds,
+                    x.read,
+                    x.compute,
+                    x.write,
+                    whole,
+                    parameters,
+                )
+            cycles += rounds[key].launch_cycles(
+                teams,
+                reads=self.block // 2 if each.kind is _Passes.start else 1,
+                writes=self.block if each.kind is _Passes.finish else 1,
+            )
+        return cycles
+
     @contextmanager
-    def _each_item(self, b: KernelBuilder) -> Generator[tuple[Scalar, Scalar]]:
+    def _each_item(self, b: KernelBuilder, phase: str = STREAM) -> Generator[tuple[Scalar, Scalar]]:
         """Gives a row of tiles, and an item of it."""
+        b.phase(phase)
         items, rows = b[_ITEMS], self.records.selection.tile_rows
         with b.loop(b.core(), rows * items, b.chip.cores, name="task") as task:
             yield (
@@ -223,25 +226,25 @@ class _Passes:
 
         return read
 
-    def _program(
+    def _kernels(
         self,
         name: str,
         read: Callable[[Mover], None],
         work: Callable[[Blocks, Scalar], None],
         write: Callable[[Mover], None],
         whole_dst: bool = False,
-    ) -> Program:
+    ) -> _Kernels:
         def compute(b: Compute) -> None:
             with self._each_item(b) as (_, item):
                 work(Blocks(b, self.records, self.block), item)
 
         whole = whole_dst or self.records.uses_whole_dst
-        return build_program(self.host, name, read, compute, write, dst_full_sync_en=whole)
+        return _Kernels(name, read, compute, write, {"dst_full_sync_en": whole})
 
     def _writer(self, tiles: _Tiles) -> Callable[[Mover], None]:
         def write(b: Mover) -> None:
             with (
-                self._each_item(b) as (tile_row, item),
+                self._each_item(b, WRITE) as (tile_row, item),
                 b.draining(self.stored, self.records.pages(self.block)) as start,
                 self._each_page(b, tile_row, item, tiles, start) as (page, address),
             ):
@@ -262,7 +265,7 @@ class _Passes:
         partner = runs + runs % 2 - 1 - tile // run
         return select(partner < runs, partner * run + tile % run, tile)
 
-    def start(self) -> Program:
+    def start(self) -> _Kernels:
         """Sorts each block of the input."""
         source = Input(self.records, _padded_tiles(self.records, self.block))
 
@@ -274,9 +277,9 @@ class _Passes:
             blocks.make_bitonic(source, item * self.block)
             blocks.sort_bitonic(blocks.work, blocks.into(self.stored), item % 2)
 
-        return self._program("start", read, work, self._writer(self._adjacent))
+        return self._kernels("start", read, work, self._writer(self._adjacent))
 
-    def stride(self) -> Program:
+    def stride(self) -> _Kernels:
         """Runs layers whose distance is a block or more."""
 
         def work(blocks: Blocks, item: Scalar) -> None:
@@ -289,9 +292,9 @@ class _Passes:
                 blocks.layer(source, blocks.into(target), distance, lambda _: direction)
 
         read = self._reader((self.loaded, self._strided))
-        return self._program("stride", read, work, self._writer(self._strided))
+        return self._kernels("stride", read, work, self._writer(self._strided))
 
-    def sort(self) -> Program:
+    def sort(self) -> _Kernels:
         """Runs the layers within each block."""
 
         def work(blocks: Blocks, item: Scalar) -> None:
@@ -299,9 +302,9 @@ class _Passes:
             blocks.sort_bitonic(self.loaded, blocks.into(self.stored), direction)
 
         read = self._reader((self.loaded, self._adjacent))
-        return self._program("sort", read, work, self._writer(self._adjacent))
+        return self._kernels("sort", read, work, self._writer(self._adjacent))
 
-    def halve(self) -> Program:
+    def halve(self) -> _Kernels:
         """Keeps the better half of each two runs."""
         opposite = self.records.buffer("opposite", 2 * self.block)
 
@@ -309,9 +312,9 @@ class _Passes:
             blocks.keep_best(self.loaded, opposite, self.stored)
 
         read = self._reader((self.loaded, self._adjacent), (opposite, self._opposite))
-        return self._program("halve", read, work, self._writer(self._adjacent))
+        return self._kernels("halve", read, work, self._writer(self._adjacent))
 
-    def cross(self) -> Program:
+    def cross(self) -> _Kernels:
         """Runs the layers of a stage that compare lanes, which are rows once transposed.
 
         A sweep has one direction, so lanes that should ascend hold their records reversed.
@@ -322,16 +325,16 @@ class _Passes:
             layers = b[_LAYERS]
             records.reverse_rows(b, columns, layers + (ceil_log2(columns) - 1))
             with b.loop(0, layers, name="layer") as layer:
-                records.merge(b, named("distance", columns << (layers - 1 - layer)))
+                records.merge(b, named("distance", (columns << layers) >> (layer + 1)))
 
         def work(blocks: Blocks, _: Scalar) -> None:
             blocks.transpose(self.loaded, blocks.work, lambda: compare(blocks.b))
             blocks.transpose(blocks.work, self.stored)
 
         read = self._reader((self.loaded, self._adjacent))
-        return self._program("cross", read, work, self._writer(self._adjacent), whole_dst=True)
+        return self._kernels("cross", read, work, self._writer(self._adjacent), whole_dst=True)
 
-    def finish(self) -> Program:
+    def finish(self) -> _Kernels:
         """As `sort`, for the last run, which becomes the results."""
         output, columns = self.job.output, _lane_columns(self.records)
         lanes = Lanes(self.lane_tiles, columns) if self.spans_lanes else None
@@ -345,13 +348,13 @@ class _Passes:
                 first = item * self.block
                 output.write(b, self.job.results, tile_row, first, first + self.block, lanes)
 
-        return self._program("finish", self._reader((self.loaded, self._adjacent)), work, write)
+        return self._kernels("finish", self._reader((self.loaded, self._adjacent)), work, write)
 
-    def unfold(self) -> Program:
+    def unfold(self) -> _Kernels:
         """Appends a transposed copy of both runs, in which each lane holds the next."""
 
         def write(b: Mover) -> None:
-            with self._each_item(b) as (_, page), b.draining(self.stored) as address:
+            with self._each_item(b, WRITE) as (_, page), b.draining(self.stored) as address:
                 target, size = b[_ITEMS] + page, self.stored.page_bytes
                 write_shifted(
                     b, address, size, b[_SHIFT], lambda at: b.in_tile(self.tensor, target, at)
@@ -359,14 +362,14 @@ class _Passes:
 
         return self._transposing("unfold", False, write)
 
-    def turn_back(self) -> Program:
+    def turn_back(self) -> _Kernels:
         def write(b: Mover) -> None:
-            with self._each_item(b) as (_, page), b.draining(self.stored) as address:
+            with self._each_item(b, WRITE) as (_, page), b.draining(self.stored) as address:
                 b.write_tile(address, self.tensor, b[_ITEMS] + page)
 
         return self._transposing("turn_back", True, write)
 
-    def _transposing(self, name: str, appended: bool, write: Callable[[Mover], None]) -> Program:
+    def _transposing(self, name: str, appended: bool, write: Callable[[Mover], None]) -> _Kernels:
         def compute(b: Compute) -> None:
             with self._each_item(b), b.consuming(self.loaded), b.producing(self.stored), b.visit():
                 b.transpose(self.loaded, 0, 0)
@@ -377,4 +380,4 @@ class _Passes:
                 b.read_tile(self.tensor, page + (b[_ITEMS] if appended else 0), address)
 
         wide = self.loaded.format.element_bytes == 4
-        return build_program(self.host, name, read, compute, write, fp32_dest_acc_en=wide)
+        return _Kernels(name, read, compute, write, {"fp32_dest_acc_en": wide})

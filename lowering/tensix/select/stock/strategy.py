@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import ClassVar
 
+from xdsl.dialects.builtin import bf16, f32
 from xdsl.ir import SSAValue
 
 from .....dialects.elements import F32
@@ -14,11 +15,12 @@ from .....dialects.ttkernel.chips import FACE, TILE
 from ....builder import Scalar, named
 from ....chunks import ceil_div
 from ....host import HostBuilder
-from ....planning import Plan, Problem, Strategy, Unsupported
+from ....planning import Plan, Problem, Strategy, Unsupported, Wishes, agreeing
+from ...builder.dry import stand_in
 from ...builder.kernel import Compute, KernelBuilder, Mover
 from ...builder.tiles import build_program
+from ..estimates import Round
 from ..selection import Selection
-from .estimates import Steps
 from .ports import Output
 from .ranked import RankedRecords
 from .records import INDEX, KEY, FusedRecords, NarrowRecords, Records
@@ -53,20 +55,31 @@ class Job:
     output: Output
     results: dict[int, SSAValue]
 
-
-def count_groups(records: Records, split: int) -> int:
-    """How many groups of `split` cores are needed to take all rows in the fewest rounds."""
-    selection = records.selection
-    rounds = ceil_div(selection.tile_rows, selection.chip.cores // split)
-    return ceil_div(selection.tile_rows, rounds)
+    @staticmethod
+    def of(host: HostBuilder, x: SSAValue, records: Records) -> "Job":
+        output = Output(records)
+        return Job(host, x, output, output.allocate(host, x))
 
 
-class GroupKernels(ABC):
+class Design(ABC):
+    """One legal way to do a job. The same code builds its kernels and estimates them."""
+
+    @abstractmethod
+    def build(self, name: str) -> None:
+        """Adds the launches that fill the job's results."""
+
+    @abstractmethod
+    def estimate(self) -> float: ...
+
+
+class GroupKernels(Design):
     """One launch, in which groups of `split` cores, the *nodes*, take a row of tiles at a time."""
 
     def __init__(self, job: Job, split: int) -> None:
         self.job, self.records, self.split = job, job.output.records, split
-        self.groups = count_groups(self.records, split)
+        self.chip, tile_rows = self.records.selection.chip, self.records.selection.tile_rows
+        self.rounds = ceil_div(tile_rows, self.chip.cores // split)
+        self.groups = ceil_div(tile_rows, self.rounds)
 
     @abstractmethod
     def read(self, b: Mover, node: Scalar, tile_row: Scalar) -> None: ...
@@ -77,22 +90,26 @@ class GroupKernels(ABC):
     @abstractmethod
     def write(self, b: Mover, node: Scalar, tile_row: Scalar) -> None: ...
 
-    def launch(self, name: str) -> None:
-        def read(b: Mover) -> None:
-            with self._each_row(b) as (node, tile_row):
-                self.read(b, node, tile_row)
+    def _read(self, b: Mover) -> None:
+        with self._each_row(b) as (node, tile_row):
+            self.read(b, node, tile_row)
 
-        def compute(b: Compute) -> None:
-            with self._each_row(b) as (node, _):
-                self.compute(b, node)
+    def _compute(self, b: Compute) -> None:
+        with self._each_row(b) as (node, _):
+            self.compute(b, node)
 
-        def write(b: Mover) -> None:
-            with self._each_row(b) as (node, tile_row):
-                self.write(b, node, tile_row)
+    def _write(self, b: Mover) -> None:
+        with self._each_row(b) as (node, tile_row):
+            self.write(b, node, tile_row)
 
-        whole = self.records.uses_whole_dst
-        program = build_program(self.job.host, name, read, compute, write, dst_full_sync_en=whole)
+    def build(self, name: str) -> None:
+        kernels, whole = (self._read, self._compute, self._write), self.records.uses_whole_dst
+        program = build_program(self.job.host, name, *kernels, dst_full_sync_en=whole)
         program.launch(self.groups * self.split)
+
+    def dry_run(self) -> Round:
+        kernels = self._read, self._compute, self._write
+        return Round.of(self.chip, self.rounds, *kernels, self.records.uses_whole_dst)
 
     @contextmanager
     def _each_row(self, b: KernelBuilder) -> Generator[tuple[Scalar, Scalar]]:
@@ -106,55 +123,84 @@ class GroupKernels(ABC):
             yield named("node", node), tile_row
 
 
-class SelectionStrategy(Strategy):
-    """A way to find the best `k` of each row."""
+class StockStrategy(Strategy):
+    """A way to find the best `k` of each row. Plans have one key beside those of the records."""
 
-    REFUSAL: ClassVar[str] = ""
+    KEY: ClassVar[str]
+    REFUSAL: ClassVar[str]
     """Why there may be no plan."""
 
     @abstractmethod
-    def layouts(self, steps: Steps) -> Iterable[Plan]:
-        """The plans for one format of records and one fold, with this strategy's own keys."""
+    def legal(self, records: Records) -> Iterable[int]:
+        """The values that its key may have."""
+
+    def promising(self, records: Records, values: Sequence[int]) -> Iterable[int]:
+        """Those of some legal values that are worth an estimate: at least one."""
+        return values
 
     @abstractmethod
-    def select(self, job: Job, plan: Plan) -> None:
-        """Adds the launches that fill the job's results."""
+    def design(self, job: Job, value: int) -> Design: ...
 
     def plans(self, problem: Problem) -> Iterable[Plan]:
-        return _plans(self, problem)
+        return self.complete(problem, {})
+
+    def complete(self, problem: Problem, wishes: Wishes) -> Iterable[Plan]:
+        """Any legal value may be wished for, but only the promising plans get a dry run."""
+        if not (plans := agreeing(_legal_plans(self, problem), wishes)):
+            raise Unsupported(self.REFUSAL)
+        plans = [plan for plan in plans if not plan.last_resort] or plans
+        # Records for bf16 and short indices beat the others wherever they are legal.
+        plans = [x for x in plans if x["index_bits"] < RankedRecords.INDEX_BITS] or plans
+        by_records = dict[Records, dict[int, Plan]]()
+        for plan in plans:
+            by_records.setdefault(_records(problem, plan), {})[plan[self.KEY]] = plan
+        return [
+            replace(offered[value], cycles=_estimate(self, problem, records, value))
+            for records, offered in by_records.items()
+            for value in self.promising(records, list(offered))
+        ]
 
     def build(
         self, host: HostBuilder, problem: Problem, plan: Plan, operands: Sequence[SSAValue]
     ) -> Sequence[SSAValue | None]:
-        selection, x = Selection.of(problem), operands[0]
-        records = FORMATS[plan["index_bits"]](selection, bool(plan["ttsim"]), plan["fold"])
-        output = Output(records)
-        results = output.allocate(host, x)
-        self.select(Job(host, x, output, results), plan)
-        values, indices = results.get(KEY), results.get(INDEX)
-        return [indices] if selection.reduces else [values, indices]
+        records = _records(problem, plan)
+        job = Job.of(host, operands[0], records)
+        self.design(job, plan[self.KEY]).build(self.name)
+        values, indices = job.results.get(KEY), job.results.get(INDEX)
+        return [indices] if records.selection.reduces else [values, indices]
+
+
+_selection = lru_cache(maxsize=16)(Selection.of)
+
+
+def _records(problem: Problem, plan: Plan) -> Records:
+    return FORMATS[plan["index_bits"]](_selection(problem), bool(plan["ttsim"]), plan["fold"])
+
+
+@lru_cache(maxsize=1024)
+def _estimate(strategy: StockStrategy, problem: Problem, records: Records, value: int) -> float:
+    x = stand_in(f32 if problem.format == F32 else bf16, problem.width)
+    job = Job.of(HostBuilder("dry_run", (), problem.part), x, records)
+    return strategy.design(job, value).estimate()
 
 
 @lru_cache(maxsize=16)
-def _plans(strategy: SelectionStrategy, problem: Problem) -> Sequence[Plan]:
-    """Cached, as both the planning pass and the conversion ask."""
-    plans = [
+def _legal_plans(strategy: StockStrategy, problem: Problem) -> Sequence[Plan]:
+    """They have no estimates yet."""
+    return [
         Plan(
-            plan.cycles,
+            0,
             {
-                **plan.parameters,
+                strategy.KEY: value,
                 "fold": records.fold,
                 "index_bits": records.INDEX_BITS,
                 "ttsim": int(records.ttsim),
             },
             last_resort=not records.ttsim and keeps_to_ttsim(problem),
         )
-        for records in _candidates(Selection.of(problem))
-        for plan in strategy.layouts(Steps(records))
+        for records in _candidates(_selection(problem))
+        for value in strategy.legal(records)
     ]
-    if not plans:
-        raise Unsupported(strategy.REFUSAL)
-    return plans
 
 
 def _candidates(selection: Selection) -> Iterator[Records]:

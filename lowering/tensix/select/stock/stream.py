@@ -1,6 +1,6 @@
 """Selection in one pass over the input, with a merge tree across cores."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import ClassVar
@@ -8,15 +8,16 @@ from typing import ClassVar
 from .....dialects.ttkernel.chips import FACE, L1_ALIGNMENT, TILE
 from ....builder import Scalar, equal, named, select, unequal
 from ....chunks import ceil_div, ceil_log2, share
-from ....planning import Plan
+from ...builder.dry import DryCompute
 from ...builder.kernel import Compute, KernelBuilder, Mover
+from ..estimates import STREAM, Teams
 from ..links import Link
-from .estimates import Steps
+from ..selection import promising_splits
 from .ports import Input
 from .ranked import RankedRecords
 from .records import Records
 from .selectors import BlockSelector, Selector, TileSelector
-from .strategy import GroupKernels, Job, SelectionStrategy, count_groups, fits
+from .strategy import Design, GroupKernels, Job, StockStrategy, fits
 
 
 def _chunk_tiles(records: Records) -> int:
@@ -39,7 +40,7 @@ def _input(records: Records, split: int) -> Input:
     return Input(records, chunks * chunk, records.run > TILE or last_share < enough)
 
 
-class Stream(SelectionStrategy):
+class Stream(StockStrategy):
     """Each core keeps the best run of its share of 32 rows, and a binomial tree merges the runs.
 
     A run is `k` rounded up to a power of two, and has to fit in L1 several times. The input is read
@@ -52,20 +53,25 @@ class Stream(SelectionStrategy):
 
     name: ClassVar = "stream"
     ops: ClassVar = ("topk", "sort")
+    KEY: ClassVar = "split"
     REFUSAL: ClassVar = "cannot hold a run of k records in L1"
 
-    def layouts(self, steps: Steps) -> Iterable[Plan]:
-        records = steps.records
-        chip, chunks, run = steps.chip, _chunks(records), records.run_tiles
+    def legal(self, records: Records) -> Iterable[int]:
+        chip, chunks, run = records.selection.chip, _chunks(records), records.run_tiles
         if TILE // records.fold * records.words.FORMAT.element_bytes % L1_ALIGNMENT:
             return  # the NoC cannot shift a tile by so few columns
         for split in range(1, min(chunks, chip.cores) + 1):
             runs = 5 if split > 1 or records.fold > 1 else 3 if chunks > 1 else 2
             if fits(records, (runs + 2 * (_input(records, split).records is not records)) * run):
-                yield Plan(_cycles(steps, split), {"split": split})
+                yield split
 
-    def select(self, job: Job, plan: Plan) -> None:
-        _Kernels(job, plan["split"]).launch(self.name)
+    def promising(self, records: Records, values: Sequence[int]) -> Iterable[int]:
+        selection = records.selection
+        splits = promising_splits(selection.chip.cores, selection.tile_rows, _chunks(records))
+        return [split for split in splits if split in values] or values
+
+    def design(self, job: Job, value: int) -> Design:
+        return _Kernels(job, value)
 
 
 class Reduce(Stream):
@@ -79,33 +85,6 @@ class Reduce(Stream):
 
     name: ClassVar = "reduce"
     ops: ClassVar = ("argmax", "argmin")
-
-
-def _cycles(steps: Steps, split: int) -> float:
-    records, run = steps.records, steps.records.run_tiles
-    selection, groups = records.selection, count_groups(records, split)
-    leaf = steps.fed_by(_input(records, split))
-    if run == 1:
-        first, further = leaf.take_pair, leaf.take_pair + leaf.add_pair
-        level = steps.copy_tile + steps.hop(1) + steps.absorb_tile
-        unfolding, last = level, steps.sort_tile
-    else:
-        first, last = leaf.make_bitonic(run), steps.sort_bitonic(run)
-        further = first + 2 * leaf.sort_bitonic(run) + leaf.keep_best(run)
-        level = last + steps.hop(run) + steps.keep_best(run)
-        unfolding = level + steps.duplicate(run) + last
-    if leaf.records is not records:
-        first += ceil_div(run, 2) * steps.widen_pair
-    chunks, cores = ceil_div(_chunks(records), split), groups * split
-    reading = chunks * _chunk_tiles(records) // 2 * steps.read_pair(cores)
-    row = (
-        max(first + (chunks - 1) * further, reading)
-        + ceil_log2(split) * level
-        + ceil_log2(records.fold) * unfolding
-        + last * records.needs_last_phase
-        + selection.output_tiles * max(steps.emit_tile, steps.write_tile(groups))
-    )
-    return steps.overhead(cores) + ceil_div(selection.tile_rows, groups) * row
 
 
 class _Kernels(GroupKernels):
@@ -130,14 +109,18 @@ class _Kernels(GroupKernels):
 
     def read(self, b: Mover, node: Scalar, tile_row: Scalar) -> None:
         first, end = share(self.chunks, self.split, node)
+        b.phase(STREAM)
         self.input.read(b, self.job.x, tile_row, first * self.chunk, end * self.chunk)
+        b.phase("receive runs")
         with self._each_child(b, node) as distance:
             self.link.receive(b, b.core() + distance)
         with b.when(equal(node, 0)), b.loop(0, self.unfoldings, name="unfolding"):
             self.link.receive(b, b.core())
 
     def compute(self, b: Compute, node: Scalar) -> None:
+        b.phase(STREAM)
         selector, link = self._select_share(b, node), self.link
+        b.phase("merge runs")
         with self._each_child(b, node):
             selector.absorb(link.inbox)
         with b.when(unequal(node, 0)):
@@ -157,7 +140,7 @@ class _Kernels(GroupKernels):
         if self.chunks == self.split:
             selector.take(source, first * self.chunk, has_run=False)
         else:
-            with b.loop(first, end, name="chunk") as chunk:
+            for chunk in b.turns(first, end, name="chunk"):
                 selector.take(source, chunk * self.chunk, has_run=chunk > first)
         if source.records is records:
             return selector
@@ -168,6 +151,7 @@ class _Kernels(GroupKernels):
 
     def write(self, b: Mover, node: Scalar, tile_row: Scalar) -> None:
         records, job = self.records, self.job
+        b.phase("send runs")
         with b.when(unequal(node, 0)):
             parent = node & (node - 1)
             self.link.send(b, b.core() - node + parent)
@@ -178,3 +162,16 @@ class _Kernels(GroupKernels):
                 shift = named("shift", select(equal(level, 0), FACE * columns, columns))
                 self.link.send_shifted(b, b.core(), shift)
             job.output.write(b, job.results, tile_row, 0, records.selection.output_tiles)
+
+    def estimate(self) -> float:
+        """A node waits for each hop. Before a child sends a block, both sort their own."""
+        levels, sender = ceil_log2(self.split), DryCompute(self.chip)
+        if self.records.run_tiles == 1:
+            TileSelector(sender, self.records).send(self.link.outbox)
+        return self.dry_run().launch_cycles(
+            Teams(self.groups, self.split, self.rounds),
+            waiting=levels * sender.cycles
+            + (levels + self.unfoldings) * self.link.cycles(self.chip),
+            reads=ceil_div(self.chunks, self.split) * self.chunk // 2,
+            writes=self.records.selection.output_tiles,
+        )

@@ -12,11 +12,12 @@ from .....dialects.ttkernel.chips import TILE
 from ....builder import Scalar, named, unequal
 from ....chunks import ceil_div, ceil_log2, next_power_of_two
 from ...builder.kernel import Compute, KernelBuilder, Mover
+from ..estimates import DECODE, WRITE
 from ..links import Link
 from ..selection import Selection
 from .blocks import Block, parity
 from .dst import Area, run
-from .launch import DECODE, WRITE, Chunks, Launch
+from .launch import Chunks, Launch
 from .records import Records
 from .results import Results, wanted
 from .sources import Elements, Source, is_height
@@ -81,7 +82,7 @@ class Bitonic(Launch):
 
     def waiting_cycles(self) -> float:
         layers = sum(1 + min(stage, self.growing) for stage in range(self.stages))
-        return layers and layers * self.transfer_cycles(self.link)
+        return layers and layers * self.link.cycles(self.selection.chip)
 
     def _each_stage(self, b: KernelBuilder) -> Iterator[tuple[Scalar, int, bool]]:
         """Gives a stage's bit, the number of its further layers across cores, and if it halves."""

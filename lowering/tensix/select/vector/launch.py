@@ -6,31 +6,29 @@ from abc import abstractmethod
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from typing import Any, ClassVar, NamedTuple, Self, cast
+from dataclasses import replace
+from typing import ClassVar, NamedTuple, Self
 
+from xdsl.dialects.builtin import bf16, f32, i32
 from xdsl.ir import SSAValue
 
-from .....dialects.ttkernel import DataFormat, costs
+from .....dialects.ttkernel import costs
 from .....dialects.ttkernel.chips import ROUTINE_BYTES
 from ....builder import Scalar, maximum, minimum, named
 from ....chunks import ceil_div, share
 from ....host import HostBuilder
 from ....planning import Unsupported
+from ...builder.dry import DryCompute, stand_in
 from ...builder.kernel import Compute, KernelBuilder, Mover
 from ...builder.stages import Epilogue, Fusion, Prologue, Room
 from ...builder.tiles import build_program
-from ..links import Link
+from ..estimates import STREAM, Round, Teams
 from ..selection import Selection
 from .dst import Transport
-from .estimates import DryCompute, DryMover
 from .horizon import Horizon
 from .results import INDICES, VALUES, Results
 from .sources import Computed, Elements, Source
 from .strategy import Design
-
-STREAM = "select from this core's share"
-"""The phase in which the reader and the compute kernel work at the same time."""
-DECODE, WRITE = "decode and transpose the results", "write the results"
 
 _MOST_JOINING_BYTES = 6 << 10
 """What the routines that hand over keys and results add to its code."""
@@ -196,33 +194,23 @@ class Launch(Design):
             dst_full_sync_en=True,
         ).launch(self.teams * self.split)
 
-    def transfer_cycles(self, link: Link) -> float:
-        """From a full outbox to a full inbox. The last signal's reply is not waited for."""
-        link.send(writer := DryMover(self.selection.chip), 0)
-        return writer.cycles - writer.fabric.core_latency / 2
-
     def estimate(self) -> float:
-        """The slowest kernel sets the pace. The others add what comes before and after it."""
         chip = self.selection.chip
-        keys, words = self.selection.element.tile_bytes, DataFormat.INT32.tile_bytes
-        self.compute(compute := DryCompute(chip))
-        if compute.code_bytes > ROUTINE_BYTES:
-            raise Unsupported("needs too much code")
-        self.read(reader := DryMover(chip), cast(Any, (keys, words)))
-        self.write(writer := DryMover(chip), cast(Any, {VALUES: keys, INDICES: words}))
-
-        filled, latency = self.results.filled, writer.fabric.dram_latency
-        rate = reader.fabric.dram_bytes_per_cycle / self.teams
-        dram_in = reader.dram_bytes * self.split / rate
-        dram_out = writer.dram_bytes * filled * self.writers / rate
-        reading = max(reader.phases[STREAM], dram_in) / self.rounds
-        writing = (
-            max(writer.phases[WRITE] * filled + latency * (1 - filled), dram_out) / self.rounds
+        keys, words = stand_in(f32 if self.source.tiles.element_bytes == 4 else bf16), stand_in(i32)
+        run = Round.of(
+            chip,
+            self.rounds,
+            lambda b: self.read(b, (keys, words)),
+            self.compute,
+            lambda b: self.write(b, {VALUES: keys, INDICES: words}),
         )
-        working = compute.cycles / self.rounds + self.waiting_cycles()
-        streaming = compute.phases[STREAM] / self.rounds
-        steps = self.own_units * self.source.batches
-        # Reading and streaming overlap, but for the first step of the one or the last of the other.
-        first_band = working + max(reading / steps, reading - streaming + streaming / steps)
-        pace = max(working, reading, writing, (dram_in + dram_out) / self.rounds)
-        return costs.LAUNCH_CYCLES + first_band + (self.rounds - 1) * pace + writing
+        if run.code_bytes > ROUTINE_BYTES:
+            raise Unsupported("needs too much code")
+        # The dry run takes every piece of a tile for one that is written.
+        filled, latency = self.results.filled, costs.fabric(chip).dram_latency
+        writing = run.writing * filled + latency * (1 - filled)
+        return replace(run, writing=writing, bytes_out=run.bytes_out * filled).launch_cycles(
+            Teams(self.teams, self.split, self.rounds, self.writers),
+            self.waiting_cycles(),
+            reads=self.own_units * self.source.batches,
+        )

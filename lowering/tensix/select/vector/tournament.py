@@ -17,15 +17,16 @@ from .....dialects.sfpu.base import DST_TILES
 from .....dialects.ttkernel.chips import FACE, TILE
 from ....builder import Scalar, equal, named, unequal
 from ....chunks import ceil_div, ceil_log2, next_power_of_two
+from ...builder.dry import DryCompute
 from ...builder.kernel import Compute, KernelBuilder, Mover
 from ...builder.words import SPARE
 from ...keys import LOW_HALF
 from ...rowwise.columns import column_address
+from ..estimates import DECODE, WRITE
 from ..links import Link
-from ..selection import Selection
+from ..selection import Selection, promising_splits
 from .dst import SLOTS, SPARE_TILE, run, transposed_vector
-from .estimates import DryCompute
-from .launch import DECODE, WRITE, Chunks, Launch
+from .launch import Chunks, Launch
 from .records import WORD_POSITIONS, Records
 from .results import Results, decode, decoder, wanted
 from .runs import LaneRuns, Runs, StripRuns
@@ -65,23 +66,16 @@ def heights(rows: int) -> list[int]:
     return [TILE, lowest] if lowest >= FACE // 2 else [TILE, 4 * lowest, lowest]
 
 
-def _splits(cores: int, bands: int, chunks: int) -> list[int]:
-    """The numbers of cores worth giving to a band of so many chunks."""
-    most = [cores // ceil_div(bands, rounds) for rounds in (1, 2, 3, 4)]
-    fewer = [1 << n for n in range(most[0].bit_length())]
-    shares = {ceil_div(chunks, split) for split in (1, *most, *fewer) if split}
-    return sorted(ceil_div(chunks, each) for each in shares)
-
-
 class Tournament(Launch):
     """Each node keeps a run of its share, and node 0 is the root of a tree that merges them."""
 
     @staticmethod
     def options(selection: Selection, source: Source) -> Iterator[Keys]:
         """The keys worth trying for a source, beside those that chose it."""
+        cores = selection.chip.cores
         for lanes in (1, 4):
             if trial := Tournament.of(selection, source, {"split": 1, "lanes": lanes}):
-                for split in _splits(selection.chip.cores, source.bands.count, trial.chunks):
+                for split in promising_splits(cores, source.bands.count, trial.chunks):
                     yield {"split": split, "lanes": lanes}
 
     @staticmethod
@@ -252,7 +246,7 @@ class Tournament(Launch):
         if self.split == 1:
             return 0
         self._send(sender := DryCompute(self.selection.chip))
-        return ceil_log2(self.split) * (sender.cycles + self.transfer_cycles(self.link))
+        return ceil_log2(self.split) * (sender.cycles + self.link.cycles(self.selection.chip))
 
 
 class TournamentStrategy(VectorStrategy):
