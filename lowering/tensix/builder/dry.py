@@ -261,8 +261,8 @@ class DryMover(_Dry, Mover):
     def write(self, address: Scalar, destination: SSAValue, size: Scalar) -> None:
         self._transfer(_known(size), destination)
 
-    def load(self, address: Scalar, offset: Scalar, *, bits: int = 32) -> Any:
+    def load(self, address: Scalar, offset: Scalar, *, bits: int) -> Any:
         return self.ask(tt.LoadFromL1Op)
 
-    def store(self, value: Scalar, address: Scalar, offset: Scalar, *, bits: int = 32) -> None:
+    def store(self, word: Scalar, address: Scalar, offset: Scalar, *, bits: int) -> None:
         self.emit(tt.StoreToL1Op)

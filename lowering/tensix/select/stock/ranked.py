@@ -146,6 +146,8 @@ class RankedRecords(Records):
 
     def decode_value(self, ops: TileOps) -> None:
         key = KEY + 1
+        if not self.selection.indices:
+            ops.copy_dest_values(_HIGH, key)
         ops.left_shift_tile(key, 32 - _DIGIT_BITS)
         ops.bitwise_xor_tile(key, SIGN)
         if self._has_long_keys:

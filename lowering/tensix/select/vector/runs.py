@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import TypeVar, cast
 
 from .....dialects.network import Network, catalog
 from .....dialects.network.catalog import STRIP, STRIP_WIRES, followed, side_by_side
@@ -24,8 +25,12 @@ from .dst import OCTETS, SLOTS, SPARE, Area
 from .records import Records
 from .sources import Bands, Encoder, Numbering
 
-_shared = cache
-"""Equal runs have the same routines, so each is built once, for estimates and kernels alike."""
+_Method = TypeVar("_Method", bound=Callable[..., Routine])
+
+
+def _shared(method: _Method) -> _Method:
+    """Equal runs have the same routines, so each is built once, for estimates and kernels alike."""
+    return cast(_Method, cache(method))
 
 
 def run_network(
