@@ -1,6 +1,26 @@
 // RUN: sortir-opt %s --split-input-file -p 'convert-sort-to-ttkernel{target=wormhole}' | filecheck %s
 
-// For k = 8 the sort stops after phase 2, and merges and rebuilds do the rest.
+// Our own routines keep the best run in DST, which is not released between tiles.
+// CHECK:      ttkernel.generic_op({{.*}}) {cores = 1}
+// CHECK:      func.func private @tournament_compute
+// CHECK:      ttkernel.tile_regs_acquire
+// CHECK:      sfpu.call @clear_run
+// CHECK:      scf.for %chunk
+// CHECK-NOT:  ttkernel.tile_regs_
+// CHECK:      ttkernel.transpose_tile
+// CHECK-NOT:  ttkernel.tile_regs_
+// CHECK:      sfpu.call @take_unit
+// CHECK-NOT:  ttkernel.tile_regs_
+// CHECK:      sfpu.call @decode
+// CHECK:      ttkernel.tile_regs_commit
+func.func @main(%x: tensor<32x256xbf16>) -> (tensor<32x8xbf16>, tensor<32x8xi32>) {
+  %v, %i = sort.topk %x {k = 8, plan = {strategy = "tournament", band = 32, split = 1, lanes = 1}} : tensor<32x256xbf16> -> tensor<32x8xbf16>, tensor<32x8xi32>
+  func.return %v, %i : tensor<32x8xbf16>, tensor<32x8xi32>
+}
+
+// -----
+
+// With the stock calls, for k = 8 the sort stops after phase 2, and merges and rebuilds do the rest.
 // CHECK:      ttkernel.generic_op({{.*}}) {cores = 4}
 // CHECK:      func.func private @stream_compute
 // CHECK:      scf.for %chunk

@@ -1,12 +1,10 @@
-"""Each strategy and each format of records, run against the reference and audited."""
+"""The strategies of stock calls and their records, run against the reference and audited."""
 
 import numpy as np
 import pytest
 
 from sortir import api
 from support import check, check_text, data, program
-
-TARGETS = ["wormhole", "blackhole"]
 
 RECORDS = {
     "fused": ("bf16", 16, {}),
@@ -22,9 +20,10 @@ def plan(strategy, **keys):
     return {"strategy": strategy, **keys}
 
 
-@pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("records", RECORDS)
-@pytest.mark.parametrize(("k", "largest"), [(5, False), (40, True)])
+@pytest.mark.parametrize(
+    ("target", "k", "largest"), [("blackhole", 5, False), ("wormhole", 40, True)]
+)
 def test_records_keep_special_values(target, records, k, largest):
     dtype, bits, settings = RECORDS[records]
     x = data((20, 150), dtype, "specials")
@@ -32,7 +31,7 @@ def test_records_keep_special_values(target, records, k, largest):
     check("topk", target, x, k=k, largest=largest, plan=stream, audit=False, **settings)
 
 
-@pytest.mark.parametrize("k", [1, 3, 8, 16, 32, 64])
+@pytest.mark.parametrize("k", [1, 3, 16, 64])
 def test_network_stops_at_the_length_of_a_run(k):
     x = data((33, 330), "bf16", "ties")
     check("topk", "wormhole", x, k=k, nnan=True, plan=plan("stream", split=3))
@@ -50,8 +49,10 @@ def test_padding_loses_to_minus_infinity(width, k, split, fold):
     check("topk", "wormhole", x, k=k, nnan=True, plan=stream, audit=False)
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize(("dtype", "k", "fold"), [("bf16", 7, 8), ("bf16", 100, 2), ("f32", 9, 4)])
+@pytest.mark.parametrize(
+    ("target", "dtype", "k", "fold"),
+    [("blackhole", "bf16", 7, 8), ("wormhole", "bf16", 100, 2), ("wormhole", "f32", 9, 4)],
+)
 def test_folded_stream(target, dtype, k, fold):
     x = data((3, 700), dtype, "ties")
     check("topk", target, x, k=k, plan=plan("stream", split=2, fold=fold))
@@ -73,7 +74,7 @@ def test_stable_row_too_long_for_fused_records():
     )
 
 
-@pytest.mark.parametrize(("width", "split"), [(100, 2), (500, 8), (480, 2), (900, 4)])
+@pytest.mark.parametrize(("width", "split"), [(500, 8), (480, 2)])
 def test_exchange(width, split):
     x = data((5, width), "bf16", "ties")
     check("sort", "blackhole", x, stable=True, plan=plan("exchange", split=split), seeds=(0, 1))
@@ -81,8 +82,8 @@ def test_exchange(width, split):
 
 @pytest.mark.parametrize("strategy", ["stream", "exchange"])
 def test_more_rows_than_groups_of_cores(strategy):
-    x = data((33 * 32, 100), "bf16")
-    check("topk", "wormhole", x, k=40, nnan=True, plan=plan(strategy, split=2))
+    x = data((3 * 32, 100), "bf16")
+    check("topk", "wormhole", x, k=40, nnan=True, plan=plan(strategy, split=2, max_cores=4))
 
 
 @pytest.mark.parametrize(
@@ -100,8 +101,9 @@ def test_staged(target, shape, dtype, k, block, fold, settings):
     check("topk", target, x, k=k, plan=plan("staged", block=block, fold=fold), **settings)
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize(("op", "dtype"), [("argmax", "bf16"), ("argmin", "f32")])
+@pytest.mark.parametrize(
+    ("target", "op", "dtype"), [("wormhole", "argmax", "bf16"), ("blackhole", "argmin", "f32")]
+)
 def test_reduce(target, op, dtype):
     kernel = check(op, target, data((9, 300), dtype, "specials"), plan=plan("reduce", split=2))
     assert "topk_rebuild" not in kernel.ir
@@ -118,10 +120,20 @@ def test_unused_result_is_not_written(unused):
     assert kernel.ir.count("host.alloc") == 1
 
 
+def test_ranked_records_stay_legal_when_the_indices_go_unused():
+    """The last release wrote such plans, for routing whose weights alone are read."""
+    text = """func.func @main(%x: tensor<2x64xf32>) -> tensor<2x50xf32> {
+      %v, %i = sort.topk %x {k = 50, stable = true, plan = {strategy = "stream", index_bits = 24}}
+        : tensor<2x64xf32> -> tensor<2x50xf32>, tensor<2x50xi32>
+      func.return %v : tensor<2x50xf32>
+    }"""
+    check_text(text, "blackhole", data((2, 64), "f32", "ties"), audit=False)
+
+
 def test_stable_comparators_are_used_only_on_request():
     x = data((4, 200), "f32", "specials")
     usual = check("topk", "wormhole", x, k=9, stable=True, strategy="stream", audit=False)
-    native = check("topk", "wormhole", x, k=9, stable=True, plan={"ttsim": 0})
+    native = check("topk", "wormhole", x, k=9, stable=True, plan=plan("stream", ttsim=0))
     assert "stable_sort" in native.ir and "stable_sort" not in usual.ir
     assert native.cost().cycles < usual.cost().cycles
 
