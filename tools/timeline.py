@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +13,7 @@ from .svg import COLOURS, DARK_GREY, GREY, LIGHT_GREY, Drawing, round_ticks
 Units = dict[str, list[Span]]
 
 _LEFT, _SPAN, _BAR = 130, 900, 10
-_NOT_WORK = {LAUNCH: GREY, UNNAMED: DARK_GREY}
+_OTHERS = "other phases"
 
 
 def by_core(cost: Cost) -> dict[str, Units]:
@@ -32,7 +31,8 @@ def timeline_svg(cost: Cost, title: str) -> str:
 
     def bar(y: float, height: float, spans: Iterable[Span], colour: str | None = None) -> None:
         for start, end, phase in _stripes(spans, scale):
-            drawing.box(_LEFT + start, y, end - start, height, colour or colours[phase])
+            fill = colour or colours.get(phase, DARK_GREY)
+            drawing.box(_LEFT + start, y, end - start, height, fill)
 
     top = y = drawing.paragraph(8, drawing.paragraph(8, 6, title, bold=True), estimate(cost)) + 8
     drawing.text(8, y + 11, "critical path", bold=True)
@@ -50,20 +50,32 @@ def timeline_svg(cost: Cost, title: str) -> str:
         x = _LEFT + _SPAN * tick / (cost.microseconds or 1)
         drawing.box(x, top, 1, y + 5 - top, LIGHT_GREY, behind=True)
         drawing.text(x, y + 17, f"{tick:,.10g} µs", "middle")
-    legend = {
-        f"{phase} {cost.phases.get(phase, 0) / (cost.cycles or 1):.0%}": colour
-        for phase, colour in colours.items()
-    }
-    y = drawing.legend(_LEFT, y + 30, legend)
-    note = "Shares are of the critical path. Its ops are underlined in black."
+    y = drawing.legend(_LEFT, y + 30, _legend(cost, colours))
+    note = (
+        "Shares are of the critical path. Its ops are underlined in black, "
+        "and its gaps are latencies, which hold no unit."
+    )
     return drawing.finish(drawing.paragraph(_LEFT, y, note) + 8)
 
 
 def _colours(cost: Cost) -> dict[str, str]:
-    """A colour for each phase, in the order in which they begin."""
-    phases = dict.fromkeys(span.phase for span in sorted(cost.timeline, key=lambda x: x.start))
-    colours = itertools.cycle(COLOURS)
-    return {phase: _NOT_WORK.get(phase) or next(colours) for phase in phases}
+    """No colour is used twice, so only the phases that matter most to the time get one."""
+    phases = dict.fromkeys([*cost.phases, *(span.phase for span in cost.timeline)])
+    named = [phase for phase in phases if phase not in (LAUNCH, UNNAMED)]
+    chosen = sorted(named, key=lambda phase: -cost.phases.get(phase, 0))[: len(COLOURS)]
+    colours = dict(zip(sorted(chosen, key=named.index), COLOURS, strict=False))
+    return {LAUNCH: GREY, **colours} if LAUNCH in phases else colours
+
+
+def _legend(cost: Cost, colours: dict[str, str]) -> dict[str, str]:
+    shares = {phase: cost.phases.get(phase, 0) for phase in colours}
+    if any(span.phase not in colours for span in cost.timeline):
+        rest = sum(cycles for phase, cycles in cost.phases.items() if phase not in colours)
+        shares[_OTHERS if len(colours) >= len(COLOURS) else UNNAMED] = rest
+    return {
+        f"{phase} {cycles / (cost.cycles or 1):.0%}": colours.get(phase, DARK_GREY)
+        for phase, cycles in shares.items()
+    }
 
 
 def _kinds_of_core(cores: dict[str, Units]) -> Iterator[tuple[str, Units]]:
