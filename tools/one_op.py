@@ -97,8 +97,10 @@ def _operand(name: str, text: str, shape: tuple[int, ...]) -> Array:
     return as_operand(name, np.squeeze(numbers), shape, flag)
 
 
-def _plan(text: str) -> dict[str, int]:
-    entries = [re.fullmatch(r"(\w+)=(\d{1,18})", x) for x in text.replace(" ", "").split(",")]
+def _plan(text: str) -> dict[str, Setting]:
+    """Commas or spaces part the keys, but not in brackets, as in `then=scan(chunks=2,batch=4)`."""
+    parts = re.split(r"[,\s]+(?![^(]*\))", re.sub(r"\s*=\s*", "=", text.strip()))
+    entries = [re.fullmatch(r"(\w+)=(?:(\d{1,18})|([!-~]+))", part) for part in parts]
     if not all(entries):
         raise SortirError(f"--plan must look like split=4,ttsim=1, not '{text}'")
-    return {entry[1]: int(entry[2]) for entry in entries if entry}
+    return {entry[1]: entry[3] or int(entry[2]) for entry in entries if entry}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -86,12 +87,13 @@ def _lines(section: _Section, lists_all: bool) -> Iterator[str]:
 def _line(choice: Choice, taken: Choice) -> str:
     """The keys are spelled as `--plan` takes them."""
     plan = choice.plan
-    keys = ",".join(f"{key}={value}" for key, value in plan.parameters.items())
+    keys = ",".join(f"{key}={x}" for key, x in plan.entries().items() if key != "extended")
     notes = {
         "taken": choice is taken,
-        "past the limits of the vendor's kernel": plan.extended,
-        "a last resort, since the vendor's tools cannot vouch for it": plan.last_resort,
+        "extended past the vendor's limits": plan.extended,
+        "a last resort": plan.last_resort,
     }
-    words = [choice.strategy.name, keys, *(f"({note})" for note, holds in notes.items() if holds)]
+    remark = "; ".join(note for note, holds in notes.items() if holds)
+    words = [choice.strategy.name, keys and shlex.quote(keys), remark and f"({remark})"]
     ratio = plan.cycles / (taken.plan.cycles or 1)
     return f"  {plan.cycles:16,.0f}  {ratio:7,.2f}×  {' '.join(filter(None, words))}"
