@@ -50,6 +50,8 @@ SHORTEST_LOOP = 5
 """Two periods show a repetition and one must follow the skip, so shorter loops gain nothing."""
 LEAST_SAVING = 200
 """The steps that a skip must save to pay for the look at the scalar arithmetic."""
+MOST_LANES = 1 << 20
+"""How many iterations are judged at once, which bounds the memory that a long loop takes."""
 _LONGEST_PERIOD = 48
 
 
@@ -126,6 +128,8 @@ class _Iterations:
     hashes: list[int] = field(default_factory=list[int])
     next_try: int = 2
     lanes: Lanes | None = None
+    judged: range = range(0)
+    """The iterations that `lanes` stands for."""
 
 
 class Folder(Scheduler, Generic[T]):
@@ -426,12 +430,15 @@ class Folder(Scheduler, Generic[T]):
         if earlier != later or loop.next + 2 * stride > len(loop.indices):
             return 0
         seen, indices = self._loops[loop], loop.indices
-        if seen.lanes is None:
+        ahead = min(first + MOST_LANES // 2, len(indices) - 1)
+        if seen.lanes is None or first not in seen.judged or ahead not in seen.judged:
             assert loop.values is not None
-            lanes = indices.start + indices.step * np.arange(len(indices))
+            seen.judged = range(first, min(first + MOST_LANES, len(indices)))
+            lanes = indices.start + indices.step * np.arange(first, seen.judged.stop)
             regularity = self.machine.executor.regularity
             seen.lanes = regularity.of_loop(seen.thread, loop.op, loop.values(), lanes)
-        return (seen.lanes.regular_until(first, stride) - loop.next) // stride - 1
+        base = seen.judged.start
+        return (base + seen.lanes.regular_until(first - base, stride) - loop.next) // stride - 1
 
     def _skip_accesses(self, start: int, middle: int, count: int, strides: dict[Loop, int]) -> None:
         accesses = self.group.accesses

@@ -16,7 +16,7 @@ from xdsl.dialects import arith, func, scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from ..dialects.diagnostics import op_error
+from ..dialects.diagnostics import SortirError, location_of, op_error
 from ..dialects.host import UNLIKELY, CommentOp, PhaseOp
 from .arithmetic import constant_value, scalar_function
 from .events import Choice, Events, Loop, Thread, Unknowable, Violation, Work
@@ -99,6 +99,10 @@ class Semantics:
         return positions is not None and position not in positions
 
 
+class TooManyIterations(SortirError):
+    """A loop or a call passes the executor's `max_iterations`."""
+
+
 class Executor:
     def __init__(self, module: ModuleOp, semantics: Semantics, has_data: bool) -> None:
         self.semantics = semantics
@@ -116,10 +120,10 @@ class Executor:
 
     def check_limit(self, op: Operation, iterations: int) -> None:
         if iterations > self.max_iterations:
-            raise op_error(
-                op,
-                f"asks for {iterations:,} iterations, counting outer loops and calls; "
+            raise TooManyIterations(
+                f"'{op.name}' asks for {iterations:,} iterations, counting outer loops and calls; "
                 f"the limit is {self.max_iterations:,}, and --max-iterations raises it",
+                location_of(op),
             )
 
     def _identity(self, op: Operation, thread: Thread) -> int | None:

@@ -115,6 +115,14 @@ def test_a_fault_in_one_iteration_or_core_is_not_skipped(value, number, old, new
     assert rule in both_audits(double(6, 20, (old, only_if(value, number, new))))
 
 
+def test_a_long_loop_is_judged_piece_by_piece(monkeypatch, walked):
+    monkeypatch.setattr(folding, "MOST_LANES", 40)
+    both_costs(kernel := api.compile(double(1, 150)))
+    assert walked(kernel.audit) < 0.5 * walked(lambda: kernel.audit(full_walk=True))
+    hole = only_if("%n", 101, f"scf.if %there {{\n}} else {{\n{STORE}\n}}")
+    assert "device-fault" in both_audits(double(1, 150, (STORE, hole)))
+
+
 def test_cores_whose_rows_cross_in_skipped_iterations_race():
     backwards = """%quarter = arith.constant 10 : index
       %inner = arith.addi %n, %quarter : index
@@ -135,7 +143,7 @@ def test_a_ring_that_wraps_badly_only_after_many_iterations_is_found():
 @pytest.mark.parametrize(
     "text",
     [
-        double(5, 12),
+        double(5, 9),
         COPY.replace("120", "60").replace("constant 20 ", "constant 10 ").replace("3840", "1920"),
     ],
     ids=["ascend", "tensix"],

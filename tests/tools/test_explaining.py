@@ -3,15 +3,21 @@
 import json
 import os
 import re
+import shlex
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from double_text import by_length, double
+from double_text import LOOP, by_length, double
 
 from sortir import api
+from sortir.analysis.cost import Span
+from sortir.tools import one_op
 from sortir.tools.svg import round_ticks
+from sortir.tools.timeline import timeline_svg
 from support import program
 
 OP = "--op topk --shape 4x999 -k 5 --target a5"
@@ -31,6 +37,16 @@ def test_plans_lists_the_plan_that_is_taken_first_and_each_can_be_asked_for(sort
     for (strategy, keys, _), flags in ((lines[0], ""), (lines[1], "--strategy {} --plan {}")):
         [plan] = section(sortir(f"cost {OP} --json {flags.format(strategy, keys)}"))["plans"]
         assert plan.endswith(f": {strategy} {keys.replace(',', ' ')}")
+
+
+def test_a_plan_with_text_in_it_can_be_pasted(sortir):
+    op = "--op topk --shape 1x70000 -k 5 --target trn2 --strategy scan"
+    keys = shlex.split(sortir(f"plans {op}").out.splitlines()[2])[3]
+    [plan] = section(sortir(f"cost {op} --json"))["plans"]
+    assert "then=" in keys
+    for pasted in (keys, plan.split(": scan ")[1]):
+        assert section(sortir(f"cost {op} --json --plan", pasted))["plans"] == [plan]
+    assert one_op._plan(" a = 64, then=b(c=2,d=2)+e") == {"a": 64, "then": "b(c=2,d=2)+e"}
 
 
 def test_plans_says_why_none_is_legal(sortir, refusal):
@@ -75,6 +91,15 @@ def test_the_picture_folds_like_cores_and_keeps_text_as_text(sortir):
     assert all(x in words for x in ("<a>&", "critical path", "3 more that run", *cost["phases"]))
 
 
+def test_no_two_phases_share_a_colour():
+    phases = {f"phase {n}": n + 1.0 for n in range(15)}
+    spans = [Span("core 0", "vector", "op", 10 * n, phases[x], x) for n, x in enumerate(phases)]
+    cost = replace(api.compile(double(1, 1)).cost(), cycles=120, phases=phases, timeline=spans)
+    elements = list(ElementTree.fromstring(timeline_svg(cost, "")))
+    legend = {b.text: a.get("fill") for a, b in pairwise(elements) if (b.text or "").endswith("%")}
+    assert len(set(legend.values())) == len(legend) == 13 and "other phases 5%" in legend
+
+
 @pytest.mark.parametrize(("end", "step"), [(0.037, 0.005), (10, 1), (13.7, 2), (88123, 10000)])
 def test_ticks_are_round(end, step):
     assert round_ticks(end) == pytest.approx(np.arange(0, end * 1.0001, step))
@@ -105,6 +130,16 @@ def test_outputs_that_clash_change_nothing(refusal, flags, cause):
     before = contents()
     assert cause in refusal(flags)
     assert contents() == before
+
+
+def test_a_run_does_not_start_if_a_growing_loop_will_pass_the_limit(refusal, monkeypatch):
+    loops = """%many = arith.constant 65000 : index
+      scf.for %i = %c0 to %many step %c1 { scf.for %j = %c0 to %i step %c1 {
+        pto.barrier #pto.pipe<PIPE_V>
+      } }"""
+    Path("f.mlir").write_text(double(1, 1, (LOOP, f"{loops}\n{LOOP}")))
+    monkeypatch.delattr(api.Kernel, "__call__")
+    assert "the limit is 1,000,000," in refusal("run f.mlir --max-iterations 1e6")
 
 
 @pytest.mark.parametrize("command", ["run", "audit", "cost"])

@@ -15,6 +15,7 @@ from ...api.kernel import Kernel
 from ...api.pointer_kernel import PointerKernel
 from ...dialects import host
 from ...dialects.diagnostics import DeviceFault, SortirError
+from ...interp.executor import TooManyIterations
 from ...interp.memory import Array
 from ..array_files import write_results
 from ..job import Job
@@ -60,6 +61,8 @@ def _cost(kernel: Kernel) -> Cost | SortirError:
     try:
         with sharing(f"{kernel.target}: costing") as progress:
             return kernel.cost(progress=progress)
+    except TooManyIterations:
+        raise  # The run would take far longer to come to the same refusal.
     except SortirError as error:
         return error
 

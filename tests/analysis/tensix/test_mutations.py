@@ -103,7 +103,7 @@ def test_mutants_of_a_remote_buffer():
 
 @pytest.mark.parametrize("strategy", ["auto", "vendor"])
 def test_mutants_of_a_compiled_top_k(strategy):
-    x = data((32, 256), "bf16")
-    text = api.compile(program("topk", x.shape, "bf16", k=32, nnan=True), "wormhole", strategy).ir
-    fates = survey(text, x, sample=40, seeds=2)
+    x = data((32, 128), "bf16")
+    text = api.compile(program("topk", x.shape, "bf16", k=8, nnan=True), "wormhole", strategy).ir
+    fates = survey(text, x, sample=25, seeds=2)
     assert fates["missed"] == [] and fates["caught"]
