@@ -28,7 +28,7 @@ from .compute import (
 from .matmul import MatmulOp, TransposeOp
 from .memory import DmaCopyOp, RegisterLoadOp
 from .selection import FindIndex8Op, GatherOp, MatchReplace8Op, Max8Op, TopkOp
-from .tensors import Alu, Tensor
+from .tensors import PSUM, Alu, Tensor
 
 Pattern = Sequence[tuple[int, int]]
 
@@ -69,7 +69,9 @@ def _streaming(chip: Chip, dst: Access, src: Access) -> Time:
 
 
 def _tensor_tensor(chip: Chip, operands: Sequence[Access], op: Alu) -> Time:
-    cycles = operands[0].type.width * (1 if all(_is_half(x.type) for x in operands) else 2)
+    reads_psum = any(x.type.space == PSUM for x in operands[1:])
+    is_quick = reads_psum or all(_is_half(x.type) for x in operands)
+    cycles = operands[0].type.width * (1 if is_quick else 2)
     return chip.gpsimd(cycles) if is_integer_arithmetic(op, operands) else chip.vector(cycles)
 
 
