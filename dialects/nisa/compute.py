@@ -30,6 +30,7 @@ from .tensors import (
     Tensor,
     check_scalar,
     equal_tiles,
+    in_psum,
     require,
     tiles,
     ui8,
@@ -127,7 +128,7 @@ class IotaOp(IRDLOperation):
 class TensorCopyOp(IRDLOperation):
     """Copies bit for bit, or casts through f32: `nisa.tensor_copy(dst, src)`.
 
-    1. The operands are equally wide. `src` may be in PSUM.
+    1. The operands are equally wide. One of them may be in PSUM.
 
     ```mlir
     nisa.tensor_copy %tile, %other : !tile, !tile
@@ -140,7 +141,7 @@ class TensorCopyOp(IRDLOperation):
     assembly_format = PLAIN
 
     def verify_(self) -> None:
-        equal_tiles(self.dst, self.src, psum=self.src)
+        equal_tiles(self.dst, self.src, psum=in_psum(self.dst, self.src))
 
 
 @irdl_op_definition
@@ -221,7 +222,7 @@ class TensorTensorOp(IRDLOperation):
     If all three are 32-bit integers, arithmetic runs on GpSimd and is taken to be exact. The vendor
     does not list the operators for which that holds, so the audit notes it.
 
-    1. The operands are equally wide. `data1` may be in PSUM.
+    1. The operands are equally wide. One of `data1` and `data2` may be in PSUM.
     2. A bitwise operator takes integers of one size.
 
     ```mlir
@@ -237,7 +238,7 @@ class TensorTensorOp(IRDLOperation):
     assembly_format = "$dst `,` $data1 `,` $data2 `,` $op attr-dict `:` type(operands)"
 
     def verify_(self) -> None:
-        found = equal_tiles(*self.operands, psum=self.data1)
+        found = equal_tiles(*self.operands, psum=in_psum(self.data1, self.data2))
         if self.op.data.is_bitwise:
             _check_bitwise(found)
 

@@ -196,6 +196,11 @@ def tiles(*values: SSAValue, psum: SSAValue | None = None) -> list[Tensor]:
     return found
 
 
+def in_psum(first: SSAValue, second: SSAValue) -> SSAValue:
+    """Of two operands that may not both be in PSUM, the one that may."""
+    return first if Tensor.of(first).space == PSUM else second
+
+
 def equal_tiles(*values: SSAValue, psum: SSAValue | None = None) -> list[Tensor]:
     """The operands of an elementwise instruction: `tiles` of one width."""
     found = tiles(*values, psum=psum)

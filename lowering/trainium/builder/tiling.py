@@ -126,6 +126,10 @@ class Tile(NamedTuple):
             levels = [(self.stride, self.batch), (1, self.width), (0, repeats)]
         return self.view.levels(*([x for x in levels if x[1] > 1] or [(1, 1)]))
 
+    def distinct(self) -> View:
+        """The rows side by side, or just one if they are all the same."""
+        return self.spread() if self.stride else self.member(0)
+
     def member(self, number: Scalar) -> View:
         return self.view.columns(number * self.stride, self.width)
 

@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import bf16, f32, i1, i32
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from ....dialects import rows
+from ....dialects.nisa.chip import PSUM_BANK
 from ....dialects.nisa.tensors import Alu, Function, ui16
 from ....dialects.rows.scalars import constant_of
 from ....dialects.scalars import predicate
@@ -184,16 +185,34 @@ class MapBuilder:
         width, nki = math.lcm(_width(x), _width(y)), self._nki
         if op != Alu.SUBTRACT and _is_one_step(y, width) and not _is_one_step(x, width):
             x, op, y = y, _MIRRORED.get(op, op), x
-        right = self._tile(y).spread(width)
+        y = self._tile(y)
         if isinstance(x, _Pending) and x.source and _is_one_step(x, width):
-            data, step = x.source.spread(), x.steps[0]
+            data, step, right = x.source.spread(), x.steps[0], y.spread(width)
             return _Pending(
                 width, dtype, lambda dst: nki.scalar_tensor_tensor(dst, data, step, op, right)
             )
-        left = self._tile(x).spread(width)
+        x = self._tile(x)
+        if not op.is_bitwise and self._is_repeated(y, width):
+            y = self._in_psum(y)
+        elif not op.is_bitwise and self._is_repeated(x, width):
+            x = self._in_psum(x)
+        left, right = x.spread(width), y.spread(width)
         both = _Pending(width, dtype, lambda dst: nki.tensor_tensor(dst, left, op, right))
         # With an integer destination too, NKI would move the arithmetic to GpSimd.
         return self._tile(both) if left.type.is_integer and right.type.is_integer else both
+
+    def _is_repeated(self, tile: Tile, width: int) -> bool:
+        """Whether a tile is read so often that a copy in PSUM pays for itself."""
+        own, chip = tile.distinct().width, self._nki.chip
+        copying = max(own, chip.least_cycles) + chip.dependent_cycles
+        return tile.view.dtype == f32 and own <= PSUM_BANK and copying < self._batch * width
+
+    def _in_psum(self, tile: Tile) -> Tile:
+        """`tensor_tensor` on f32 is twice as quick with one input in PSUM."""
+        own = tile.distinct()
+        copy = self._nki.psum("repeated", self._partitions, own.width)
+        self._nki.tensor_copy(copy, own)
+        return tile._replace(view=copy, stride=tile.stride and tile.width)
 
     def _with_scalar(self, x: _Term, step: Step, dtype: Attribute) -> _Pending:
         bitwise = step[0].is_bitwise
