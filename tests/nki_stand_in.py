@@ -63,7 +63,8 @@ class Tensor:
         rows, width = self.shape
         if tensors.DTYPES[dtype][1] != tensors.DTYPES[self.dtype][1]:
             assert self.pattern is None
-            return Tensor(self.trace, self.value, [[2 * width, rows], [1, 2 * width]], 0, dtype)
+            width = width * tensors.DTYPES[self.dtype][1] // tensors.DTYPES[dtype][1]
+            return Tensor(self.trace, self.value, [[width, rows], [1, width]], 0, dtype)
         return self.ap(self.pattern or [[width, rows], [1, width]], self.offset, dtype)
 
     def operand(self):

@@ -168,7 +168,7 @@ class ApOp(IRDLOperation):
     1. The operand is a whole tensor, not a view.
     2. There are 1 to 4 levels; strides and the offset are not negative; counts are positive.
     3. The result has as many elements as the pattern, and the operand's space and element size. In
-       SBUF its elements may also be half that size, and the pattern then counts halves.
+       SBUF, 32-bit elements may also be seen as halves or bytes, which the pattern then counts.
     4. In SBUF the first level steps from one partition to the next, once for each of the result's.
 
     ```mlir

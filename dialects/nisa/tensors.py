@@ -159,8 +159,9 @@ class Tensor(NamedTuple):
 
     def seen_by(self, view: "Tensor") -> "Tensor":
         """The tensor in the elements that a view's pattern counts."""
-        halves = self.space == SBUF and (self.itemsize, view.itemsize) == (4, 2)
-        return Tensor(self.partitions, 2 * self.width, view.dtype, SBUF) if halves else self
+        if self.space != SBUF or not view.itemsize < self.itemsize == 4:
+            return self
+        return Tensor(self.partitions, self.width * 4 // view.itemsize, view.dtype, SBUF)
 
     @property
     def on_chip(self) -> bool:

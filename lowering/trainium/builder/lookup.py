@@ -22,10 +22,13 @@ EXACT = 1 << 24
 """Offsets are computed in f32, so a fetch reaches this many elements."""
 _LOOKUPS = 1024
 """The most that a partition holds at once."""
-_ONE = 0x3F80
-"""The high half of 1.0 in f32. The columns count up from it, so that all keys are normal."""
-_MARK = 0x7000
-"""The high half of a wanted element's key, which is above that of any column."""
+MOST_PICKED = 2048
+"""`pick` holds several tiles of its table's width, which must fit SBUF."""
+_CODE_STEP = 1 / (2 * MOST_PICKED)
+"""Column c has the code 1 + c times this. Codes differ, but each is 1 once it is cast to a byte."""
+_MARK = 0x70
+"""The top byte of a wanted element's key, where the others have 1. Both make normal numbers."""
+_BYTE = 256
 
 
 def most_rows(table: Matrix) -> int:
@@ -82,38 +85,41 @@ def one_hot(nki: NkiBuilder, dst: View, table: View, positions: View) -> None:
 def pick(nki: NkiBuilder, table: Tile, positions: Tile) -> Tile:
     """Looks any elements up within each partition, eight in each pass over a table of 8 or more.
 
-    The low half of an f32 key holds 16 bits of an element, and the high half a mark if its column
-    is wanted. `max8` collects the marked keys. They come in the order of their bits, so each is
-    then matched with the lookups that wanted its column.
+    An f32 key holds a byte that marks a wanted column, the column's low byte, and 16 bits of the
+    element. `max8` collects the marked keys. They come in the order of their bits, so each is then
+    matched with the lookups that wanted its column.
     """
     batch, width, slots = table.batch, table.width, round_up(positions.width, LANES)
     wanted = positions.spread()
     if slots > positions.width:
         wanted = nki.zeros(wanted, batch * slots)
         nki.tensor_copy(wanted.runs(slots, batch, positions.width), positions.spread())
-    columns, codes = (
-        nki.like(wanted, "columns", f32, width),
-        nki.map("codes", wanted, (Alu.ADD, _ONE)),
-    )
-    nki.iota(columns, [(1, width)], _ONE)
     nki.comment("Mark the wanted columns, collect their bits with max8, and put those in order.")
-    tags = nki.map("tags", wanted, (Alu.MULTIPLY, 1 << 16), dtype=ui32)
+    nki.iota(columns := nki.like(wanted, "columns", f32, width), [(1, width)])
+    as_code = (Alu.MULTIPLY, _CODE_STEP), (Alu.ADD, 1)
+    codes, wanted_codes = nki.map("codes", columns, *as_code), nki.map("wanted", wanted, *as_code)
+    marking = (Alu.ADD, _MARK * _BYTE)
+    tags = nki.map("tags", wanted, marking, (Alu.MULTIPLY, 1 << 16), dtype=ui32)
 
     def picked(bits: View) -> View:
         keys = Tile.of(nki.like(wanted, "keys", f32, batch * width), batch)
-        best, where = nki.like(wanted, "marked"), nki.like(wanted, "where", ui32)
+        marked = nki.like(wanted, "marked")
+        where = nki.like(wanted, "where", ui32) if width > _BYTE else None
+        nki.iota(keys.view.half(high=True), [(0, batch), (1, width)])
         nki.activation(keys.view.half(high=False), Function.COPY, bits)
         with (
             nki.loop(0, slots, LANES, name="taken") as taken,
             nki.loop(0, batch, name="member") as n,
         ):
-            eight = [tile.columns(n * slots + taken, LANES) for tile in (codes, best, where)]
-            nki.match_replace8(
-                columns, eight[0], float(_MARK), None, keys.member(n).half(high=True)
-            )
-            nki.max8(eight[1], keys.member(n))
-            nki.find_index8(eight[2], keys.member(n), eight[1])
-        return _match(nki, tags, best, where)
+            row, start = keys.member(n), n * slots + taken
+            eight, best = (tile.columns(start, LANES) for tile in (wanted_codes, marked))
+            nki.match_replace8(codes, eight, float(_MARK), None, row.top_byte())
+            nki.max8(best, row)
+            if where:  # A byte does not tell these columns apart.
+                nki.find_index8(where.columns(start, LANES), row, best)
+        if where:
+            nki.tensor_scalar(marked.half(high=True), where, marking)
+        return _match(nki, tags, marked)
 
     x = table.spread()
     if x.type.itemsize == 2:
@@ -126,12 +132,11 @@ def pick(nki: NkiBuilder, table: Tile, positions: Tile) -> Tile:
     return Tile.of(result.view(x.dtype), batch).slice(0, positions.width)
 
 
-def _match(nki: NkiBuilder, tags: View, marked: View, columns: View) -> View:
+def _match(nki: NkiBuilder, tags: View, marked: View) -> View:
     """Eight words for each lookup, of which the least is the 16 bits that it wanted.
 
-    A word has an element's column above its bits, and the lookup's tag cancels that column.
+    A key has the mark and its column above the element's bits, and a lookup's tag cancels those.
     """
-    nki.tensor_copy(marked.half(high=True), columns)
     each_eight = marked.view(ui32).levels((LANES, tags.width // LANES), (0, LANES), (1, LANES))
     spread = tags.levels((1, tags.width), (0, LANES))
     words = nki.combine("words", each_eight, Alu.BITWISE_XOR, spread)

@@ -5,7 +5,7 @@ from math import prod
 
 from xdsl.ir import Attribute, SSAValue
 
-from ....dialects.nisa.tensors import Tensor, ui16
+from ....dialects.nisa.tensors import Tensor, ui8, ui16
 from ...builder import Scalar
 
 Level = tuple[Scalar, Scalar]
@@ -73,8 +73,16 @@ class View:
 
     def half(self, high: bool) -> "View":
         """The low or the high 16 bits of each 32-bit element."""
-        pattern = tuple((2 * stride, count) for stride, count in self.pattern)
-        return View(self.buffer, ui16, 2 * self.offset + high, pattern, self.partitions, self.width)
+        return self._part(ui16, 2, high)
+
+    def top_byte(self) -> "View":
+        """The highest 8 bits of each 32-bit element."""
+        return self._part(ui8, 4, 3)
+
+    def _part(self, dtype: Attribute, parts: int, number: int) -> "View":
+        pattern = tuple((parts * stride, count) for stride, count in self.pattern)
+        offset = parts * self.offset + number
+        return View(self.buffer, dtype, offset, pattern, self.partitions, self.width)
 
     def view(self, dtype: Attribute) -> "View":
         """The same bits as another type of their size."""

@@ -18,7 +18,7 @@ from ...formulas import comment_on, statement_of
 from ..builder.estimator import estimate
 from ..builder.folding import IDENTITY, Folding, folded_width
 from ..builder.instructions import NkiBuilder
-from ..builder.lookup import fetch_runs, offsets_of, pick
+from ..builder.lookup import MOST_PICKED, fetch_runs, offsets_of, pick
 from ..builder.tiling import Matrix, Tile, dealt_runs
 from ..builder.views import View
 from .maps import MapBuilder
@@ -28,8 +28,6 @@ Stored = Mapping[SSAValue, Matrix]
 Outputs = Sequence[tuple[SSAValue, Matrix]]
 
 _REDUCTIONS = {"sum": Alu.ADD, "max": Alu.MAXIMUM, "min": Alu.MINIMUM}
-_MOST_PICKED = 2048
-"""A lookup on the Vector engine holds several tiles of its table's width, which must fit SBUF."""
 
 
 def width_of(value: SSAValue) -> int:
@@ -250,7 +248,7 @@ def _picking_pays(
         table = Matrix.scratch(nki, "table", 1, width, dtype)
         fetch_runs(nki, "found", table, 0, 1, nki.sbuf("at", partitions, batch * lookups, ui32))
 
-    if width < LANES or batch * max(width, LANES * lookups) > _MOST_PICKED:
+    if width < LANES or batch * max(width, LANES * lookups) > MOST_PICKED:
         return False
     return estimate(chip, 1, 1, by_vector) < estimate(chip, 1, 1, by_dma)
 

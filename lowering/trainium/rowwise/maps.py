@@ -269,6 +269,8 @@ class MapBuilder:
             return self._binary(x, Alu.MULTIPLY, 1 / y)
         if x == 1:
             return self._reciprocal(y)
+        if _is_moderate(op.rhs):
+            return self._binary(x, Alu.MULTIPLY, self._reciprocal(y))
         # The reciprocal of a tiny or huge divisor overflows or loses bits, so both are scaled.
         y = self._tile(y)
         scale = self._by_size(self._tile(self._activation(Function.ABS, y)), 2.0**120, 2.0**24)
@@ -321,17 +323,29 @@ def _as_bound(op: arith.SelectOp) -> Alu | None:
     return kinds.get(predicate(test)[1]) if constant_of(test.rhs) == bound else None
 
 
+def _beside(value: SSAValue, kind: type[Operation], number: float) -> SSAValue | None:
+    """The other operand, if the value is the result of such an op with that constant."""
+    if isinstance(owner := value.owner, kind):
+        for constant, other in (owner.operands, owner.operands[::-1]):
+            if constant_of(constant) == number:
+                return other
+    return None
+
+
+def _as_one_plus_decay(value: SSAValue) -> SSAValue | None:
+    """The `x` of `1 + exp(−1 · x)`."""
+    power = _beside(value, arith.AddfOp, 1)
+    if power and isinstance(power.owner, math_ops.ExpOp):
+        return _beside(power.owner.operand, arith.MulfOp, -1)
+    return None
+
+
 def _as_sigmoid(op: arith.DivfOp) -> SSAValue | None:
     """The `x` of `1 / (1 + exp(−1 · x))`."""
+    return _as_one_plus_decay(op.rhs) if constant_of(op.lhs) == 1 else None
 
-    def beside(value: SSAValue, kind: type[Operation], number: float) -> SSAValue | None:
-        if isinstance(owner := value.owner, kind):
-            for constant, other in (owner.operands, owner.operands[::-1]):
-                if constant_of(constant) == number:
-                    return other
-        return None
 
-    power = beside(op.rhs, arith.AddfOp, 1) if constant_of(op.lhs) == 1 else None
-    if power and isinstance(power.owner, math_ops.ExpOp):
-        return beside(power.owner.operand, arith.MulfOp, -1)
-    return None
+def _is_moderate(divisor: SSAValue) -> bool:
+    """Whether it is `1 + exp(−1 · |x|)`, which lies between 1 and 2."""
+    x = _as_one_plus_decay(divisor)
+    return x is not None and isinstance(x.owner, math_ops.AbsFOp)

@@ -472,3 +472,11 @@ func.func @f(%a: memref<8x8xf32, #nisa.sbuf>, %b: memref<8x8xf32, #nisa.sbuf>, %
   nisa.dma_copy %a, %b, %c : memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.sbuf>, memref<8x1xui32, #nisa.sbuf>
   func.return
 }
+
+// -----
+
+// CHECK: operands are in SBUF, got memref<8x8xf32, #nisa.psum>
+func.func @f(%a: memref<8x8xf32, #nisa.sbuf>, %b: memref<8x8xf32, #nisa.psum>) {
+  nisa.tensor_tensor %a, %b, %b, add : memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.psum>, memref<8x8xf32, #nisa.psum>
+  func.return
+}

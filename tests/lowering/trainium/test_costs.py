@@ -1,5 +1,7 @@
 """The cost model against the vendor's timings, and the planner against the cost model."""
 
+from functools import partial
+
 import pytest
 
 from sortir import api
@@ -103,12 +105,21 @@ def test_f32_and_stable_order_fall_off_no_cliff(shape, dtype, flags, most):
     assert cost(shape, dtype, target="trn2", **flags).microseconds <= most
 
 
-def test_requests_cost_little_more_than_constant_settings():
-    def sample(*operands, **flags):
-        module = single_op("sample", (8, 32000), "bf16", None, operands, **flags)
-        return compile_module(module, "trn2").cost().microseconds
+def request(op, shape, *operands, **flags):
+    """The microseconds of a default plan, which must be one launch and clear of hazards."""
+    kernel = compile_module(single_op(op, shape, "bf16", None, operands, **flags), "trn2")
+    assert kernel.ir.count("nisa.launch") == 1 and not kernel.audit()
+    return kernel.cost().microseconds
 
+
+def test_requests_cost_little_more_than_constant_settings():
+    sample = partial(request, "sample", (8, 32000))
     top_50 = sample(k=50)
     assert sample("row_k", "row_p", "row_temperature", "row_min_p", k=50) <= 1.25 * top_50
     assert sample(temperature=0.8) <= 2 * top_50
     assert sample(p=0.9) <= 270
+
+
+def test_grouped_routing_costs_at_most_twice_plain_routing():
+    route = partial(request, "route", (2048, 256), k=8, scoring="sigmoid")
+    assert route("bias", groups=8, kept_groups=4, scale=2.5) <= 2 * route()

@@ -8,7 +8,13 @@ from support import check_text, data
 
 @pytest.mark.parametrize(
     ("rows", "width", "lookups", "dtype"),
-    [(600, 40, 8, "bf16"), (5, 8, 3, "f32"), (140, 100, 19, "i32"), (3, 5000, 2, "f32")],
+    [
+        (600, 40, 8, "bf16"),
+        (5, 8, 3, "f32"),
+        (140, 256, 19, "i32"),
+        (9, 257, 8, "bf16"),
+        (3, 5000, 2, "f32"),
+    ],
 )
 def test_a_gather_keeps_every_bit(rows, width, lookups, dtype):
     table, result = (f"tensor<{rows}x{n}x{dtype}>" for n in (width, lookups))
@@ -21,12 +27,13 @@ def test_a_gather_keeps_every_bit(rows, width, lookups, dtype):
     x = x.view(np.int32) if dtype == "i32" else x
     where = np.random.default_rng(0).integers(-2, width + 2, (rows, lookups), np.int32)
     where[::2, -1] = where[::2, 0]
+    where[1, :2] = 0, width - 1
     kernel = check_text(text, "trn2", x, where)
     assert (
         kernel(x, where)[0].tobytes()
         == np.take_along_axis(x, where.clip(0, width - 1), 1).tobytes()
     )
-    assert ("nisa.max8" in kernel.ir) == (width <= 100) and not kernel.audit()
+    assert ("nisa.max8" in kernel.ir) == (width <= 257) and not kernel.audit()
 
 
 @pytest.mark.parametrize(
