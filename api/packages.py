@@ -41,14 +41,15 @@ def write_package(kernel: Kernel, module: ModuleOp, folder: Path, name: str | No
 
 
 def _algorithms(kernel: Kernel) -> dict[str, str]:
-    """The docstring of each strategy that a plan names, up to its list of the plan's keys."""
+    """The docstring of each strategy, less what only explains the keys of its plan."""
     backend: Backend = load(registry.PASSES[registry.family_of(kernel.target).pipeline]).backend
-    used = {word for plan in kernel.plans for word in re.findall(r": (\S+)", plan)}
-    return {
-        strategy.name: " ".join((inspect.getdoc(strategy) or "").split("Plan key")[0].split())
-        for strategy in backend.of(kernel.target).strategies
-        if strategy.name in used
-    }
+    algorithms: dict[str, str] = {}
+    for strategy in backend.of(kernel.target).strategies:
+        text = " ".join((inspect.getdoc(strategy) or "").split())
+        method = re.split(r" (?:Plan|The plan)\b", text)[0]
+        sentences = re.split(r"(?<=\.) ", method)
+        algorithms[strategy.name] = " ".join(x for x in sentences if " as for `" not in x)
+    return algorithms
 
 
 def _modelled_time(kernel: Kernel) -> float | None:

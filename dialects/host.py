@@ -21,6 +21,7 @@ from xdsl.dialects.builtin import (
     MemRefType,
     ModuleOp,
     StringAttr,
+    UnitAttr,
     f32,
     i32,
     i64,
@@ -31,6 +32,7 @@ from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
     operand_def,
+    opt_prop_def,
     prop_def,
     result_def,
     traits_def,
@@ -85,8 +87,8 @@ def name_of(argument: BlockArgument) -> str:
     return argument.name_hint or f"arg{argument.index}"
 
 
-def plans_of(function: FuncOp) -> list[str]:
-    found = function.attributes.get(PLANS)
+def plans_of(op: FuncOp | CommentOp) -> list[str]:
+    found = op.attributes.get(PLANS)
     return [each.data for each in found] if isa(found, ArrayAttr[StringAttr]) else []
 
 
@@ -299,10 +301,12 @@ class PhaseOp(IRDLOperation):
 class CommentOp(IRDLOperation):
     """Explains the ops that follow it. It does nothing, and may stand wherever a phase may.
 
-    Emitted source shows it as it is, with a line of comment for each of its lines. The comments of
-    the host function describe the whole program, and go into the header of each file.
+    Emitted source shows it as it is, with a line of comment for each of its lines. With `header`,
+    it goes to the top of its function's file instead. In the host function, such a comment tells
+    what the launches up to the next one compute, and may list their plans as that function does.
 
     ```mlir
+    host.comment header "Each lane works along a row of its own."
     host.comment "odds = exp(logits - top)"
     ```
     """
@@ -310,11 +314,13 @@ class CommentOp(IRDLOperation):
     name = "host.comment"
 
     text = prop_def(StringAttr)
+    header = opt_prop_def(UnitAttr)
 
-    assembly_format = "$text attr-dict"
+    assembly_format = "(`header` $header^)? $text attr-dict"
 
-    def __init__(self, text: str) -> None:
-        super().__init__(properties={"text": StringAttr(text)})
+    def __init__(self, text: str, header: bool = False) -> None:
+        flag = UnitAttr() if header else None
+        super().__init__(properties={"text": StringAttr(text), "header": flag})
 
 
 @irdl_op_definition

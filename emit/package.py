@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import keyword
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from string import Template
@@ -44,6 +44,12 @@ def template(anchor: str | None, name: str, /, **values: object) -> str:
     return Template((files(anchor) / f"{name}.in").read_text("utf-8")).substitute(values)
 
 
+def strategies_in(plans: Iterable[str]) -> list[str]:
+    """The words of some plans that may name a strategy: the first, and those of later levels."""
+    words = (x for plan in plans for x in re.findall(r"(?<=[ =,+])[a-z][\w-]+(?![\w=-])", plan))
+    return list(dict.fromkeys(words))
+
+
 def storage(value: SSAValue) -> SSAValue:
     """The buffer that `value` is a view of, or `value` itself."""
     while isinstance(view := value.owner, host.ViewOp):
@@ -66,7 +72,7 @@ class Package:
     name: str | None = None
     """The user's name for the function, the files and the symbols."""
     algorithms: Mapping[str, str] = field(default_factory=dict[str, str])
-    """What each strategy of the module does, by name."""
+    """What each strategy of the target does, by name."""
     keeps_subnormals: bool = True
     microseconds: float | None = None
     """The modelled time."""

@@ -14,7 +14,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from enum import IntEnum
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import ClassVar, NamedTuple
 
 from xdsl.dialects import arith, func, scf
@@ -24,7 +24,7 @@ from xdsl.irdl import IRDLOperation
 
 from ..dialects import host
 from ..dialects.diagnostics import SortirError, op_error
-from .package import Package, plain
+from .package import Package, plain, strategies_in
 
 
 class Binding(IntEnum):
@@ -103,7 +103,6 @@ class SourcePrinter(ABC):
         self._scopes: list[set[str]] = [set()]
         self._symbols: dict[str, str] = {}
         self._needed: dict[Operation, bool] = {}
-        self._in_header: set[Operation] = set()
 
     @property
     def text(self) -> str:
@@ -156,20 +155,31 @@ class SourcePrinter(ABC):
         for row in aligned(rows):
             self.comment(f"  {row}")
 
-    def header(self, package: Package, vendor: str) -> None:
-        """The comment that starts every file: the target, each op with its plan, and the method."""
+    def header(self, package: Package, vendor: str, launch: Operation | None = None) -> None:
+        """The comment that starts every file: the target, each op with its plan, and the method.
+
+        The file of one `launch` leaves out what only other launches do.
+        """
         self.comment(package.mark)
         self.comment(f"Target: {package.part}, with {vendor}")
-        for plan in host.plans_of(package.entry):
-            self.comment(f"Op and plan: {plan}")
-        for strategy, text in package.algorithms.items():
-            self.comment("")
-            self.paragraph(f"{strategy}: {text}")
-        for op in package.entry.body.block.ops:
-            if isinstance(op, host.CommentOp):
-                self._in_header.add(op)
+        comments, plans = _headers(package.entry), host.plans_of(package.entry)
+        if launch and comments:
+            comments = [op for op in [_header_before(launch)] if op]
+            plans = [plan for op in comments for plan in host.plans_of(op)]
+        for plan in plans:
+            self.paragraph(f"Op and plan: {plan}", hanging=True)
+        for strategy in strategies_in(plans):
+            if text := package.algorithms.get(strategy):
                 self.comment("")
-                self._comment_lines(op)
+                self.paragraph(f"{strategy}: {text}")
+        self.descriptions(comments)
+
+    def descriptions(self, comments: Sequence[host.CommentOp]) -> None:
+        """Those with the same first line share it."""
+        lines = (op.text.data.split("\n") for op in comments)
+        for title, group in groupby(lines, key=lambda each: each[0]):
+            self.comment("")
+            self._comment_lines([title, *(line for each in group for line in each[1:])])
 
     @contextmanager
     def scope(self) -> Generator[None]:
@@ -307,25 +317,26 @@ class SourcePrinter(ABC):
         self.comment(f"--- {_capitalized(_label(op)).rstrip('.')} ---")
 
     def explain(self, op: host.CommentOp) -> None:
-        if op not in self._in_header:
+        if not op.header:
             self.gap()
-            self._comment_lines(op)
+            self._comment_lines(op.text.data.split("\n"))
 
-    def _comment_lines(self, op: host.CommentOp) -> None:
-        for text in op.text.data.split("\n"):
-            self.paragraph(text, hanging=" = " in text)
+    def _comment_lines(self, lines: Iterable[str]) -> None:
+        for text in lines:
+            self.paragraph(text, hanging=" = " in text or text.startswith(" "))
 
     def gap(self) -> None:
         """An empty line, unless this is the start of a block or of a phase."""
         if not re.fullmatch(r"|#if.*|.*([{:]|---)", self._lines[-1]):
             self.line()
 
-    def steps(self, functions: Iterable[func.FuncOp]) -> None:
-        """A comment that lists the phases of a kernel."""
+    def steps(self, functions: Sequence[func.FuncOp]) -> None:
+        """A comment that lists the phases of a kernel, and has what it says of itself."""
         ops = (op for function in functions for op in function.walk())
         labels = dict.fromkeys(_label(op) for op in ops if isinstance(op, host.PhaseOp))
         if len(labels) > 1:
             self.paragraph(f"Steps: {'; '.join(labels)}.")
+        self.descriptions([op for function in functions for op in _headers(function)])
 
     def _scalar(self, op: Operation) -> None:
         result = op.results[0]
@@ -421,6 +432,17 @@ def needed(definitions: Mapping[str, str], text: str) -> list[str]:
         if re.search(rf"\b{name}\b", "\n".join([text, *found])):
             found.insert(0, definition)
     return found
+
+
+def _headers(function: func.FuncOp) -> list[host.CommentOp]:
+    return [op for op in function.walk() if isinstance(op, host.CommentOp) and op.header]
+
+
+def _header_before(launch: Operation) -> host.CommentOp | None:
+    op = launch.prev_op
+    while op and not (isinstance(op, host.CommentOp) and op.header):
+        op = op.prev_op
+    return op
 
 
 def _role(value: SSAValue) -> str:

@@ -80,6 +80,8 @@ class Int:
     __rshift__, __rrshift__ = _operators(arith.ShRUIOp)
 
     def __lt__(self, other: Scalar) -> Scalar:
+        if isinstance(other, int) and self.builder.stops.get(self.value, other + 1) <= other:
+            return True
         return self.builder.compare("slt", self, other)
 
     def __le__(self, other: Scalar) -> Scalar:
@@ -146,6 +148,8 @@ def named(name: str, value: Scalar) -> Scalar:
 
 
 def _is_dead(op: Operation) -> bool:
+    if isinstance(op, host.CommentOp) and op.header:
+        return False
     if isinstance(op, host.PhaseOp | host.CommentOp):
         return isinstance(op.next_op, (type(op), host.PhaseOp, scf.YieldOp, func.ReturnOp))
     if isinstance(op, arith.RemUIOp):  # xDSL does not mark it as free of effects.
@@ -160,7 +164,18 @@ def _repeats(comment: host.CommentOp) -> bool:
         if op.regions and not op.is_ancestor(comment):
             return False
         op = op.prev_op or op.parent_op()
-    return isinstance(op, host.CommentOp) and op.text == comment.text
+    return isinstance(op, host.CommentOp) and op.text == comment.text and not op.header
+
+
+def _distance(start: Scalar, stop: Scalar) -> int | None:
+    """`stop - start`, if that is plain to see."""
+    if isinstance(start, int) or isinstance(stop, int):
+        return stop - start if isinstance(start, int) and isinstance(stop, int) else None
+    if isinstance(op := stop.value.owner, arith.AddiOp) and op.lhs is start.value:
+        constant = op.rhs.owner
+        if isinstance(constant, arith.ConstantOp) and isa(constant.value, IntegerAttr):
+            return constant.value.value.data
+    return None
 
 
 class Builder:
@@ -177,6 +192,8 @@ class Builder:
         self._constants: dict[tuple[str, Attribute], arith.ConstantOp] = {}
         self._scopes: list[dict[object, SSAValue]] = [{}]
         self._last_condition: Scalar = 0
+        self.stops: dict[SSAValue, int] = {}
+        """The constant that each loop's counter stays below, if there is one."""
 
     @property
     def arguments(self) -> Sequence[SSAValue]:
@@ -209,6 +226,10 @@ class Builder:
     def comment(self, text: str) -> None:
         """Explain the ops that follow. It is dropped if none do, or if it repeats the last one."""
         self.add(host.CommentOp(text))
+
+    def describe(self, text: str) -> host.CommentOp:
+        """Explain a kernel, or the host's next launches, in the header of the emitted file."""
+        return self.add(host.CommentOp(text, header=True))
 
     def wrap(self, value: SSAValue) -> Int:
         return Int(self, value)
@@ -263,6 +284,11 @@ class Builder:
                 return a
             if (kind, b) in ((arith.MuliOp, 0), (arith.AndIOp, 0), (arith.RemUIOp, 1)):
                 return 0
+        elif isinstance(a, int):
+            if a == 0 and kind is not arith.SubiOp and kind in _RIGHT_IDENTITY:
+                return 0
+        elif kind is arith.SubiOp and a.value is b.value:
+            return 0
         return self.pure(kind, kind, *self.alike(a, b))
 
     def compare(self, predicate: str, a: Scalar, b: Scalar) -> Int:
@@ -312,17 +338,19 @@ class Builder:
         self, start: Scalar, stop: Scalar, step: Scalar = 1, *, name: str = "i"
     ) -> Generator[Scalar]:
         """`with b.loop(0, n) as i:`. A loop known to run once is inlined, or never, dropped."""
-        if isinstance(start, int) and isinstance(stop, int):
-            if start >= stop:
+        if (distance := _distance(start, stop)) is not None:
+            if distance <= 0:
                 with self._discarding():
                     yield start
                 return
-            if isinstance(step, int) and start + step >= stop:
+            if isinstance(step, int) and distance <= step:
                 yield start
                 return
         bounds = self.value(start), self.value(stop), self.value(step)
         body = Block(arg_types=[INDEX])
         body.args[0].name_hint = name
+        if isinstance(stop, int):
+            self.stops[body.args[0]] = stop
         with self.inside(body):
             yield Int(self, body.args[0])
             self.add(scf.YieldOp())

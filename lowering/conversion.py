@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager, nullcontext
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, FileLineColLoc, MemRefType, StringAttr, TensorType, i32
@@ -59,21 +60,19 @@ class Conversion:
         *body, end = self.entry.body.block.ops
         for op in body:
             self.check(op)
-        if any(isinstance(op, rows.MapOp) for op in self.entry.walk()):
+        if has_formulas := any(isinstance(op, rows.MapOp) for op in self.entry.walk()):
             name_values(self.entry)
-            self.host.comment("\n".join(["For each row:", *(f"  {x}" for x in listing(body))]))
         for op in body:
             selection = _selection_of(op)
             choice = selection and choose(self.backend, selection, self.part)
-            self.record(op, choice)
+            self.plans += (plans := _plans(op, choice))
             for piece in self.pieces(op, choice):
-                try:
-                    results = self.convert(piece, choice if _selection_of(piece) else None)
-                except Unsupported as cause:
-                    raise refusal(selection or piece, self.part, str(cause)) from None
-                pairs = zip(piece.results, results, strict=True)
-                self.buffers |= {result: buffer for result, buffer in pairs if buffer}
-                self.locate(piece)
+                own = plans if _selection_of(piece) or not selection else []
+                with self.described(piece, own) if has_formulas else nullcontext():
+                    self.build(piece, choice, selection or piece)
+        for value in end.operands:
+            if isinstance((buffer := self.buffers[value]).owner, host.AllocOp | host.ViewOp):
+                buffer.name_hint = value.name_hint or buffer.name_hint
         function = self.host.finish(*(self.buffers[value] for value in end.operands))
         function.attributes[host.PLANS] = ArrayAttr(self.plans)
         function.location = self.entry.location
@@ -110,15 +109,28 @@ class Conversion:
                 cause = f"it has no {element}" if element in FORMATS else "run rows-fuse-maps"
                 raise refusal(each, self.part, cause)
 
-    def record(self, op: Operation, choice: Choice | None) -> None:
-        """Notes a plan for reports, as in `topk 8x999xf32 k=5: stream cores=8`."""
-        if choice and (selection := _selection_of(op)):
-            entries = choice.entries()
-            plan = " ".join([str(entries.pop("strategy")), *spell(entries)])
-            self.plans.append(StringAttr(f"{origin_of(selection) or selection.describe()}: {plan}"))
-        for each in op.walk():
-            if rows.ORIGIN in each.attributes and not isinstance(each, rows.SelectionOp):
-                self.plans.append(StringAttr(f"{origin_of(each)}: row-wise"))
+    @contextmanager
+    def described(self, op: Operation, plans: Sequence[StringAttr]) -> Generator[None]:
+        """Tells the reader of the emitted source what an op's launches compute, if it has any."""
+        lines = ["For each row:", *(f"  {line}" for line in listing([op]))]
+        if isinstance(op, sort.ReshapeOp | sort.TransposeOp):
+            types = op.operands[0].type, op.results[0].type
+            lines = [f"{op.name} moves the elements of a {types[0]} into a {types[1]}."]
+        comment, kernels = self.host.describe("\n".join(lines)), len(self.host.kernels)
+        if plans:
+            comment.attributes[host.PLANS] = ArrayAttr(plans)
+        yield
+        if len(self.host.kernels) == kernels:
+            self.host.block.erase_op(comment)
+
+    def build(self, op: Operation, choice: Choice | None, blamed: Operation) -> None:
+        try:
+            results = self.convert(op, choice if _selection_of(op) else None)
+        except Unsupported as cause:
+            raise refusal(blamed, self.part, str(cause)) from None
+        pairs = zip(op.results, results, strict=True)
+        self.buffers |= {result: buffer for result, buffer in pairs if buffer}
+        self.locate(op)
 
     def pieces(self, op: Operation, choice: Choice | None) -> Sequence[Operation]:
         """The op, or the regions into which it falls if the plan cannot fuse all of it."""
@@ -164,6 +176,19 @@ class Conversion:
         for op in (*self.host.block.ops, *self.host.kernels):
             if not isinstance(op.location, FileLineColLoc):
                 op.location = source.location
+
+
+def _plans(op: Operation, choice: Choice | None) -> list[StringAttr]:
+    """The plans of an op, for reports, as in `topk 8x999xf32 k=5: stream cores=8`."""
+    texts: list[str] = []
+    if choice and (selection := _selection_of(op)):
+        entries = choice.entries()
+        plan = " ".join([str(entries.pop("strategy")), *spell(entries)])
+        texts.append(f"{origin_of(selection) or selection.describe()}: {plan}")
+    for each in op.walk():
+        if rows.ORIGIN in each.attributes and not isinstance(each, rows.SelectionOp):
+            texts.append(f"{origin_of(each)}: row-wise")
+    return [*map(StringAttr, texts)]
 
 
 def _selection_of(op: Operation) -> rows.SelectionOp | None:

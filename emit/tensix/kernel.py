@@ -108,7 +108,7 @@ class KernelPrinter(CppPrinter):
 
     def print(self) -> None:
         function = self._kernel.function
-        self.header(self._package, VENDOR)
+        self.header(self._package, VENDOR, self._kernel.launch)
         describe_kernel(self, self._kernel)
         self._includes()
         start = len(self._lines)

@@ -149,7 +149,7 @@ class DispatchPattern(SortToRows[sort.DispatchOp]):
         ids = x.reshape(1, count)
         keys = ((ids >= 0) & (ids < experts)).select(ids, experts).named("keys")
         _, order = keys.ranked(largest=False, stable=True, key_bits=experts.bit_length())
-        _, inverse = order.ranked(largest=False, key_bits=count.bit_length())
+        _, inverse = order.named("order").ranked(largest=False, key_bits=count.bit_length())
         # Each expert has a row, in which it compares every id with its own number.
         numbers = b.constant(range(experts), f32, (experts,)).named("expert")
         with b.assuming_nnan():

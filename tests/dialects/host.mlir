@@ -13,6 +13,8 @@ func.func @main() {
   host.phase "merge runs"
   // CHECK: host.comment "top = max(x)\0Aodds = exp(x - top)"
   host.comment "top = max(x)\nodds = exp(x - top)"
+  // CHECK: host.comment header "Each lane has a row." {sortir.plans = ["argmax 2x9xf32: reduce"]}
+  host.comment header "Each lane has a row." {sortir.plans = ["argmax 2x9xf32: reduce"]}
   // CHECK: host.constant [0.5, -inf, -0.0] : memref<1x3xf32>
   %table = host.constant [0.5, -inf, -0.0] : memref<1x3xf32>
   func.return

@@ -25,6 +25,16 @@ def test_a_comment_stays_only_if_it_says_something_new_about_some_op():
     assert comments == ["first", "second", "first"]
 
 
+def test_what_is_plain_to_see_never_reaches_the_ir():
+    b = Builder("f", [("n", INDEX)])
+    n = b.wrap(*b.arguments)
+    assert (n - n, 0 // n, 0 << n) == (0, 0, 0) and (0 - n).value.owner.name == "arith.subi"
+    with b.loop(n, n + 2, 2) as once:
+        assert once is n
+    with b.loop(n, 4) as i:
+        assert (i < 4) is True and (i < 3).value.owner.name == "arith.cmpi"
+
+
 def test_a_phase_with_nothing_in_it_goes_and_leaves_its_loop_empty():
     b = Builder("f", [("n", INDEX)])
     n = b.wrap(*b.arguments)

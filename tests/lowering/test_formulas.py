@@ -18,8 +18,8 @@ FUNCTIONS = {
 
 
 def listing(kernel):
-    comment = re.search(r'host.comment "(.*)"', kernel.ir)[1]
-    return [line.strip() for line in comment.split("\\0A")[1:]]
+    comments = re.findall(r'host.comment header "(For each row.*?)"', kernel.ir)
+    return [line.strip() for comment in comments for line in comment.split("\\0A")[1:]]
 
 
 def evaluated(kernel, **names):
