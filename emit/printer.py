@@ -176,7 +176,7 @@ class SourcePrinter(ABC):
 
     def descriptions(self, comments: Sequence[host.CommentOp]) -> None:
         """Those with the same first line share it."""
-        lines = (op.text.data.split("\n") for op in comments)
+        lines = (text.split("\n") for text in dict.fromkeys(op.text.data for op in comments))
         for title, group in groupby(lines, key=lambda each: each[0]):
             self.comment("")
             self._comment_lines([title, *(line for each in group for line in each[1:])])

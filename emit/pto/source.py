@@ -244,10 +244,12 @@ class Source(PTOPrinter):
         self.call(name, *arguments)
 
     def _operand(self, op: DestinationOp, value: SSAValue) -> str:
-        """A small negative number is spelt with its sign, if the tiles have one."""
+        """A negative number is spelt with its sign, if the tiles have one."""
         known = None if has_own_name(value) else constant_of(value)
         is_signed = isinstance(op.dst.type, TileType) and op.dst.type.element_type == value.type
-        return str(known) if known and is_signed and -(2**20) < known < 0 else self.of(value)
+        if not (known and is_signed and -(2**31) < known < 0):
+            return self.of(value)
+        return str(known) if known > -(2**20) else hex(known)
 
     def _types(self, *tiles: SSAValue) -> str:
         return ", ".join(f"decltype({name})" for name in self.each(tiles))

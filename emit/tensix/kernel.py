@@ -230,6 +230,9 @@ class KernelPrinter(CppPrinter):
                 self.statement(routines.INIT)
                 return
             case sfpu.CallOp():
+                for number, parameter in enumerate(op.routine.body.block.args, 1):
+                    if arguments[number].isdigit() and parameter.name_hint:
+                        arguments[number] = f"/*{parameter.name_hint}=*/{arguments[number]}"
                 self.statement(f"MATH(({self._routines[op.routine]}({', '.join(arguments)})))")
                 return
             case tt.GetAbsoluteLogicalXOp() | tt.GetAbsoluteLogicalYOp():

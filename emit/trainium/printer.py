@@ -166,6 +166,8 @@ class NkiPrinter(PythonPrinter):
             self.define(op.result, "nl.program_id(0)", "core")
         elif isinstance(op, nisa.NdarrayOp):
             self._allocate(op.result)
+        elif isinstance(op, nisa.ApOp) and op.result.name_hint:
+            self.define(op.result, self._view(op))
         elif isinstance(op, nisa.ApOp):
             self.bind(op.result, self._view(op))
         elif isinstance(op, nisa.RegisterLoadOp):

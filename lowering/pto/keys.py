@@ -27,13 +27,13 @@ from ...dialects.pto.arithmetic import (
     TSubOp,
 )
 from ...dialects.pto.types import Element
-from ..builder import Scalar
+from ..builder import Named, Scalar
 from .builder.storage import View
 from .builder.tiles import INF, TileBuilder
 
 _F32_MAX_BITS = 0x7F7FFFFF
 F32_MAX: float = struct.unpack("<f", struct.pack("<I", _F32_MAX_BITS))[0]
-_LEAST_NORMAL_BITS = 1 << 23
+_LEAST_NORMAL_BITS = Named(1 << 23, "least_normal_bits")
 INTEGER_LIMIT = 0x7F000000
 """From this magnitude on, integers share the scores of the infinities."""
 NARROW_BITS = 30
@@ -158,8 +158,8 @@ class FloatKeys(Keys):
             b.comment("The bits of the two greatest scores rise by 1 and by 2, to +inf and to NaN.")
             with b.scope():
                 bits = tile.holding(Element.I32)
-                rise = b.derive("rise", TMaxsOp, bits, _F32_MAX_BITS - 1)
-                b.update(TAddsOp, rise, 1 - _F32_MAX_BITS)
+                rise = b.derive("rise", TMaxsOp, bits, Named(_F32_MAX_BITS - 1, "below_flt_max"))
+                b.update(TAddsOp, rise, Named(1 - _F32_MAX_BITS, "minus_below_flt_max"))
                 b.update(TAddOp, bits, rise)
         if self.stable and (self._negates_last or not self.nnan):
             b.update(TAddsOp, tile, 0.0)  # every zero comes back as +0, and the NaN is quiet

@@ -43,7 +43,7 @@ def build_region(
     stored = dict(zip(fused.arguments, matrices, strict=False))
     outputs = list(zip(fused.yielded, matrices[len(stored) :], strict=True))
     if selection is None:
-        nki.phase("row-wise")
+        nki.phase("row-wise work")
         build_rows(nki, stored, outputs)
         return
     (task, schedule), op = selection, fused.selection
@@ -87,7 +87,7 @@ def _in_hbm(nki: NkiBuilder, stored: Stored, value: SSAValue, count: int) -> Mat
         return stored[value]
     name, width = value.name_hint or "keys", width_of(value)
     matrix = Matrix.scratch(nki, name, count, width, element_of(value))
-    nki.phase("keys")
+    nki.phase("make the keys")
     build_rows(nki, stored, [(value, matrix)])
     nki.publish(matrix.data)
     return matrix
@@ -97,7 +97,7 @@ def _keys(nki: NkiBuilder, op: rows.SelectionOp, task: Task, stored: Stored) -> 
     """The keys that the task ranks, which under a horizon are the first columns of the op's."""
     if op.input in stored or task.width == op.width:
         return _in_hbm(nki, stored, op.input, task.rows).slice(0, task.width)
-    nki.phase("keys")
+    nki.phase("make the keys")
     keys = Matrix.scratch(nki, "keys", task.rows, task.width, task.dtype)
     build_prefix(nki, stored, [(op.input, keys)])
     return keys
@@ -122,7 +122,7 @@ def _through_hbm(
     schedule.build(nki, task, keys, Results(values, found[op.results[-1]]))
     if rest := [(value, matrix) for value, matrix in outputs if found.get(value) is not matrix]:
         nki.publish(*(matrix.data for matrix in found.values()))
-        nki.phase("row-wise")
+        nki.phase("row-wise work")
         whole = {op.input: keys} if task.width == op.width else {}
         build_rows(nki, {**stored, **whole, **found}, rest)
 
@@ -139,12 +139,12 @@ def _on_chip(
     started: list[WholeRows] = []
 
     def load(first: Scalar, partitions: int, batch: int) -> Tile:
-        nki.phase("keys")
+        nki.phase("make the keys")
         started.append(WholeRows(nki, stored, first, partitions, batch))
         return started[-1].dense(op.input)
 
     def finish(first: Scalar, values: Tile, indices: Tile) -> None:
-        nki.phase("row-wise")
+        nki.phase("row-wise work")
         shape = indices.view.partitions, indices.batch
         tile = started.pop() if started else WholeRows(nki, stored, first, *shape)
         tile.tiles |= dict(zip(op.results[::-1], (indices, values), strict=False))

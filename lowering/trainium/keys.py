@@ -54,6 +54,20 @@ def without_nan(nki: NkiBuilder, x: View, order: Order, dtype: Attribute | None 
     return nki.map("keys", x, (Alu.MINIMUM, math.inf), (Alu.MULTIPLY, order.sign), dtype=dtype)
 
 
+def legend(order: Order, packed: bool) -> str:
+    """What `encode` does, for the reader of a kernel."""
+    if packed:
+        return (
+            f"Pack each element into one f32: its sign, its magnitude plus {_BIAS}, and "
+            f"{_INDEX_BITS} bits of index. Every NaN gets one magnitude, just above infinity's."
+        )
+    text = (
+        f"A record is an f32 key{'' if order.largest else ', the negated element,'} and an index."
+    )
+    nan = " NaN becomes an infinity; of the two, the one that comes first has 2^24 off its index."
+    return text if order.nnan else text + nan
+
+
 def encode(nki: NkiBuilder, x: View, indices: View, order: Order, packed: bool) -> Records:
     """New tiles for the records of `x`. The indices are whole numbers of any type."""
     if packed:

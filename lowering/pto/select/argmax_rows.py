@@ -129,7 +129,7 @@ def _winners_phase(winners: list[Matrix], result: Matrix, extreme: Extreme) -> P
             with outbox.send(0, row, cols=1) as (indices,):
                 write_indices(b, indices, rank)
 
-    return row_phase("winners", rows, body)
+    return row_phase("pick_among_chunks", rows, body)
 
 
 def _least(b: TileBuilder, ranks: View) -> View:
@@ -158,6 +158,7 @@ class _Search:
     def prepare(self) -> None:
         """Call this once, after the first wait for a load."""
         b = self.b
+        b.comment("A rank is a column plus a bias, which makes its bits order as a normal float's.")
         if self.by_words:
             b.update(ops.TMulsOp, self.lanes, WORD_BITS)
         b.update(ops.TAddsOp, self.lanes, BIAS)

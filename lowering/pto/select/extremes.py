@@ -16,15 +16,15 @@ from ....dialects.pto import arithmetic as ops
 from ....dialects.pto.chips import REPEAT_BYTES
 from ....dialects.pto.movement import TColExpandOp
 from ....dialects.pto.types import Element
-from ...builder import Scalar
+from ...builder import Named, Scalar
 from ..builder.storage import Matrix, View
 from ..builder.tiles import INF, WORD_BITS, TileBuilder
 from .folds import fold_columns, fold_rows
 
 _SPAN_BITS = 24
-SPAN = 1 << _SPAN_BITS
+SPAN = Named(1 << _SPAN_BITS, "rank_span")
 """Every index is below this."""
-BIAS = 0x40000000
+BIAS = Named(0x40000000, "rank_bias")
 """The bits of the f32 2.0. Every rank has this added, so that its bits order as an f32 does: the
 vector pipe of A2/A3 compares and reduces only floats."""
 _LOW_BITS = 8

@@ -64,6 +64,9 @@ class _Dry(KernelBuilder):
     def comment(self, text: str) -> None:
         pass
 
+    def describe(self, text: str) -> Any:
+        pass
+
     def cast(self, scalar: Any, type: object) -> Any:
         return scalar
 

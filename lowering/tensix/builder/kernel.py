@@ -7,7 +7,7 @@ whichever of them, and of the host's tensors, it uses.
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import i1, i32
@@ -16,7 +16,7 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 from ....dialects import sfpu
 from ....dialects import ttkernel as tt
 from ....dialects.ttkernel import DataFormat, Setting
-from ...builder import INDEX, Builder, Int, Scalar, named
+from ...builder import INDEX, Builder, Int, Named, Scalar, named
 from ...host import HostBuilder
 from .calls import TileOps
 from .inits import Init, State, place_inits
@@ -206,6 +206,15 @@ class Mover(KernelBuilder):
         self.emit(tt.NocSemaphoreSetOp, address, 0)
 
 
+class DstPart(NamedTuple):
+    """Some tiles of DST, with the name and the explanation that emitted source gives them."""
+
+    name: str
+    first: int
+    size: int = 1
+    about: str = ""
+
+
 class Compute(KernelBuilder, TileOps):
     """A compute kernel. The methods of this class get the inits they need; `emit` gets none."""
 
@@ -218,6 +227,27 @@ class Compute(KernelBuilder, TileOps):
         self._initial: dict[State, object] = {}
         self._packing = False
         self._firsts: dict[State, Buffer] = {}
+        self._tile_names: dict[int, str] = {}
+
+    def name_tiles(self, *parts: DstPart, title: str = "") -> None:
+        """Names tiles of DST for the calls that follow. A `title` also lists them in the header."""
+        self._tile_names = {
+            first + n: f"dst_{name}{n if count > 1 else ''}"
+            for name, first, count, _ in parts
+            for n in range(count)
+        }
+        if title:
+            lines = (
+                f"  {f'{first}-{first + count - 1}' if count > 1 else first:<3}  {name}: {about}"
+                for name, first, count, about in parts
+                if count
+            )
+            self.describe("\n".join([title, *lines]))
+
+    def _tile(self, tile: Scalar) -> Scalar:
+        if isinstance(tile, int) and tile in self._tile_names:
+            return Named(tile, self._tile_names[tile])
+        return tile
 
     def start(self, source: Buffer, target: Buffer) -> None:
         self.emit(tt.ComputeKernelHwStartupOp, source, target)
@@ -290,22 +320,23 @@ class Compute(KernelBuilder, TileOps):
         self._packing = True
 
     def copy(self, source: Buffer, page: Scalar, tile: Scalar) -> None:
-        op = self.emit(tt.CopyTileOp, source, page, tile)
+        op = self.emit(tt.CopyTileOp, source, page, self._tile(tile))
         self._unpacks(op, source, tt.CopyInitOp, (State.UNPACKING,))
 
     def transpose(self, source: Buffer, page: Scalar, tile: Scalar) -> None:
-        op = self.emit(tt.TransposeTileOp, source, page, tile)
+        op = self.emit(tt.TransposeTileOp, source, page, self._tile(tile))
         # Words are transposed in DST, by code that shares the SFPU calls' replay buffer.
         shared = (State.REPLAY,) if source.format in self._DIRECT else ()
         self._unpacks(op, source, tt.TransposeInitOp, (State.UNPACKING, *shared))
 
     def transpose_dest(self, tile: Scalar) -> None:
-        op, init = self.emit(tt.TransposeDestOp, tile, is_32bit=True), tt.TransposeDestInitOp
+        op = self.emit(tt.TransposeDestOp, self._tile(tile), is_32bit=True)
+        init = tt.TransposeDestInitOp
         self._needs[op] = [Init((State.UNPACKING, State.REPLAY), init, lambda: init(is_32bit=True))]
 
     def pack(self, tile: Scalar, target: Buffer, page: Scalar = 0) -> None:
         self._start_packing()
-        op = self.emit(tt.PackTileOp, tile, target, page, out_of_order_output=True)
+        op = self.emit(tt.PackTileOp, self._tile(tile), target, page, out_of_order_output=True)
         self._needs[op] = [self._init(tt.PackReconfigDataFormatOp, target, State.TARGET)]
 
     def elementwise(self, call: type[tt.SfpuOp], *operands: Scalar, **settings: Setting) -> None:
@@ -325,7 +356,7 @@ class Compute(KernelBuilder, TileOps):
     def run(self, routine: sfpu.Routine, *arguments: Scalar, tile: Scalar = 0) -> None:
         """Calls a routine, whose addresses count from a tile of DST. The module gets one copy."""
         name = self.host.once(routine, lambda: sfpu.RoutineOp(routine))
-        op = self.add(sfpu.CallOp.of(name, [self.value(each) for each in (tile, *arguments)]))
+        op = self.add(sfpu.CallOp.of(name, [*map(self.value, (self._tile(tile), *arguments))]))
         self._needs[op] = [Init((State.SFPU,), sfpu.InitOp, sfpu.InitOp)]
 
     def network(self, call: type[tt.NetworkOp], *operands: Scalar, **mode: Setting) -> None:

@@ -16,7 +16,7 @@ from ...builder import Scalar, named
 from ...chunks import ceil_div
 from ...host import HostBuilder
 from ...planning import Unsupported
-from ..builder.kernel import Buffer, Compute, KernelBuilder, Mover
+from ..builder.kernel import Buffer, Compute, DstPart, KernelBuilder, Mover
 from ..builder.stages import Room
 from ..builder.tiles import build_program
 from ..builder.words import SPARE
@@ -29,6 +29,11 @@ from .ports import Handed, Inlet, Outlet, Settings, Share, Stored, Tensor
 from .schedule import Keeping, Repetition, Schedule, Stash, Sweep
 from .sweeps import FIRST, SEGMENT, SweepCode, loop_routines
 
+_METHOD = (
+    "In row-wise work, each lane of the vector unit has a row, or a piece of one, and each vector "
+    "is a column. A sweep goes along the columns once. DST holds each row's state first, then the "
+    "tiles that the sweep writes and those that it reads. Its last tile takes spilled registers."
+)
 _Packed = tuple[int, Form, Buffer]
 """A tile of DST, its form, and the buffer that it goes to."""
 
@@ -185,12 +190,12 @@ class Kernel:
             b.phase("read each row's settings")
             self.settings.fill(b, share)
         for sweep in self._each_sweep(b):
-            b.phase(f"write {sweep.name}")
+            b.phase(f"write {sweep.words}")
             for tile in self._each_tile(b, sweep):
                 for sink in sweep.sinks:
                     if sink in self.outlets:
                         self.outlets[sink].write(b, share, tile)
-            b.phase(f"pool {sweep.name}")
+            b.phase(f"pool {sweep.words}")
             for _ in self.pools[sweep]:
                 for each, first_page in zip(self.rounds, first_pages, strict=True):
                     each.meet(b, share.node, first_page)
@@ -203,8 +208,10 @@ class Kernel:
             b.pop_front(self.settings.buffer, self.form.pages)
 
     def compute(self, b: Compute, node: Scalar) -> None:
-        b.phase("load the settings")
+        b.describe(_METHOD)
+        b.name_tiles(self._state)
         b.acquire()
+        b.phase("load the settings")
         if self.settings:
             b.wait_front(self.settings.buffer, self.form.pages)
             self._restore(b, self.settings.buffer, 0, range(len(self.schedule.settings)))
@@ -222,6 +229,10 @@ class Kernel:
         for result in (each for each in self.tensors if each in self.stashes):
             _drop(b, self.stashes[result].buffer)
 
+    @property
+    def _state(self) -> DstPart:
+        return DstPart("state", 0, self.schedule.state_tiles)
+
     def _repeat(self, b: Compute, step: Repetition, node: Scalar) -> None:
         start, advance = self.loops[step]
         b.run(start)
@@ -237,7 +248,9 @@ class Kernel:
 
     def _sweep(self, b: Compute, sweep: Sweep, node: Scalar) -> None:
         code = self.code[sweep]
-        b.phase(f"sweep for {sweep.name}")
+        b.phase(f"sweep for {sweep.words}")
+        parts = (DstPart(value.name or "columns", tile) for value, tile in code.tiles.items())
+        b.name_tiles(self._state, *parts)
         if code.start.instructions:
             b.run(code.start)
         whole, rest = divmod(code.columns, TILE)
@@ -247,7 +260,7 @@ class Kernel:
         if rest:
             self._tile(b, code, whole, rest)
         for pool in self.pools[sweep]:
-            b.phase(f"pool {sweep.name}")
+            b.phase(f"pool {sweep.words}")
             self._pool(b, pool, node)
 
     def _tile(self, b: Compute, code: SweepCode, tile: Scalar, count: int) -> None:

@@ -113,7 +113,11 @@ class Sweep(Step):
     @property
     def name(self) -> str:
         names = (each.name or each.operands[0].name for each in self.sinks)
-        return "_and_".join(list(dict.fromkeys(filter(None, names)))[:2]) or "row"
+        return "_and_".join(list(dict.fromkeys(filter(None, names)))[:2]) or "operands"
+
+    @property
+    def words(self) -> str:
+        return self.name.replace("_and_", " and ")
 
 
 @dataclass(eq=False)

@@ -20,7 +20,7 @@ from .columns import SPILLS, column_address
 from .graph import Column, Compute, Constant, Gather, Node, Output, Reduce, Scan, Spread
 from .schedule import Extra, Keep, Offset, Repetition, Schedule, Stash, Step, Sweep
 
-FIRST, SEGMENT = "first_column", "segment_of_"
+FIRST, SEGMENT = "first_column", "segment_of"
 """The parameters of a sweep's routine: the address of the first column within its tile, and for
 each length of a segment, the address of that column's segment from the first."""
 
@@ -147,7 +147,8 @@ class SweepCode:
     def start(self) -> Routine:
         """Computes the scalars that the sweep needs, and clears its sums."""
         schedule, sweep = self.schedule, self.sweep
-        code = _Scalars(schedule, sweep, f"start_{sweep.name}", "Prepares a sweep along the rows.")
+        about = f"Computes what the sweep for {sweep.words} needs of each row, and clears its sums."
+        code = _Scalars(schedule, sweep, f"start_{sweep.name}", about)
         # If DST is handed over in mid-sweep, every slot must hold something.
         is_cut = self.columns > TILE
         for sink in sweep.sinks:
@@ -185,7 +186,7 @@ class _Body:
 
     def __init__(self, code: SweepCode, count: int) -> None:
         self.code, self.schedule, self.sweep, self.count = code, code.schedule, code.sweep, count
-        about = f"Takes the sweep for {self.sweep.name} through {count} columns."
+        about = f"Takes the sweep for {self.sweep.words} through {count} columns."
         self.r = RoutineBuilder(f"sweep_{self.sweep.name}", about, spare=SPILLS)
         self._residents: dict[Place, Vector] = {}
         self._totals: dict[Node, Vector] = {}

@@ -18,7 +18,7 @@ from ....dialects import nisa
 from ....dialects.host import UNLIKELY
 from ....dialects.nisa.chip import CHIPS, CORES
 from ....dialects.nisa.tensors import SHARED_HBM, Alu, AluAttr, Function, FunctionAttr, Tensor
-from ...builder import Builder, Int, Scalar, equal
+from ...builder import Builder, Int, Scalar, equal, named
 from ...host import HostBuilder
 from .instructions import NkiBuilder, Operand, Property
 from .views import Buffer, View
@@ -107,7 +107,10 @@ class KernelBuilder(NkiBuilder):
         def make(tensor: SSAValue) -> Operation:
             return nisa.ApOp(tensor, offset, pattern, type)
 
-        return self.ir.pure((offset, *pattern, type), make, tensor).value
+        access = self.ir.pure((offset, *pattern, type), make, tensor)
+        if view.part:
+            named(f"{tensor.name_hint}_{view.part}", access)
+        return access.value
 
 
 def _memref(type: Tensor) -> Attribute:

@@ -1,6 +1,6 @@
 """Tensors, and the access patterns through which instructions see them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 
 from xdsl.ir import Attribute, SSAValue
@@ -30,6 +30,8 @@ class View:
     pattern: tuple[Level, ...]
     partitions: int
     width: int
+    part: str = field(default="", compare=False)
+    """If it has one, emitted source gives the view a variable, such as `keys_low`."""
 
     @staticmethod
     def of(buffer: Buffer) -> "View":

@@ -6,19 +6,22 @@ better record first, so a run that has to ascend is negated meanwhile.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from xdsl.dialects.builtin import f32, i32
 
 from ....dialects.nisa.tensors import Alu
-from ...builder import Scalar, equal, minimum, select
+from ...builder import Scalar, equal, minimum, named, select
 from ...chunks import ceil_log2, next_power_of_two
 from ..builder.instructions import NkiBuilder
 from ..builder.tiling import Chunks, Matrix, Tile, tiles
 from ..builder.views import View
-from ..keys import PADDING, Records, decode, encode, flags, packs
+from ..keys import PADDING, Records, decode, encode, flags, legend, packs
 from .exchange import exchange, halves, merge_bitonic
 from .levels import Cut, Level
 from .order import Task
+
+_WORDS = "keys", "ids"
 
 
 def network_size(width: int) -> int:
@@ -63,7 +66,8 @@ class _Network:
         stored = [Matrix.scratch(nki, name, blocks, block, f32) for name in names]
 
         def load(matrices: Sequence[Matrix], first: Scalar, count: int) -> Records:
-            return [nki.load("tile", each.block(first, count), each.dtype) for each in matrices]
+            pairs = zip(_WORDS, matrices, strict=False)
+            return [nki.load(name, x.block(first, count), x.dtype) for name, x in pairs]
 
         def store(matrices: Sequence[Matrix], first: Scalar, records: Records) -> None:
             for matrix, tile in zip(matrices, records, strict=True):
@@ -94,6 +98,7 @@ class _Network:
             Matrix.scratch(nki, "ranked_values", blocks, block, self.dtype),
             Matrix.scratch(nki, "ranked_indices", blocks, block, i32),
         ]
+        nki.comment("Turn the sorted records into values and indices, and store the first k.")
         for first, count in tiles(nki, blocks, "block"):
             store(ranked, first, self._results(first, load(stored, first, count)))
         nki.publish(*(matrix.data for matrix in ranked))
@@ -107,6 +112,7 @@ class _Network:
         """The chunks as blocks. A chunk's own start serves as filler, whose keys are replaced."""
         nki, matrix = self.nki, chunks.matrix
         if chunks.width < self.size or matrix.pitch != chunks.count * self.size:
+            nki.comment(f"Fill each chunk up to {self.size} with its own start.")
             matrix = Matrix.scratch(nki, "padded", chunks.total, self.size, matrix.dtype)
             for first, count in tiles(nki, chunks.total, "chunk", align=chunks.count):
                 for start, width in ((0, chunks.width), (chunks.width, self.size - chunks.width)):
@@ -118,11 +124,13 @@ class _Network:
 
     def _records(self, first: Scalar, x: View, known: View | None) -> Records:
         nki, width = self.nki, self.cut.values.width
+        nki.comment(legend(self.order, self.packed))
         positions = nki.like(x, "positions", i32)
         nki.iota(positions, [(1, self.block)], first * self.block, per_partition=self.block)
         nki.tensor_scalar(positions, positions, (Alu.BITWISE_AND, self.size - 1))
         records = encode(nki, x, known or positions, self.order, self.packed)
         if width < self.size:
+            nki.comment("What lies beyond the chunk becomes padding, which loses to all else.")
             beyond = flags(nki, "beyond", positions, Alu.GREATER_EQUAL, width)
             for tile, padding in zip(records, PADDING, strict=False):
                 nki.fill_where(tile, padding, beyond)
@@ -152,6 +160,7 @@ class _Network:
             self._merge(records, phase)
             turn_odd_runs(1 << phase)
         self._turn_blocks(records, first, block)
+        nki.comment("The last merge within a block.")
         self._merge(records, within, within)
         self._turn_blocks(records, first, block)
         return records
@@ -160,6 +169,7 @@ class _Network:
         """Negates the blocks in odd runs of keys, once for each given length of run."""
         nki = self.nki
         for run in runs if self.size > self.block else ():
+            nki.comment("Negate the blocks whose run ascends, or undo that.")
             odd = nki.like(records[0], "odd", i32, 1)
             nki.iota(odd, [(0, 1)], first, per_partition=1)
             nki.tensor_scalar(odd, odd, (Alu.BITWISE_AND, run % self.size // self.block))
@@ -175,15 +185,19 @@ class _Network:
         """One stage, between blocks that lie `distance` apart."""
         nki, block, pairs = self.nki, self.block, self.size // self.block // 2
         for first, count in tiles(nki, stored[0].rows // 2, "pair", align=pairs):
-            adjacent = minimum(distance, count)
-            levels = ((2 * distance * block, count // adjacent), (block, adjacent), (1, block))
-            low = first + first // distance * distance
+            adjacent = named("adjacent", minimum(named("distance", distance), count))
+            runs = named("run", 2 * distance * block), named("runs", count // adjacent)
+            levels, low = (
+                (runs, (block, adjacent), (1, block)),
+                first + first // distance * distance,
+            )
             places = [
-                matrix.data.at(at * block, *levels, shape=(count, block))
-                for at in (low, low + distance)
+                replace(matrix.data.at(at * block, *levels, shape=(count, block)), part=part)
+                for part, at in (("low", low), ("high", low + distance))
                 for matrix in stored
             ]
-            loaded = [nki.load("tile", place) for place in places]
+            names = (f"{part}_{x}" for part in ("low", "high") for x in _WORDS[: len(stored)])
+            loaded = [*map(nki.load, names, places)]
             exchange(nki, loaded[: len(stored)], loaded[len(stored) :], self.by_index)
             for place, tile in zip(places, loaded, strict=True):
                 nki.dma(place, tile)

@@ -100,7 +100,7 @@ def _build_chain(
 ) -> None:
     while not (level := next(levels)).is_last(task):
         if level.method == Method.SIEVE:
-            nki.phase("block extremes")
+            nki.phase(level.method.phase)
             chosen = reduce_blocks(nki, source.values, level.block, task.order)
             for inner in level.inner_tasks(task):
                 chosen = _choose_blocks(nki, inner, levels, chosen)
@@ -164,7 +164,7 @@ def _tables(task: Task, level: Level, source: Candidates) -> tuple[Sequence[Matr
 def _build_level(
     nki: NkiBuilder, task: Task, level: Level, source: Candidates, sink: Results | Finish
 ) -> None:
-    nki.phase(str(level.method))
+    nki.phase(level.method.phase)
     _, carried = _tables(task, level, source)
     if isinstance(sink, Results):
         cut = Cut.of(task, level, source, sink)

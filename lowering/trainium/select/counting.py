@@ -13,7 +13,7 @@ from ..builder.folding import Folding, best_folds
 from ..builder.instructions import NkiBuilder
 from ..builder.tiling import Matrix, Tile, tiles
 from ..builder.views import View
-from ..keys import Records, encode, packs
+from ..keys import Records, encode, legend, packs
 from .levels import Finish
 from .order import Task
 
@@ -25,6 +25,7 @@ def build_count(
     width, by_table = task.width, table if task.shuffled else None
     packed = task.packs if by_table else packs(task.dtype, width)
     for first, rows in tiles(nki, task.rows, "row"):
+        nki.comment("Each partition holds a whole row, and ranks a part of it, its own.")
         folding = Folding(nki, rows, best_folds(rows, width))
         row, own = (
             folding.replicate("row", source, first),
@@ -37,7 +38,7 @@ def build_count(
             places = folding.replicate("indices", by_table, first)
         else:
             nki.iota(places := nki.like(row, "column", f32), [(1, width)])
-        nki.comment("An element's rank is the number of keys in its row that beat its own.")
+        nki.comment(legend(task.order, packed))
         ranks = _ranks(
             nki,
             encode(nki, row, places, task.order, packed),
@@ -55,6 +56,7 @@ def build_count(
 
 def _ranks(nki: NkiBuilder, row: Records, own: Records) -> View:
     ranks, ties = nki.like(own[0], "ranks"), nki.like(own[0], "earlier_ties")
+    nki.comment("An element's rank is the number of keys in its row that beat its own.")
     with nki.loop(0, ranks.width, name="element") as column:
         key, index = own[0].columns(column, 1), own[-1].columns(column, 1)
         beats = nki.like(row[0], "beats", bf16)

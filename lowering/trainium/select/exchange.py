@@ -1,9 +1,11 @@
 """Compare-exchange stages within a partition, which put the better record first."""
 
+from dataclasses import replace
+
 from xdsl.dialects.builtin import bf16
 
 from ....dialects.nisa.tensors import Alu, ui16
-from ...builder import Scalar
+from ...builder import Scalar, named
 from ..builder.instructions import NkiBuilder
 from ..builder.views import View
 from ..keys import Records
@@ -28,8 +30,10 @@ def exchange(nki: NkiBuilder, first: Records, second: Records, by_index: bool) -
 def halves(tile: View, distance: Scalar) -> tuple[View, View]:
     """The first and the second half of every run of 2 · `distance` columns."""
     pairs = tile.width // 2
-    levels = (2 * distance, pairs // distance), (1, distance)
-    return tile.levels(*levels, width=pairs), tile.levels(*levels, skip=distance, width=pairs)
+    distance = named("distance", distance)
+    levels = (named("run", 2 * distance), named("runs", pairs // distance)), (1, distance)
+    low, high = (tile.levels(*levels, skip=skip, width=pairs) for skip in (0, distance))
+    return replace(low, part="low"), replace(high, part="high")
 
 
 def merge_bitonic(

@@ -51,6 +51,20 @@ class Method(StrEnum):
     ALL = auto()
     """Keeps a row of k elements as it is, where no order is asked for."""
 
+    @property
+    def phase(self) -> str:
+        return {
+            Method.SNAKE: "select with nisa.topk",
+            Method.SCAN: "scan with max8",
+            Method.REDUCE: "reduce to the extremes",
+            Method.THRESHOLD: "find the threshold",
+            Method.SIEVE: "reduce each block to its extreme",
+            Method.COUNT: "rank by counting",
+            Method.BITONIC: "sort by a bitonic network",
+            Method.MERGE: "scan the chunks and merge them",
+            Method.ALL: "keep the whole row",
+        }[self]
+
 
 class Candidates(NamedTuple):
     """Rows of values. The last table has each one's position in the rows before, and so on."""

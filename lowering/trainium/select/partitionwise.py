@@ -30,7 +30,7 @@ def build_partitionwise(
 
     for first, size, batch in batched_tiles(nki, total, level.batch, "chunk", align=level.chunks):
         x = None if isinstance(source, Matrix) else source(first, size, batch)
-        nki.phase(str(level.method))
+        nki.phase(level.method.phase)
         if x is None or width < padded:
             given, x = x, Tile.of(nki.sbuf("tile", size, batch * padded, task.dtype), batch)
             place = x.view.runs(padded, batch, width)

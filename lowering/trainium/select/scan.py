@@ -71,6 +71,7 @@ def select(nki: NkiBuilder, x: Tile, k: int, order: Order) -> Best:
 
 def widen(nki: NkiBuilder, x: View, order: Order) -> View:
     """Keys for 16-bit values. They are above −inf, and finite but for a NaN that wins."""
+    nki.comment("Widen to f32, which has room for keys between -inf, the marker, and the values.")
     first = (Alu.MINIMUM, F32_MAX) if order.largest else (Alu.MULTIPLY, -1.0)
     keys = nki.map("keys", x, first, (Alu.MAXIMUM, RAISED), dtype=f32)
     if not order.nnan:
@@ -88,6 +89,8 @@ def narrow(nki: NkiBuilder, keys: View, order: Order, dtype: Attribute) -> View:
 
 
 def _select_unwidened(nki: NkiBuilder, x: Tile, k: int, order: Order) -> Best:
+    if not order.nnan:
+        nki.comment("max8 takes no NaN, so it becomes +inf. An element's kind tells the two apart.")
     keys = Tile.of(without_nan(nki, x.spread(), order), x.batch)
     marks = k > LANES
     kinds = None if order.nnan else Tile.of(_kinds(nki, x.spread(), order, marks), x.batch)
@@ -95,8 +98,8 @@ def _select_unwidened(nki: NkiBuilder, x: Tile, k: int, order: Order) -> Best:
     if order.nnan and marks:
         kinds = _kinds_of_first_columns(nki, x, k, order, Tile.of(best.values, x.batch))
     if kinds:
-        nki.comment("Scan again by kind, for the right positions wherever a key is infinite.")
         by_kind = scan(nki, kinds, k, order.stable)
+        nki.comment("Wherever a key is infinite, the scan of the kinds has the right position.")
         if order.largest and not order.nnan:
             in_doubt = flags(nki, "in_doubt", best.values, Alu.EQUAL, math.inf)
             nki.copy_where(best.positions, by_kind.positions, in_doubt)

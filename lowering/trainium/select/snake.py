@@ -107,6 +107,7 @@ def _select_in_order(
     """
     if order.nnan and order.largest:
         return _Selected(*select_snake(nki, snake, n, k, ordered), is_staged=False)
+    nki.comment("nisa.topk takes no NaN, and finds the largest. A minimum makes NaN into +inf.")
     keys = without_nan(nki, snake, order)
     best = _staged(nki, select_snake(nki, keys, n, k, ordered or not order.nnan))
     if not order.largest:
@@ -119,6 +120,7 @@ def _select_in_order(
             kinds, kinds, Alu.ADD, nki.map("kind", snake, (Alu.LESS_EQUAL, math.inf), step)
         )
         by_kind = _staged(nki, select_snake(nki, kinds, n, k, True))
+        nki.comment("Where a value is +inf, that ranking has its position, and tells if it is NaN.")
         in_doubt = flags(nki, "in_doubt", best.values, Alu.EQUAL, math.inf)
         nki.copy_where(best.positions, by_kind.positions, in_doubt)
         nki.fill_where(best.values, math.nan, flags(nki, "is_nan", by_kind.values, Alu.EQUAL, 0))

@@ -41,12 +41,12 @@ def build_threshold(nki: NkiBuilder, cut: Cut, task: Task, level: Level) -> None
         nki.dma(thresholds.block(first, rows), found.rows(0, rows))
     nki.publish(thresholds.data)
 
-    nki.phase("compact")
+    nki.phase("compact what beats it")
     build_above(nki, cut, task.order, thresholds)
     if cut.best_values:
         positions = cut.best_indices.matrix
         nki.publish(positions.data)
-        nki.phase("values")
+        nki.phase("look up values")
         build_lookup(nki, positions, [source], cut.best_values.matrix)
 
 

@@ -11,12 +11,12 @@ from .....dialects.sfpu.base import DST_TILES, TILE_VECTORS
 from .....dialects.ttkernel.chips import TILE
 from ....builder import Scalar, named, unequal
 from ....chunks import ceil_div, ceil_log2, next_power_of_two
-from ...builder.kernel import Compute, KernelBuilder, Mover
+from ...builder.kernel import Compute, DstPart, KernelBuilder, Mover
 from ..estimates import DECODE, WRITE
 from ..links import Link
 from ..selection import Selection
 from .blocks import Block, parity
-from .dst import Area, run
+from .dst import DST_TITLE, Area, run
 from .launch import Chunks, Launch
 from .records import Records
 from .results import Results, wanted
@@ -111,6 +111,7 @@ class Bitonic(Launch):
     def compute(self, b: Compute) -> None:
         block, words = self.block, self.block.records.WORDS
         with self.each_band(b) as (node, _), self.selecting(b, node) as chunks:
+            self._lay_out(b)
             self._stream(b, node, chunks)
             b.phase(_MERGE)
             for stage, layers, halves in self._each_stage(b) if self.split > 1 else ():
@@ -125,6 +126,16 @@ class Bitonic(Launch):
             tiles = dict(zip(wanted(self.selection), (0, second), strict=False))
             block.decode(b, tiles)
             self.results.pack(b, list(tiles.values()), words)
+
+    def _lay_out(self, b: Compute) -> None:
+        block, size = self.block, self.block.dst_tiles
+        b.describe(block.records.legend)
+        b.describe(block.legend)
+        b.name_tiles(
+            DstPart("block", 0, size, "the block of records that this core keeps"),
+            DstPart("other", size, size, "the next block, or the partner's"),
+            title=DST_TITLE,
+        )
 
     def _stream(self, b: Compute, node: Scalar, chunks: Chunks) -> None:
         block, firsts = self.block, self.each_chunk(b, chunks)

@@ -85,6 +85,17 @@ class Block:
     def dst_tiles(self) -> int:
         return self.tiles * self.records.WORDS
 
+    @property
+    def legend(self) -> str:
+        """What the reader of a kernel has to know of its layers."""
+        return (
+            "A record's place has the bits r0 to r4 of its row in a tile, c0 to c4 of its column, "
+            "and t0 and t1 of the tile. From the lowest, the bits of its rank are "
+            f"{', '.join(self.bits)}. A layer of the network compares the records that differ in "
+            "one bit. Layers for c1 to c3 run on transposed tiles, where r and c change places. "
+            "A run that should ascend has its records flipped, so that they order the other way."
+        )
+
     def column(self, tile: Scalar, piece: Scalar) -> Scalar:
         """Which 32 ranks a piece of a tile holds."""
         place, bits, column = {"t": tile, "c": piece * self.height}, self.bits[_STRIP_BITS:], 0

@@ -26,6 +26,7 @@ OCTETS, SLOTS = 4, 8
 SPARE_TILE = DST_TILES - 1
 SPARE = range(address(SPARE_TILE), address(DST_TILES), 2)
 """Where a routine keeps the values that do not fit the registers."""
+DST_TITLE = "The tiles of DST, while it selects:"
 
 WordTiles = Sequence[tuple[int, int]]
 """Tiles of DST, each with the number of its vectors that are in use."""
@@ -38,6 +39,11 @@ def transposed_vector(octet: Scalar, slot: Scalar) -> Scalar: ...
 def transposed_vector(octet: Scalar, slot: Scalar) -> Scalar:
     """The vector of a transposed tile that holds positions `4 * slot` to `4 * slot + 3`."""
     return slot // 4 * 16 + octet // 2 * 8 + slot % 4 * 2 + octet % 2
+
+
+def rows_of(octet: int) -> str:
+    """Which rows of a tile an octet has, in words."""
+    return f"the {('even', 'odd')[octet % 2]} rows of the {('upper', 'lower')[octet // 2]} half"
 
 
 def run(b: Compute, routine: Routine, tile: Scalar = 0, **offered: Scalar) -> None:

@@ -125,7 +125,7 @@ class Launch(Design):
         """Gives the first unit of each chunk."""
 
         def first_unit(turn: Scalar) -> Scalar:
-            return named("first", (chunks.first + turn * chunks.step) * self.chunk_units)
+            return named("first_unit", (chunks.first + turn * chunks.step) * self.chunk_units)
 
         yield from map(first_unit, range(self.PEELED))
         if self.all_chunks > self.PEELED * self.split:

@@ -35,6 +35,7 @@ class Records(ABC):
     HAS_POSITION: ClassVar[bool] = True
     FLIP: ClassVar[int] = SIGN
     """Toggling these bits of each word that is compared reverses the order of records."""
+    LAYOUT: ClassVar[str]
 
     is_f32: bool
     largest: bool
@@ -70,6 +71,14 @@ class Records(ABC):
     def counts_down(self) -> bool:
         """Whether the label of position p is `LAST_LABEL − p`, rather than p."""
         return False
+
+    @property
+    def legend(self) -> str:
+        """What the reader of a kernel has to know of its records."""
+        text = f"A record is {self.LAYOUT}. The vector unit orders words by sign and magnitude"
+        changes = ["NaN loses its sign"] * (not self.nnan)
+        changes += ["keys are negated to find the smallest"] * (not self.largest)
+        return f"{text}, so {' and '.join(changes)}." if changes else f"{text}, as floats are."
 
     def label(self, position: Scalar) -> Scalar:
         return self.LAST_LABEL - position if self.counts_down else position
@@ -134,6 +143,7 @@ class Keys(Records):
     """The key alone, for a selection whose indices nothing reads."""
 
     HAS_POSITION: ClassVar = False
+    LAYOUT: ClassVar = "one word, the key alone"
 
     def words(self, r: RoutineBuilder, x: Vector, label: Label) -> Sequence[Vector]:
         return [self.key(r, x)]
@@ -152,6 +162,8 @@ def _with_label(r: RoutineBuilder, key: Vector, label: Label) -> Vector:
 class Words(Records):
     """A bf16 key above a position of 16 bits."""
 
+    LAYOUT: ClassVar = "one word, with a bf16 key in its high half and the position in its low half"
+
     def words(self, r: RoutineBuilder, x: Vector, label: Label) -> Sequence[Vector]:
         return [_with_label(r, self.key(r, x), label)]
 
@@ -167,6 +179,7 @@ class StableWords(Records):
     """
 
     LAST_LABEL: ClassVar = LOW_HALF
+    LAYOUT: ClassVar = f"{Words.LAYOUT}, complemented beside a positive key to make ties stable"
     _LEAST_NAN: ClassVar = INFINITY + (1 << 16)
 
     @property
@@ -208,6 +221,7 @@ class Pairs(Records):
     """A key, and a position that follows it through paired swaps."""
 
     WORDS: ClassVar = 2
+    LAYOUT: ClassVar = "a key, and a position in the next tile, which each swap moves along"
 
     def words(self, r: RoutineBuilder, x: Vector, label: Label) -> Sequence[Vector]:
         return self.key(r, x), label if isinstance(label, Vector) else r.immediate(label)
@@ -238,6 +252,10 @@ class StablePairs(Records):
     _TOP_BIT: ClassVar = 1 << 30
     LAST_LABEL: ClassVar = _TOP_BIT - 1
     FLIP: ClassVar = SIGN - 1
+    LAYOUT: ClassVar = (
+        "one number of 62 bits in two positive words, a tile apart: the key as an ordered integer, "
+        "and then the position counted backwards, which makes ties stable"
+    )
 
     @property
     def counts_down(self) -> bool:

@@ -13,7 +13,7 @@ from .....dialects.ttkernel import DataFormat
 from .....dialects.ttkernel.chips import FACE, TILE
 from ....builder import Scalar, equal, named
 from ....host import HostBuilder
-from ...builder.kernel import Buffer, Compute, Mover
+from ...builder.kernel import Buffer, Compute, DstPart, Mover
 from ...sfpu.builder import RoutineBuilder, Vector
 from ..selection import Selection
 from .records import Records
@@ -77,6 +77,7 @@ class Results:
 
     def pack(self, b: Compute, firsts: Sequence[int], step: int) -> None:
         """Packs each result's decoded tiles, which lie `step` apart from its first in DST."""
+        b.name_tiles(*map(DstPart, self.buffers, firsts))
         if not self.selection.reduces:  # A result of rank 1 is a row of its tile, as it lies.
             for first in firsts:
                 with b.loop(first, first + self.tiles * step, step, name="tile") as tile:

@@ -21,7 +21,7 @@ from ....chunks import ceil_div, next_power_of_two
 from ...sfpu.allocation import Place
 from ...sfpu.builder import RoutineBuilder, Vector
 from ...sfpu.scheduling import Homes, emit_network
-from .dst import OCTETS, SLOTS, SPARE, Area
+from .dst import OCTETS, SLOTS, SPARE, Area, rows_of
 from .records import Records
 from .sources import Bands, Encoder, Numbering
 
@@ -298,7 +298,8 @@ class StripRuns(Runs):
         network = followed(side_by_side([unchanged, catalog.strip_sorter(False)]), self._keeping)
         for plane in range(self.bands.planes):
             for sheet in range(self.bands.sheets):
-                r.comment(f"octet {(octet := self.bands.octet(plane, sheet))}")
+                octet = self.bands.octet(plane, sheet)
+                r.comment(f"Make records of {rows_of(octet)}, sort them, and keep the best.")
 
                 def make(wire: int, octet: int = octet) -> Vector | None:
                     return encoder.record(octet, wire - SLOTS) if wire >= SLOTS else None
@@ -381,7 +382,7 @@ class StripRuns(Runs):
 
 def sort_strip(encoder: Encoder, octet: int, descending: bool, homes: Homes) -> None:
     """Sorts the 32 keys that each row of an octet has in a unit."""
-    encoder.r.comment(f"octet {octet}")
+    encoder.r.comment(f"Make records of {rows_of(octet)}, and sort them.")
     network = catalog.strip_sorter(descending)
     run_network(
         encoder.r, encoder.records, network, homes, make=lambda slot: encoder.record(octet, slot)

@@ -18,14 +18,14 @@ from .....dialects.ttkernel.chips import FACE, TILE
 from ....builder import Scalar, equal, named, unequal
 from ....chunks import ceil_div, ceil_log2, next_power_of_two
 from ...builder.dry import DryCompute
-from ...builder.kernel import Compute, KernelBuilder, Mover
+from ...builder.kernel import Compute, DstPart, KernelBuilder, Mover
 from ...builder.words import SPARE
 from ...keys import LOW_HALF
 from ...rowwise.columns import column_address
 from ..estimates import DECODE, WRITE
 from ..links import Link
 from ..selection import Selection, promising_splits
-from .dst import SLOTS, SPARE_TILE, run, transposed_vector
+from .dst import DST_TITLE, SLOTS, SPARE_TILE, run, transposed_vector
 from .launch import Chunks, Launch
 from .records import WORD_POSITIONS, Records
 from .results import Results, decode, decoder, wanted
@@ -144,6 +144,7 @@ class Tournament(Launch):
     def compute(self, b: Compute) -> None:
         with self.each_band(b) as (node, _):
             with self.selecting(b, node) as chunks:
+                self._lay_out(b)
                 self._stream(b, chunks)
                 if self.split > 1:
                     self._merge_cores(b, node)
@@ -152,6 +153,19 @@ class Tournament(Launch):
             if self.after:
                 with b.when(equal(node, 0)):
                     self.after.compute(b)
+
+    def _lay_out(self, b: Compute) -> None:
+        runs, size = self.runs, self.runs.fresh.tile
+        b.describe(runs.records.legend)
+        if self.local is not runs:
+            b.describe(f"Until cores meet, a record is only {self.local.records.LAYOUT}.")
+        b.name_tiles(
+            DstPart("best", 0, size, f"the best {self.selection.k} records of each row so far"),
+            DstPart("fresh", size, size, "the sorted records that are merged into those next"),
+            DstPart("unit", runs.unit_tile, self.source.dst_tiles, "the keys as they come in"),
+            DstPart("spare", SPARE_TILE, 1, "what does not fit the registers"),
+            title=DST_TITLE,
+        )
 
     def _merge_cores(self, b: Compute, node: Scalar) -> None:
         runs = self.runs
