@@ -30,7 +30,6 @@ from .tensors import (
     Tensor,
     check_scalar,
     equal_tiles,
-    in_psum,
     require,
     tiles,
     ui8,
@@ -141,7 +140,7 @@ class TensorCopyOp(IRDLOperation):
     assembly_format = PLAIN
 
     def verify_(self) -> None:
-        equal_tiles(self.dst, self.src, psum=in_psum(self.dst, self.src))
+        equal_tiles(self.dst, self.src, psum=[self.dst, self.src])
 
 
 @irdl_op_definition
@@ -203,7 +202,8 @@ class TensorScalarOp(IRDLOperation):
         return [op.data for op in (self.op0, self.op1) if op is not None]
 
     def verify_(self) -> None:
-        found, bitwise = equal_tiles(self.dst, self.data, psum=self.data), self.op0.data.is_bitwise
+        found = equal_tiles(self.dst, self.data, psum=[self.data])
+        bitwise = self.op0.data.is_bitwise
         require((self.op1 is None) == (self.operand1 is None), "op1 and operand1 come together")
         require(
             all(op.is_bitwise == bitwise for op in self.operators),
@@ -238,7 +238,7 @@ class TensorTensorOp(IRDLOperation):
     assembly_format = "$dst `,` $data1 `,` $data2 `,` $op attr-dict `:` type(operands)"
 
     def verify_(self) -> None:
-        found = equal_tiles(*self.operands, psum=in_psum(self.data1, self.data2))
+        found = equal_tiles(*self.operands, psum=[self.data1, self.data2])
         if self.op.data.is_bitwise:
             _check_bitwise(found)
 
@@ -332,7 +332,7 @@ class SelectReduceOp(IRDLOperation):
     assembly_format = PLAIN
 
     def verify_(self) -> None:
-        _, predicate, on_true = equal_tiles(*self.operands[:3], psum=self.on_true)
+        _, predicate, on_true = equal_tiles(*self.operands[:3], psum=[self.on_true])
         check_scalar(self.on_false, self.dst)
         require(
             predicate.dtype in (ui8, ui16) and not on_true.is_integer,
@@ -361,7 +361,7 @@ class TensorReduceOp(IRDLOperation):
     assembly_format = "$dst `,` $op `,` $data attr-dict `:` type(operands)"
 
     def verify_(self) -> None:
-        dst, data = tiles(self.dst, self.data, psum=self.data)
+        dst, data = tiles(self.dst, self.data, psum=[self.data])
         _check_reduction(self.op)
         counts = counts_of(self.data)
         require(

@@ -1,5 +1,6 @@
 """NKI's tensors as `memref`s, its operators, and the checks that the verifiers share."""
 
+from collections.abc import Sequence
 from enum import auto
 from functools import lru_cache
 from math import prod
@@ -180,29 +181,25 @@ class Tensor(NamedTuple):
         return type(self.dtype) is IntegerType
 
 
-def tiles(*values: SSAValue, psum: SSAValue | None = None) -> list[Tensor]:
+def tiles(*values: SSAValue, psum: Sequence[SSAValue] = ()) -> list[Tensor]:
     """The operands of a compute instruction, over equally many partitions.
 
-    They are in SBUF, but the operand `psum` may be in PSUM.
+    They are in SBUF, but one of those in `psum` may be in PSUM.
     """
     found = [Tensor.of(value) for value in values]
     for value, tile in zip(values, found, strict=True):
-        in_reach = tile.on_chip if value is psum else tile.space == SBUF
+        in_reach = tile.on_chip if value in psum else tile.space == SBUF
         require(in_reach, f"operands are in SBUF, got {value.type}")
         require(
             tile.partitions == found[0].partitions,
             f"operands span equally many partitions, got {found[0].partitions} "
             f"and {tile.partitions}",
         )
+    require(sum(tile.space == PSUM for tile in found) <= 1, "at most one operand is in PSUM")
     return found
 
 
-def in_psum(first: SSAValue, second: SSAValue) -> SSAValue:
-    """Of two operands that may not both be in PSUM, the one that may."""
-    return first if Tensor.of(first).space == PSUM else second
-
-
-def equal_tiles(*values: SSAValue, psum: SSAValue | None = None) -> list[Tensor]:
+def equal_tiles(*values: SSAValue, psum: Sequence[SSAValue] = ()) -> list[Tensor]:
     """The operands of an elementwise instruction: `tiles` of one width."""
     found = tiles(*values, psum=psum)
     for tile in found:
@@ -220,5 +217,5 @@ def check_scalar(operand: SSAValue, data: SSAValue, bitwise: bool = False) -> No
     wanted = "an index or a column of integers" if bitwise else "an f32 or a column of f32"
     rule = f"a scalar operand is {wanted}, got {operand.type}"
     require(isa(operand.type, MemRefType), rule)
-    _, column = tiles(data, operand, psum=data)
+    _, column = tiles(data, operand, psum=[data])
     require(column.width == 1 and (column.is_integer if bitwise else column.dtype == f32), rule)

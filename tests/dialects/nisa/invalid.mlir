@@ -475,7 +475,7 @@ func.func @f(%a: memref<8x8xf32, #nisa.sbuf>, %b: memref<8x8xf32, #nisa.sbuf>, %
 
 // -----
 
-// CHECK: operands are in SBUF, got memref<8x8xf32, #nisa.psum>
+// CHECK: at most one operand is in PSUM
 func.func @f(%a: memref<8x8xf32, #nisa.sbuf>, %b: memref<8x8xf32, #nisa.psum>) {
   nisa.tensor_tensor %a, %b, %b, add : memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.psum>, memref<8x8xf32, #nisa.psum>
   func.return
