@@ -11,6 +11,7 @@ register `VIRTUAL + 2 * unit` is the unit's key, and the next one its payload.
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from operator import eq
 from typing import NamedTuple
 
 from ....dialects.sfpu import Instruction
@@ -67,10 +68,14 @@ def unit_of(register: int) -> int:
     return (register - VIRTUAL) // 2
 
 
+def _virtual(registers: Iterable[int | None]) -> list[int]:
+    """The units of those registers that are virtual."""
+    return [unit_of(each) for each in registers if each is not None and each >= VIRTUAL]
+
+
 def _units(step: Step) -> list[int]:
     if isinstance(step, Instruction):
-        named = (step.va, step.vb, step.vc, step.vd)
-        return [unit_of(each) for each in named if each is not None and each >= VIRTUAL]
+        return _virtual((step.va, step.vb, step.vc, step.vd))
     return [] if isinstance(step, str) else list(step.units)
 
 
@@ -92,6 +97,7 @@ class _Allocator:
         self, steps: Sequence[Step], units: Sequence[Unit], spare: Iterable[Place], paired: bool
     ) -> None:
         self.steps, self.units, self.spare = steps, units, list(spare)[::-1]
+        self.paired = paired
         self.held: list[int | None] = [None] * (PAYLOAD if paired else REGISTERS)
         self.slots: dict[int, int] = {}
         self.borrowed: set[int] = set()
@@ -105,12 +111,23 @@ class _Allocator:
                 self.uses[unit].append(position)
                 if isinstance(step, Transposition):
                     self.wishes[unit].append((position, slot))
+        self._pass_wishes_back()
+
+    def _pass_wishes_back(self) -> None:
+        """A value whose register a result will take gets the result's wish, if it has none."""
+        for position, step in reversed(list(enumerate(self.steps))):
+            if isinstance(step, Instruction):
+                born = (x for x in _virtual(step.writes) if self.uses[x][0] == position)
+                dying = (x for x in _virtual(step.reads) if self.uses[x][-1] == position)
+                for result, source in zip(born, dying, strict=False):
+                    if self.wishes[result] and not self.wishes[source]:
+                        self.wishes[source].append(self.wishes[result][0])
 
     def run(self) -> list[Instruction | str]:
-        ends = stretches(self.steps)
+        ends, stretch_end = stretches(self.steps), -1
         for position, step in enumerate(self.steps):
             if position in ends:
-                self._prepare_stretch(position, ends[position])
+                self._prepare_stretch(position, stretch_end := ends[position])
             if isinstance(step, str):
                 self.output.append(step)
             elif isinstance(step, Transposition):
@@ -119,7 +136,7 @@ class _Allocator:
                 self._fetch(step.unit, step.units)
                 self.units[step.unit].home, self.units[step.unit].at_home = step.home, False
             else:
-                self._place(step)
+                self._place(step, all_lanes=position > stretch_end)
             for unit in dict.fromkeys(_units(step)):
                 self.uses[unit].popleft()
                 if not self.uses[unit] and not self.units[unit].ends_at_home:
@@ -149,10 +166,9 @@ class _Allocator:
         while self.held.count(None) < most - len(existing):
             self._evict(self._victim(existing))
 
-    def _place(self, step: Instruction) -> None:
+    def _place(self, step: Instruction, all_lanes: bool) -> None:
         needed = _units(step)
-        sources = [unit_of(each) for each in step.reads if each >= VIRTUAL]
-        written = [unit_of(each) for each in step.writes if each >= VIRTUAL]
+        sources, written = _virtual(step.reads), _virtual(step.writes)
         fresh = [x for x in written if x not in self.slots and not self.units[x].at_home]
         for unit in needed:
             if unit not in fresh:
@@ -167,11 +183,27 @@ class _Allocator:
                 self._occupy(unit, self.slots[donor])
         for unit in written:
             self.units[unit].at_home = False
+        if step.op is ops.SwapOp and step.mode != "swap" and all_lanes and not self.paired:
+            self._steer(needed)
         placed = step._replace(
             **{name: self._register(getattr(step, name)) for name in ("vd", "vc", "vb", "va")}
         )
         if not (placed.op is ops.MoveOp and not placed.mode and placed.vc == placed.vd):
             self.output.append(placed)
+
+    def _steer(self, units: Sequence[int]) -> None:
+        """A comparator of single words gives the same results if its inputs change places.
+
+        So it may leave them in each other's registers, if a transposition wants them there.
+        """
+        if len(units) == 2:
+            wishes, slots = [self._wish(x) for x in units], [self.slots[x] for x in units]
+            if sum(map(eq, wishes, slots[::-1])) > sum(map(eq, wishes, slots)):
+                for unit, slot in zip(units, slots[::-1], strict=True):
+                    self._occupy(unit, slot)
+
+    def _wish(self, unit: int) -> int | None:
+        return self.wishes[unit][0][1] if self.wishes[unit] else None
 
     def _register(self, virtual: int | None) -> int | None:
         if virtual is None or virtual < VIRTUAL:
@@ -208,7 +240,7 @@ class _Allocator:
             self._access(ops.LoadOp, unit)
 
     def _free_slot(self, unit: int, keep: Collection[int]) -> int:
-        wish = self.wishes[unit][0][1] if self.wishes[unit] else None
+        wish = self._wish(unit)
         if wish is not None and (other := self.held[wish]) is not None:
             # A value that the transposition will turn out anyway may as well go now.
             when = self.wishes[unit][0][0]

@@ -1,7 +1,7 @@
 """Adds what the hardware needs between the instructions of allocated vector code."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import MutableSequence, Sequence
 from itertools import islice
 
 from ....dialects.sfpu import Instruction
@@ -33,7 +33,7 @@ def pair_swaps(body: Sequence[Instruction | str]) -> list[Instruction | str]:
 
 
 def separate_hazards(body: Sequence[Instruction | str]) -> list[Instruction | str]:
-    """Fills each gap that an instruction needs after it: with a later one if possible, or a NOP."""
+    """Fills each gap that an instruction needs after it: with another one if possible, or a NOP."""
     waiting, done = deque(body), list[Instruction | str]()
     before = nop = Instruction(ops.NopOp)
     while waiting:
@@ -41,16 +41,38 @@ def separate_hazards(body: Sequence[Instruction | str]) -> list[Instruction | st
             done.append(waiting.popleft())
             continue
         position = _first_that_may_follow(before, waiting)
-        before = nop if position is None else _take(waiting, position)
-        done.append(before)
+        if position is not None:
+            done.append(before := _take(waiting, position))
+        elif _may_change_places(done[-3:]):
+            done.append(before := _take(done, -2))
+        else:
+            done.append(before := nop)
     return [*done, nop] if before.op is ops.RotateOp else done
 
 
-def _take(waiting: deque[Instruction | str], position: int) -> Instruction:
+def _take(waiting: MutableSequence[Instruction | str], position: int) -> Instruction:
     taken = waiting[position]
     assert not isinstance(taken, str)
     del waiting[position]
     return taken
+
+
+def _may_change_places(last_three: Sequence[Instruction | str]) -> bool:
+    """Whether the second instruction, an addition of integers, can fill the gap after the third."""
+    match last_three:
+        case [
+            Instruction() as first,
+            Instruction(op=ops.IntegerAddOp) as second,
+            Instruction() as third,
+        ]:
+            return (
+                not (second.form.sets_flags or ops.is_hazard(first, third))
+                and not ops.is_hazard(third, second)
+                and set(second.writes).isdisjoint(third.reads + third.writes)
+                and set(second.reads).isdisjoint(third.writes)
+            )
+        case _:
+            return False
 
 
 def _first_that_may_follow(before: Instruction, waiting: deque[Instruction | str]) -> int | None:

@@ -14,7 +14,11 @@ from ....dialects.sfpu.base import PAYLOAD, REGISTERS
 from .allocation import Place
 from .builder import RoutineBuilder, Vector
 
-_MODES = {(): "vec_min_max", (2, 3): "subvec_min01_max23", (1, 3): "subvec_min02_max13"}
+_MODES: dict[tuple[int, ...], str] = {
+    (): "vec_min_max",
+    (2, 3): "subvec_min01_max23",
+    (1, 3): "subvec_min02_max13",
+}
 _CANDIDATES = 12
 """How many sets of wires are tried for each block. The earliest in the network come first."""
 

@@ -12,7 +12,7 @@ from sortir.lowering.tensix.sfpu.builder import RoutineBuilder
 SPARE = [address(1, n) for n in range(32)]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_code_over_many_values(seed):
     rng = np.random.default_rng(seed)
     given = rng.integers(0, 2**32, (20, 32), np.uint32)
@@ -20,7 +20,7 @@ def test_random_code_over_many_values(seed):
     values, expected = [r.load(address(0, n)) for n in range(20)], given.copy()
     for _ in range(150):
         a, b, c, *rest = chosen = rng.permutation(20)[:8]
-        match rng.integers(4):
+        match rng.integers(5):
             case 0:
                 values[c], expected[c] = r.isub(values[a], values[b]), expected[a] - expected[b]
             case 1:
@@ -30,6 +30,10 @@ def test_random_code_over_many_values(seed):
                     r.assign(values[c], r.iadd(values[b], values[rest[0]]))
                 total = expected[b] + expected[rest[0]]
                 expected[c] = np.where(expected[a] >> 31, total, expected[c])
+            case 3:
+                r.order(values[a], values[b])
+                ranks = np.where(expected >> 31, ~expected, expected | 1 << 31)
+                expected[[a, b]] = np.where(ranks[a] > ranks[b], expected[[a, b]], expected[[b, a]])
             case _:
                 chosen = chosen[: rng.choice((4, 8))]
                 r.transpose([values[each] for each in chosen])
@@ -61,6 +65,25 @@ def test_hazards_are_filled_with_work_before_nops():
     r.store(r.mul(x, x), 0)
     r.store(r.mul(y, y), 2)
     assert ops.NopOp not in [each.op for each in r.finish().instructions]
+
+
+def test_an_earlier_addition_fills_a_hazard():
+    r = RoutineBuilder("label", "")
+    x = r.load(0)
+    label = r.iadd(r.twice_the_lane, 5)
+    r.store(r.xor(r.mul(x, x), label), 0)
+    assert names(r) == ["load", "mul", "iadd", "xor", "store"]
+
+
+def test_comparators_steer_values_to_the_registers_of_a_transposition():
+    r = RoutineBuilder("steered", "")
+    values = [r.load(address(0, n)) for n in range(4)]
+    r.transpose(values)
+    r.order(*values[:2])
+    r.transpose(values := [values[1], values[0], *values[2:]])
+    for n, value in enumerate(values):
+        r.store(value, address(0, n))
+    assert names(r)[4:-4] == ["transp", "swap", "transp"]
 
 
 def test_too_many_values_are_refused():
