@@ -9,6 +9,7 @@ from functools import cached_property
 from xdsl.dialects.builtin import bf16, f32, i32
 from xdsl.ir import SSAValue
 
+from .....dialects import ttkernel as tt
 from .....dialects.ttkernel import DataFormat
 from .....dialects.ttkernel.chips import FACE, TILE
 from ....builder import Scalar, equal, named
@@ -100,11 +101,10 @@ class Results:
         """Writes every `step`th piece to the column of tiles `column_of(tile, piece)`."""
         across = self.selection.output_tiles
         for name, buffer in self.buffers.items():
-            with (
-                b.draining(buffer, self.tiles) as start,
-                b.loop(0, self.tiles, name="tile") as tile,
-            ):
-                source, size = start + tile * buffer.page_bytes, buffer.format.element_bytes
+            b.wait_front(buffer, self.tiles)
+            start, size = named("from", b.ask(tt.GetReadPtrOp, buffer)), buffer.format.element_bytes
+            with b.loop(0, self.tiles, name="tile") as tile:
+                source = start + tile * buffer.page_bytes
                 with (
                     b.loop(first_piece, TILE // self.pitch, step, name="piece") as piece,
                     b.when((column := named("column", column_of(tile, piece))) < across),
@@ -113,6 +113,10 @@ class Results:
                         page = named("page", tile_row * across + column)
                         target = b.in_tile(tensors[name], page, there * size)
                         b.write(source + here * size, target, count * size)
+        # With one barrier for both results, the latency of DRAM is paid once.
+        b.emit(tt.NocAsyncWriteBarrierOp)
+        for buffer in self.buffers.values():
+            b.pop_front(buffer, self.tiles)
 
     def _writes(
         self, b: Mover, band: Scalar, piece: Scalar, column: Scalar
