@@ -353,12 +353,14 @@ class Kernel:
             for radix in shape.radices
         )
         for sweep, code in self.code.items():
-            body = code.body(code.stride).cost(chip).cycles * min(code.columns, TILE) / code.stride
-            tile = body + move * (len(self._loaded(sweep)) + 3 * len(self._written(sweep)))
+            count = min(sweep.needed, shape.tiles(sweep.width) * TILE)
+            body = code.body(code.stride).cost(chip).cycles / code.stride
+            moves = move * (len(self._loaded(sweep)) + 3 * len(self._written(sweep)))
             ports = sum(node in self.inlets or node in self.outlets for node in code.tiles)
-            tile = max(tile, ports * (fabric.dram_latency + 2 * shape.fold * issue))
+            waiting = ports * (fabric.dram_latency + 2 * shape.fold * issue) * ceil_div(count, TILE)
+            working = body * count + moves * ceil_div(count, TILE)
             pools = ceil_div(len(sweep.reductions), CHUNK)
-            total += sweep.repeats * (tile * shape.tiles(sweep.width) + pools * meetings)
+            total += sweep.repeats * (max(working, waiting) + pools * meetings)
         return total
 
 

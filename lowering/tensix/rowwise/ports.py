@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import bf16
@@ -18,6 +18,7 @@ from ...builder import Scalar, equal, minimum, named, select, unequal
 from ...chunks import ceil_div
 from ...host import HostBuilder
 from ...planning import Unsupported
+from ..builder.dry import DryMover, stand_in
 from ..builder.kernel import Buffer, Compute, Mover
 from ..builder.tiles import offset_in_tile
 from . import columns
@@ -161,6 +162,12 @@ class Settings:
         self.tensors, self.shape, self.form = tensors, shape, Form.of_words(shape.chip)
         self.buffer = self.form.buffer("settings", 1)
         self.staging = Buffer("settings_bytes", DataFormat.UINT32, len(tensors))
+
+    def cycles(self, shape: Geometry) -> float:
+        """How long `fill` would take under a geometry."""
+        tensors = [replace(each, held=stand_in(each.element)) for each in self.tensors]
+        Settings(tensors, shape).fill(writer := DryMover(shape.chip), Share(0, 0, 0))
+        return writer.cycles
 
     def fill(self, b: Mover, share: Share) -> None:
         shape, staging = self.shape, named("staging", b.ask(tt.GetWritePtrOp, self.staging))

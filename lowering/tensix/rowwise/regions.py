@@ -94,8 +94,10 @@ class _Side:
         """In a launch of its own, with a trip through DRAM for what it would be handed."""
         kernel, fabric = self.kernel, costs.fabric(self.kernel.shape.chip)
         shape, size = kernel.best_shape(), sum(x.size * math.prod(x.shape) for x in kernel.handed)
+        # Beside a selection, the writer fetches the settings while it has nothing else to do.
+        filling = kernel.settings.cycles(shape) if kernel.settings else 0
         trip = 2 * (2 * fabric.dram_latency + size / fabric.dram_bytes_per_cycle)
-        return costs.LAUNCH_CYCLES + trip + shape.rounds * kernel.cycles(shape)
+        return costs.LAUNCH_CYCLES + trip + shape.rounds * (filling + kernel.cycles(shape))
 
     def joined(self, offer: Fusion | None) -> float:
         kernel, whole = self.kernel, Geometry(self.kernel.shape.chip, self.kernel.shape.rows)
