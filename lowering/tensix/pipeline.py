@@ -28,6 +28,7 @@ from .select.vector.tournament import TournamentStrategy
 class TensixBackend(Backend):
     targets: ClassVar = tuple(tt.CHIPS)
     formats: ClassVar = (F32, BF16)
+    native_rank: ClassVar = 2
     strategies: ClassVar = (
         TournamentStrategy(),
         BitonicStrategy(),

@@ -24,6 +24,10 @@ _OPPOSITE: dict[Test, Test] = {"lt0": "gte0", "gte0": "lt0", "eq0": "ne0", "ne0"
 # Minimax fits, from the first power up. They err by 1e-7 of 2^f, and by 1.5e-6 of ln(1 + f).
 _EXP2 = (0.693151295, 0.240164444, 0.0557999313, 0.00901700556, 0.00186714169)
 _LOG1P = (0.999901652, -0.497875005, 0.317648619, -0.193759918, 0.08556889, -0.0183384717)
+_EXP2_AROUND_0 = (0.693146978, 0.240222421, 0.0555073375, 0.00967151305, 0.00132751465)
+"""The same for f from −1/2 to 1/2. The last is a bf16, which takes one instruction to load."""
+_RECIPROCAL_LINE = (1.4140625, 0.470703125)
+"""This line, in −d, is within 7% of 1/d for d from 1 to 2."""
 _MINUS_RECIPROCAL = (-35 / 33, 4 / 11, -4 / 99)
 """This quadratic, from its constant term up, is within 1% of −1/m for m from 2 to 4."""
 
@@ -260,15 +264,53 @@ def _with_fraction(power: float, x: Words) -> Words:
     return x.each(partial(x.r.binary, ops.SetMantissaOp, ""), x.number(power))
 
 
+def _with_nan(result: Words, magnitude: Words) -> Words:
+    """NaN where `magnitude` is. A clamp by swaps loses a NaN, and multiply-adds then keep it."""
+    r = result.r
+
+    def restore(value: Vector, tested: Vector, offset: Vector) -> Vector:
+        value, tested = r.copy(value), r.copy(tested)
+        with r.narrowing():
+            r.emit(ops.IntegerAddOp, "add_gte0", tested, offset)
+            r.set_half(value, "upper", QUIET_NAN >> 16)
+        return value
+
+    return result.each(restore, magnitude, result.constant(-INFINITY - 1))
+
+
 def exp(x: Words) -> Words:
     """2^n · 2^f, for a whole n and an f from 0 to 1. The ends of n's range give 0 and +∞."""
     t = minimum(maximum(x * math.log2(math.e), x.number(-126.5)), x.number(128.5))
+    t = _with_nan(t, absolute(x))
     # This sum has no bits left for a fraction, and its low bits hold the exponent field of 2^n.
     rounder = 1.5 * 2**_FRACTION_BITS + _BIAS
     rounded = t + (2.0**-25 - 0.5) + rounder
     fraction = t - (rounded - rounder)
-    result = _polynomial(fraction, (1, *_EXP2)) * rounded.shifted(_FRACTION_BITS)
-    return select(is_number(x), result, x)
+    return _polynomial(fraction, (1, *_EXP2)) * rounded.shifted(_FRACTION_BITS)
+
+
+def sigmoid(x: Words) -> Words:
+    """1 / (1 + e), times e if x is negative, where e = exp(−|x|). So nothing can overflow."""
+    r, size = x.r, absolute(x)
+    t = _with_nan(minimum(size * math.log2(math.e), x.number(_BIAS)), size)
+    rounder = x.number(1.5 * 2**_FRACTION_BITS + _BIAS)
+    rounded = rounder - t
+    fraction = rounder - rounded - t
+    e = _polynomial(fraction, (1, *_EXP2_AROUND_0)) * rounded.shifted(_FRACTION_BITS)
+    minus_divisor = e.mad(-1, -1)
+    estimate = _polynomial(minus_divisor, _RECIPROCAL_LINE)
+    # One step of Newton's method that cubes the error, and one that squares it.
+    error = minus_divisor.mad(estimate, 1)
+    estimate = error.mad(error, error).mad(estimate, estimate)
+    estimate = minus_divisor.mad(estimate, 1).mad(estimate, estimate)
+
+    def scaled(result: Vector, sign: Vector, factor: Vector) -> Vector:
+        result = r.copy(result)
+        with r.where(sign, "lt0"):
+            r.emit(ops.MultiplyOp, "", result, r.constant(0), result, factor)
+        return result
+
+    return estimate.each(scaled, x, e)
 
 
 def log(x: Words) -> Words:

@@ -79,9 +79,14 @@ class Reduce(Node):
     """Joins each of `width` equal segments of its operand."""
 
     kind: str = "sum"
-    """`sum`, `max`, `min`, or `or`, which joins bits."""
+    """`sum`, `max`, `min`, `second` for the second greatest, or `or`, which joins bits."""
     columns: int | None = None
     """If given, only this many columns of the operand can change the result."""
+
+    @property
+    def slots(self) -> int:
+        """The greatest elements are kept after the second greatest."""
+        return self.width * (1 + (self.kind == "second"))
 
 
 class Gather(Node):
@@ -138,7 +143,8 @@ def needs_one_piece(node: Node) -> bool:
     """Whether a node needs all of a row to lie in one lane."""
     narrow = node.operands[0] if isinstance(node, Spread) else node
     is_segmented = isinstance(node, Spread | Reduce) and narrow.width > 1
-    return is_segmented or isinstance(node, Gather | Element)
+    is_ranked = isinstance(node, Reduce) and node.kind == "second"
+    return is_segmented or is_ranked or isinstance(node, Gather | Element)
 
 
 def closure(
@@ -171,6 +177,15 @@ def _explain(node: Node, value: SSAValue) -> None:
         node.statement = statement_of(value)
         for operand in node.operands:
             _explain(operand, value)
+
+
+def _without(number: float, function: Function, node: Node) -> Node | None:
+    """The other operand, if `node` is a commutative `function` of that and a constant."""
+    if isinstance(node, Compute) and node.function is function:
+        for one, other in (node.operands, reversed(node.operands)):
+            if isinstance(one, Constant) and one.word == bits(number):
+                return other
+    return None
 
 
 _FUNCTIONS: dict[str, Function] = {
@@ -263,7 +278,7 @@ class GraphBuilder:
         x = self.whole(op.operands[0])
         match op:
             case rows.ReduceOp() if x.width > width:
-                kind = str(op.setting("kind"))
+                kind = "second" if op.nth == 2 else str(op.setting("kind"))
                 return self._once(Reduce(width, f32, [x], kind), kind)
             case rows.ScanOp() if width > 1:
                 return self._once(Scan(width, f32, [x]))
@@ -334,9 +349,14 @@ class GraphBuilder:
     def _divide(self, a: Node, b: Node) -> Node:
         if isinstance(b, Constant) and 2.0**-126 <= abs(number := vector.real(b.word)) <= 2.0**126:
             return self.compute(vector.multiply, f32, a, self.constant(bits(1 / number)))
-        if isinstance(a, Constant) and a.word == bits(1):
+        if not (isinstance(a, Constant) and a.word == bits(1)):
+            return self.compute(vector.divide, f32, a, b)
+        term = _without(1, vector.add, b)
+        if not (isinstance(term, Compute) and term.function is vector.exp):
             return self.compute(vector.reciprocal, f32, b)
-        return self.compute(vector.divide, f32, a, b)
+        x = _without(-1, vector.multiply, term.operands[0])
+        x = x or self.compute(vector.multiply, f32, term.operands[0], self.constant(bits(-1)))
+        return self.compute(vector.sigmoid, f32, x)
 
     def _compare(self, name: str, a: Node, b: Node, nnan: bool) -> Node:
         if name == "une":

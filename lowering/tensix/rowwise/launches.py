@@ -59,6 +59,7 @@ def _needs_own_launch(node: Node) -> bool:
         return node.width > TILE or node.operands[0].width > _WIDEST_TO_GATHER_FROM
     if needs_one_piece(node) and not isinstance(node, Element):
         narrow, wide = sorted((node.width, node.operands[0].width))
+        narrow = node.slots if isinstance(node, Reduce) else narrow
         return narrow > MOST_SLOTS_OF_A_VALUE or wide > _WIDEST_IN_ONE_PIECE
     return isinstance(node, Slice)
 

@@ -362,7 +362,7 @@ class Schedule:
             self._use(Extra.PIECE, within.end if within else sweep)
         for sink in sweep.sinks:
             if isinstance(sink, Reduce | Gather | Keep):
-                self._define(sink, sweep, sink.width)
+                self._define(sink, sweep, sink.slots if isinstance(sink, Reduce) else sink.width)
         for node in (*scans, *sweep.reductions):
             if isinstance(node, Scan | Offset):
                 self._define((sweep, node, Extra.RUNNING), sweep)

@@ -24,7 +24,8 @@ FIRST, SEGMENT = "first_column", "segment_of"
 """The parameters of a sweep's routine: the address of the first column within its tile, and for
 each length of a segment, the address of that column's segment from the first."""
 
-_IDENTITY = {"sum": 0, "or": 0, "max": bits(-math.inf), "min": bits(math.inf)}
+_LOWEST = bits(-math.inf)
+_IDENTITY = {"sum": 0, "or": 0, "max": _LOWEST, "second": _LOWEST, "min": bits(math.inf)}
 _IN_STEP = 2
 """How many columns go through the arithmetic together. More would not fit the registers."""
 _GATHERED, _MASKED = 4, 3
@@ -153,7 +154,7 @@ class SweepCode:
         is_cut = self.columns > TILE
         for sink in sweep.sinks:
             if isinstance(sink, Reduce) and (is_cut or self.segment(sink) > self.stride):
-                code.fill(_IDENTITY[sink.kind], total_slot(schedule, sweep, sink), sink.width)
+                code.fill(_IDENTITY[sink.kind], total_slot(schedule, sweep, sink), sink.slots)
             if isinstance(sink, Gather | Offset) or (isinstance(sink, Keep) and is_cut):
                 code.fill(0, schedule.slot(sink), sink.width)
         for node in dict.fromkeys((*sweep.order, *sweep.reductions)):
@@ -190,6 +191,7 @@ class _Body:
         self.r = RoutineBuilder(f"sweep_{self.sweep.name}", about, spare=SPILLS)
         self._residents: dict[Place, Vector] = {}
         self._totals: dict[Node, Vector] = {}
+        self._two_best: dict[Node, list[Vector]] = {}
         self._gathered: dict[Node, list[Vector]] = {}
 
     def finish(self) -> Routine:
@@ -210,7 +212,10 @@ class _Body:
         terms: dict[Reduce, list[Vector]] = {}
         for sink in self.sweep.sinks:
             vectors = _vectors(values[sink.operands[0]], len(columns))
-            if isinstance(sink, Reduce):
+            if isinstance(sink, Reduce) and sink.kind == "second":
+                for column, vector in zip(columns, vectors, strict=True):
+                    self._rank(sink, vector, column)
+            elif isinstance(sink, Reduce):
                 terms[sink] = vectors
             elif isinstance(sink, Gather):
                 self._gather(sink, vectors, columns)
@@ -293,6 +298,22 @@ class _Body:
         for node in terms:
             if column + 1 == self.count or (column + 1) % self.code.segment(node) == 0:
                 self._add_to_slot(node, self._totals.pop(node), self._total(node, column))
+
+    def _rank(self, node: Reduce, term: Vector, column: int) -> None:
+        """The loser of a term and the greatest so far meets the second greatest."""
+        r, place, length = self.r, self._total(node, column), self.code.segment(node)
+        places = place.shifted(address(0, node.width)), place
+        _explain(r, node)
+        if node not in self._two_best:
+            is_new = length <= self.code.stride
+            starts = (r.constant(_LOWEST) if is_new else r.load(at) for at in places)
+            self._two_best[node] = [r.copy(each) for each in starts]
+        loser = r.copy(term)
+        for holder in self._two_best[node]:
+            r.order(holder, loser)
+        if column + 1 == self.count or (column + 1) % length == 0:
+            for holder, at in zip(self._two_best.pop(node), places, strict=True):
+                r.store(holder, at)
 
     def _join(self, nodes: Sequence[Reduce], terms: Mapping[Reduce, Vector]) -> None:
         for node in nodes:

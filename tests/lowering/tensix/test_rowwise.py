@@ -91,6 +91,28 @@ def test_scalar_ops_over_the_whole_range(target):
     check_body(target, body, x.view(np.float32), y.view(np.float32), power, i, audit=False)
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_sigmoid_is_close_over_the_whole_range(target):
+    x = (data((32, 32)) * np.geomspace(0.01, 60, 32)).astype(np.float32)
+    x[0, :8] = 0, -87.3, -88.5, 3e38, np.inf, -np.inf, np.nan, -np.nan
+
+    def body(x):
+        return [1.0 / (1.0 + (-x).exp()), 1.0 / (x.exp() + 1.0)]
+
+    rising, _ = check_body(target, body, x, audit=False)(x)
+    with np.errstate(over="ignore"):
+        exact = 1 / (1 + np.exp(-x.astype(np.float64)))
+    assert np.allclose(rising, exact, rtol=1e-5, atol=2.0**-126, equal_nan=True)
+
+
+@pytest.mark.parametrize(("target", "width"), [("wormhole", 24), ("blackhole", 120)])
+def test_the_second_greatest_counts_equal_elements_one_by_one(target, width):
+    def body(x):
+        return [x.nth_greatest(2, segments) for segments in (None, 3, width // 2)]
+
+    check_body(target, body, data((5, width), kind="ties"), audit=False)
+
+
 def test_a_long_sum_in_one_lane_keeps_its_precision():
     x = np.full((32, 6000), 0.1, np.float32).astype(data(1, "bf16").dtype)
     x[1, 40] = np.inf
