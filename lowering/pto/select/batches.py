@@ -82,9 +82,14 @@ def columns_phase(selector: TileSelector, selection: Selection) -> Phase:
 
             def load(tile: View) -> None:
                 with inbox.receive(plane * width, col, cols=batch) as strip:
-                    if strip.element != tile.element:
-                        strip = b.converted("strip", strip, tile.element)
-                    _transpose(b, tile, strip)
+                    # A conversion pays for each row, so it goes on the side that has fewer.
+                    if strip.element == tile.element:
+                        _transpose(b, tile, strip)
+                    elif width < batch:
+                        _transpose(b, tile, b.converted("strip", strip, tile.element))
+                    else:
+                        _transpose(b, rows := b.alloc_like("rows", tile, strip.element), strip)
+                        b.copy(tile, rows)
 
             select.run(load, results(plane * k, col, cols))
 
