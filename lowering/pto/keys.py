@@ -21,6 +21,7 @@ from ...dialects.pto.arithmetic import (
     TMinsOp,
     TMulOp,
     TMulsOp,
+    TNotOp,
     TRowMaxOp,
     TShlsOp,
     TShrsOp,
@@ -34,6 +35,7 @@ from .builder.tiles import INF, TileBuilder
 _F32_MAX_BITS = 0x7F7FFFFF
 F32_MAX: float = struct.unpack("<f", struct.pack("<I", _F32_MAX_BITS))[0]
 _LEAST_NORMAL_BITS = Named(1 << 23, "least_normal_bits")
+_NAN_BITS = Named(0x7FC00000, "nan_bits")
 INTEGER_LIMIT = 0x7F000000
 """From this magnitude on, integers share the scores of the infinities."""
 NARROW_BITS = 30
@@ -88,16 +90,20 @@ class Keys(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class FloatKeys(Keys):
-    """+inf moves down to the greatest finite f32, and NaN takes its place.
+    """NaN takes the score of +inf.
 
-    So a row is crowded if it holds that number, which bf16 and f16 cannot. Its class is 1, that of
-    +inf is 2, and that of NaN is 3.
+    In bf16 and f16, +inf moves down to FLT_MAX, which they cannot hold. In f32 it stays, and a row
+    is crowded if it holds NaN. Where NaN is expected, +inf moves down in f32 too, at the price of
+    two more ops, and a row is crowded only if it holds FLT_MAX.
+
+    The class of FLT_MAX is 1, that of +inf is 2, and that of NaN is 3.
     """
 
     bits: int
     nnan: bool
     nan_wins: bool = False
     """NaN comes first among the smallest too, as in argmin."""
+    expects_nan: bool = False
 
     @property
     def are_values(self) -> bool:
@@ -119,13 +125,17 @@ class FloatKeys(Keys):
     def _negates_last(self) -> bool:
         return not (self.largest or self.nan_wins)
 
+    @property
+    def _moves_infinity(self) -> bool:
+        return not self.nnan and (self.bits < 32 or self.expects_nan)
+
     def encode(self, b: TileBuilder, tile: View, notice: Notice | None = None) -> None:
         if not self.largest and self.nan_wins:
             b.update(TMulsOp, tile, -1.0)
         with b.scope():
             if self.classes:
                 self._classify(b, tile)
-            elif not self.nnan:
+            elif self._moves_infinity:
                 if notice:
                     b.comment("Note any FLT_MAX, which is about to share its score with +inf.")
                     notice(b.words(b.compare("greatest", tile, "EQ", F32_MAX), tile))
@@ -133,6 +143,13 @@ class FloatKeys(Keys):
                 numbers = b.compare("numbers", tile, "GE", -INF)
                 b.update(TMinsOp, tile, F32_MAX)
                 b.keep(numbers, tile, INF)
+            elif not self.nnan:
+                b.comment("The sorter takes no NaN, so it shares the score of +inf.")
+                numbers = b.compare("numbers", tile, "GE", -INF)
+                b.keep(numbers, tile, INF)
+                if notice:
+                    b.update(TNotOp, b.words(numbers, tile))
+                    notice(b.words(numbers, tile))
         if self._negates_last:
             b.comment("The sorter puts the greatest first, so negate.")
             b.update(TMulsOp, tile, -1.0)
@@ -153,7 +170,7 @@ class FloatKeys(Keys):
             b.update(TMulsOp, tile, -1.0)
         if self.classes:
             return
-        if not self.nnan:
+        if self._moves_infinity:
             # Selects would do too, but on A2/A3 they hold up the scalar pipe and the next load.
             b.comment("The bits of the two greatest scores rise by 1 and by 2, to +inf and to NaN.")
             with b.scope():
@@ -161,14 +178,16 @@ class FloatKeys(Keys):
                 rise = b.derive("rise", TMaxsOp, bits, Named(_F32_MAX_BITS - 1, "below_flt_max"))
                 b.update(TAddsOp, rise, Named(1 - _F32_MAX_BITS, "minus_below_flt_max"))
                 b.update(TAddOp, bits, rise)
-        if self.stable and (self._negates_last or not self.nnan):
+        if self.stable and (self._negates_last or self._moves_infinity):
             b.update(TAddsOp, tile, 0.0)  # every zero comes back as +0, and the NaN is quiet
-        elif not self.nnan:
+        elif self._moves_infinity:
             b.update(TMulsOp, tile, 1.0)  # the NaN is quiet, so that a conversion keeps it
 
     def join(self, b: TileBuilder, values: View | None, classes: View) -> View:
-        if values:
+        if values and self._moves_infinity:
             b.keep(b.compare("others", classes, "NE", 1.0), values, F32_MAX)
+        elif values:
+            b.keep(b.compare("others", classes, "NE", 3.0), values.holding(Element.I32), _NAN_BITS)
         return b.compare("plain", classes, "EQ", 0.0)
 
 

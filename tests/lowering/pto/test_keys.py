@@ -24,11 +24,11 @@ def sprinkled(x, pool, share):
     return x
 
 
-@pytest.mark.parametrize("largest", [False, True])
+@pytest.mark.parametrize(("largest", "stable"), [(False, False), (False, True), (True, True)])
 @pytest.mark.parametrize("plan", PLANS.values(), ids=PLANS)
-def test_the_greatest_f32_ranks_below_infinity_and_nan(plan, largest):
+def test_the_greatest_f32_ranks_below_infinity_and_nan(plan, largest, stable):
     x = sprinkled(data((2, 600)), [F32_MAX, np.inf, np.nan], 0.04 if largest else 0.98)
-    check("topk", "a2a3", x, plan=plan, k=30, stable=True, largest=largest, audit=largest)
+    check("topk", "a2a3", x, plan=plan, k=30, stable=stable, largest=largest, audit=largest)
 
 
 @pytest.mark.parametrize("largest", [False, True])
@@ -47,7 +47,7 @@ def test_narrow_integers_need_no_second_selection(descending):
     assert "pto.tgetval" not in kernel.ir
 
 
-@pytest.mark.parametrize(("shape", "k"), [((96, 128), 8), ((1, 16384), 32), ((1, 8192), 2048)])
+@pytest.mark.parametrize(("shape", "k"), [((96, 128), 8), ((1024, 4096), 8), ((32, 65536), 32)])
 def test_f32_with_nan_costs_little_more(shape, k):
     guarded, free = (
         api.compile(program("topk", shape, k=k, nnan=nnan), "a2a3").cost().cycles
