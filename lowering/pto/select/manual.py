@@ -22,7 +22,7 @@ from .network import Stage, comparators, stages
 from .operations import ARG_EXTREMES, SELECTIONS, Program, input_of
 from .planned import Candidates, Parameters, TileStrategy
 from .selection import Prologue
-from .tree import Run, Runs, merge_tree
+from .tree import Run, Runs, merge_level
 
 _ITEM = Element.F32
 _CHUNKS = (8192, 2048, 512, 128)
@@ -82,8 +82,10 @@ class Elements:
         with self.b.loop(count, "block") as n:
             dst, src = (tile.shaped(1, SORT_BLOCK, n * SORT_BLOCK) for tile in (blocks, values))
             self.b.sort_elements(dst, [src], self.order)
-        runs = Runs(blocks.address, 1, count, SORT_BLOCK, SORT_BLOCK)
-        return _view("sorted", Run(merge_tree(self, runs, values.address, keep).address, keep))
+        runs, spare = Runs(blocks.address, 1, count, SORT_BLOCK, SORT_BLOCK), values.address
+        while runs.count > 1:
+            runs, spare = merge_level(self, runs, spare, keep), runs.address
+        return _view("sorted", Run(runs.address, keep))
 
 
 def _view(name: str, run: Run) -> View:

@@ -12,12 +12,12 @@ Which blocks lie between those two bounds depends on the data, but not how many.
 them, merges them, and finds its slice at a place that is known beforehand.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ....dialects.pto.arithmetic import TAddsOp, TMulsOp, TRowExpandMaxOp, TRowSumOp
 from ....dialects.pto.chips import MAX_LIST, RECORD_BYTES, SORT_BLOCK
 from ....dialects.pto.sync import Pipe
-from ....dialects.pto.types import Element
+from ....dialects.pto.types import PAD_MIN, Element
 from ...builder import Scalar, named
 from ...chunks import ceil_div, round_up
 from ..builder.ports import Inbox, Outbox, columns_at
@@ -36,7 +36,7 @@ from .selection import (
     Sink,
     partial_runs,
 )
-from .tree import Run, Runs, merge_tree
+from .tree import Run, Runs
 
 SAMPLE_UNIT = whole_blocks(1, Element.F32)
 """A list has a multiple of this many samples, so that they are a row of a tile."""
@@ -240,7 +240,9 @@ class _SliceMerger:
                 most = min(self.loaded - self.ways + 1, self.blocks) * stride
                 into = Run(blocks.address + filled * (stride * RECORD_BYTES), most)
                 window = Window(self.lists.records, row, first * (stride * SLOTS))
-                b.load(records.view("blocks", into, count * stride), window)
+                # The CPU simulator fills the rest of a loaded tile with its pad, 0 by default.
+                tile = replace(records.view("blocks", into, count * stride), pad=PAD_MIN)
+                b.load(tile, window)
             return filled + count
 
         b.phase("load those blocks and merge them")
@@ -249,7 +251,7 @@ class _SliceMerger:
         b.await_loads()
         keep = min((self.ways - 1) * stride + self.size, self.loaded * stride)
         runs = Runs(blocks.address, 1, self.loaded, stride, stride)
-        runs = merge_tree(records, runs, records.alloc("spare", self.loaded * stride).address, keep)
+        runs = records.merge_tree(runs, records.alloc("spare", self.loaded * stride).address, keep)
         address = runs.address + (before - low) * (stride * RECORD_BYTES)
         return Runs(named("slice_at", address), 1, 1, self.size, self.size)
 

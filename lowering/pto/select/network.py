@@ -20,7 +20,7 @@ from ..builder.storage import Matrix, View
 from ..builder.tiles import DoesNotFit, TileBuilder
 from .records import Records
 from .selection import SLOTS, Cut, MakeSource, ResultSink, Selection, partial_runs, segments_phase
-from .tree import Run, Runs, merge_tree
+from .tree import Run, Runs
 
 _FIRST_RANK = 0x7F000000
 """Less an index, the bits of an f32 that falls as the index grows."""
@@ -134,7 +134,7 @@ def _sort_stably(records: Records, both: View) -> View:
         b.update(TMulsOp, numbers, -1)
         b.update(TAddsOp, numbers, _FIRST_RANK)
         blocks = records.sort_blocks(runs.address, scores, payload)
-        runs = merge_tree(records, blocks, spare, count)
+        runs = records.merge_tree(blocks, spare, count)
         if runs.address == spare:
             spare = blocks.address
     return records.view("both", Run(runs.address, count))

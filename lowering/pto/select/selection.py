@@ -23,7 +23,7 @@ from ..builder.storage import Matrix, View, Window, whole_blocks
 from ..builder.tiles import INF, DoesNotFit, TileBuilder
 from ..keys import Keys
 from .records import Records
-from .tree import Run, Runs, merge_tree
+from .tree import Run, Runs
 
 SLOTS = record_slots(Element.F32)
 _LONG_MERGE = 12_000
@@ -252,7 +252,7 @@ class StoredRuns:
             runs = Runs(tile.address, cut.batch, cut.chunk // cut.keep, cut.keep, cut.keep)
             if runs.count > until:
                 spare = self.records.alloc("spare", cut.batch * cut.chunk)
-                runs = merge_tree(self.records, runs, spare.address, cut.keep, until)
+                runs = self.records.merge_tree(runs, spare.address, cut.keep, until)
             yield runs
 
 

@@ -67,17 +67,17 @@ class Runs:
         ]
 
 
-def merge_tree(merger: Merger, runs: Runs, spare: Scalar, keep: int, until: int = 1) -> Runs:
-    """Merge each row down to at most `until` runs, which hold its first `keep` items.
+class Level(NamedTuple):
+    """One level of the tree: `groups` fours of runs in each row, then the `leftover` items."""
 
-    The levels alternate between the runs' own buffer and `spare`, which is as large.
-    """
-    while runs.count > until:
-        runs, spare = _merge_level(merger, runs, spare, keep), runs.address
-    return runs
+    merged: Runs
+    groups: int
+    leftover: int
+    whole: bool
+    """Whether one call merges all the groups of a row."""
 
 
-def _merge_level(merger: Merger, runs: Runs, dst: Scalar, keep: int) -> Runs:
+def plan_level(merger: Merger, runs: Runs, dst: Scalar, keep: int) -> Level:
     size = merger.item_bytes
     groups = (runs.count - (runs.last != runs.length)) // MERGE_WAYS
     leftover = sum(run.length for run in runs.lists(groups * MERGE_WAYS, keep, size))
@@ -87,6 +87,13 @@ def _merge_level(merger: Merger, runs: Runs, dst: Scalar, keep: int) -> Runs:
     length = MERGE_WAYS * cut if whole else min(keep, MERGE_WAYS * cut)
     last = min(keep, leftover) or length
     merged = Runs(dst, runs.rows, groups + bool(leftover), length, last)
+    return Level(merged, groups, leftover, whole)
+
+
+def merge_level(merger: Merger, runs: Runs, dst: Scalar, keep: int) -> Runs:
+    """Merge every four runs into one at `dst`, which holds at least their first `keep` items."""
+    merged, groups, leftover, whole = plan_level(merger, runs, dst, keep)
+    size, length, last = merger.item_bytes, merged.length, merged.last
     if whole and not leftover and merger.merges_groups(runs.length, groups * runs.rows):
         merger.merge_groups(dst, runs.address, runs.length, groups * runs.rows)
         return merged

@@ -5,8 +5,11 @@ import pytest
 
 from sortir import api
 from sortir.api.programs import single_op
+from sortir.dialects.pto.types import PAD_MIN
 from sortir.lowering.pto.pipeline import BACKEND
 from sortir.lowering.pto.select.network import stages
+from sortir.lowering.pto.select.records import huffman_merges
+from sortir.lowering.pto.select.tree import Run
 from support import check, check_text, choice_for, data, program
 
 
@@ -48,6 +51,19 @@ def test_padding_loses_to_masked_logits(shape, dtype, k, plan):
 def test_the_whole_contract(shape, dtype, k, plan):
     x = data(shape, dtype, "specials", seed=k)
     check("topk", "a5", x, plan=plan, k=k, stable=True, largest=k % 2 == 0, seeds=(k,))
+
+
+def test_a_slice_is_loaded_with_the_pad_that_the_simulator_spreads():
+    slices = plan("multiway", chunk=256, ways=2, stride=32, slice=256)
+    ir = api.compile(program("sort", (1, 500), "bf16", slices), "a2a3").ir
+    (load,) = (line for line in ir.splitlines() if "pto.tload" in line and "outs(%blocks" in line)
+    assert f"pad={PAD_MIN}" in load
+
+
+def test_most_runs_are_merged_only_once():
+    lists = [Run(8 * start, min(128, 544 - start)) for start in range(0, 544, 128)]
+    lengths = [[run.length for run in taken] for taken, _ in huffman_merges(lists, keep=150)]
+    assert lengths == [[128, 32], [128, 128, 128, 150]]
 
 
 def test_many_long_runs_are_merged_by_several_cores_first():
