@@ -1,15 +1,18 @@
 """The `bitonic` level: a bitonic sort of whole chunks, for any width, k and order.
 
 Each chunk is padded to a power of two and cut into blocks, one for each partition. A partition runs
-the stages within a block; each stage between blocks is a pass through HBM. Every stage puts the
-better record first, so a run that has to ascend is negated meanwhile.
+the stages within a block. If a tile holds whole chunks, it is transposed for the stages between
+blocks; otherwise each of those is a pass through HBM. Every stage puts the better record first, so
+a run that has to ascend is negated meanwhile.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from xdsl.dialects.builtin import f32, i32
 
+from ....dialects.nisa.chip import PARTITIONS
 from ....dialects.nisa.tensors import Alu
 from ...builder import Scalar, equal, minimum, named, select
 from ...chunks import ceil_log2, next_power_of_two
@@ -17,7 +20,7 @@ from ..builder.instructions import NkiBuilder
 from ..builder.tiling import Chunks, Matrix, Tile, tiles
 from ..builder.views import View
 from ..keys import PADDING, Records, decode, encode, flags, legend, packs
-from .exchange import exchange, halves, merge_bitonic
+from .exchange import exchange, halves, merge_bitonic, transposed
 from .levels import Cut, Level
 from .order import Task
 
@@ -31,9 +34,9 @@ def network_size(width: int) -> int:
 def build_bitonic(nki: NkiBuilder, cut: Cut, task: Task, level: Level) -> None:
     network = _Network(nki, cut, task, level)
     if network.size == level.block:
-        network.sort_on_chip()
+        network.sort_in_partitions()
     else:
-        network.sort_through_hbm()
+        network.sort_in_blocks()
 
 
 class _Network:
@@ -41,13 +44,15 @@ class _Network:
         self.nki, self.cut, self.order, self.dtype = nki, cut, task.order, task.dtype
         self.block, self.size = level.block, network_size(cut.values.width)
         """The keys of one partition, and the padded width of a chunk."""
+        self.within = ceil_log2(self.block)
+        """The stages of a merge that lie within a block."""
         self.packed = task.packs if cut.indices else packs(task.dtype, self.size)
         # The index also tells NaN from an infinity, and padding from the worst real key.
         self.by_index = task.order.stable or not task.order.nnan or cut.values.width < self.size
         # The last stages of the last merge only move the first k among themselves.
         self.skipped = 0 if level.is_ordered(task) else ceil_log2(min(cut.k & -cut.k, self.block))
 
-    def sort_on_chip(self) -> None:
+    def sort_in_partitions(self) -> None:
         nki, cut = self.nki, self.cut
         for first, count in tiles(nki, cut.values.total, "chunk", align=cut.values.count):
             loaded: list[View] = []
@@ -59,54 +64,78 @@ class _Network:
             best = [tile.columns(0, cut.k) for tile in self._sorted_blocks(first, *loaded)]
             cut.store(nki, first, *map(Tile.of, self._results(first, best)))
 
-    def sort_through_hbm(self) -> None:
+    def sort_in_blocks(self) -> None:
         nki, cut, block = self.nki, self.cut, self.block
         blocks = cut.values.total * self.size // block
-        names = ["sort_keys"] if self.packed else ["sort_keys", "sort_indices"]
-        stored = [Matrix.scratch(nki, name, blocks, block, f32) for name in names]
-
-        def load(matrices: Sequence[Matrix], first: Scalar, count: int) -> Records:
-            pairs = zip(_WORDS, matrices, strict=False)
-            return [nki.load(name, x.block(first, count), x.dtype) for name, x in pairs]
-
-        def store(matrices: Sequence[Matrix], first: Scalar, records: Records) -> None:
-            for matrix, tile in zip(matrices, records, strict=True):
-                nki.dma(matrix.block(first, tile.partitions), tile)
-
         sources = [self._padded(chunks, blocks) for chunks in (cut.values, cut.indices) if chunks]
-        for first, count in tiles(nki, blocks, "block"):
-            records = self._sorted_blocks(first, *load(sources, first, count))
-            self._turn_blocks(records, first, 2 * block)
-            store(stored, first, records)
-        nki.publish(*(matrix.data for matrix in stored))
-
-        nki.comment(
-            "Merge runs of blocks: the stages between blocks through HBM, then those within."
-        )
-        within, last = ceil_log2(block), ceil_log2(self.size)
-        with nki.loop(within + 1, last + 1, name="phase") as phase:
-            with nki.loop(within, phase, name="stage") as stage:
-                self._exchange_blocks(stored, 1 << (phase - stage - 1))
-            for first, count in tiles(nki, blocks, "block"):
-                records = load(stored, first, count)
-                self._merge(records, within, phase)
-                self._turn_blocks(records, first, (1 << phase), 2 << phase)
-                store(stored, first, records)
-            nki.publish(*(matrix.data for matrix in stored))
-
         ranked = [
             Matrix.scratch(nki, "ranked_values", blocks, block, self.dtype),
             Matrix.scratch(nki, "ranked_indices", blocks, block, i32),
         ]
-        nki.comment("Turn the sorted records into values and indices, and store the first k.")
-        for first, count in tiles(nki, blocks, "block"):
-            store(ranked, first, self._results(first, load(stored, first, count)))
+        is_local = self.size <= block * PARTITIONS and cut.values.total >= nki.team
+        for first, records in (self._in_tiles if is_local else self._through_hbm)(sources):
+            nki.comment("Turn the sorted records into values and indices, and store the first k.")
+            self._store(ranked, first, self._results(first, records))
         nki.publish(*(matrix.data for matrix in ranked))
         for first, count in tiles(nki, cut.values.total, "chunk", align=cut.values.count):
             for chunks, matrix in zip((cut.best_values, cut.best_indices), ranked, strict=True):
                 if chunks:
                     best = matrix.data.at(first * self.size, (self.size, count), (1, cut.k))
                     nki.dma(chunks.tile(first, count), best)
+
+    def _in_tiles(self, sources: Sequence[Matrix]) -> Iterator[tuple[Scalar, Records]]:
+        """Builds the caller's body for each sorted tile, with its first block."""
+        nki, each = self.nki, self.size // self.block
+        for chunk, chunks in tiles(nki, self.cut.values.total, "chunk", PARTITIONS // each):
+            first = chunk * each
+            records = self._first_phases(sources, first, chunks * each)
+            with self._later_phases() as phase:
+                nki.comment("Merge runs of blocks: between blocks in the transposed tile.")
+                with transposed(nki, records) as turned:
+                    merge_bitonic(nki, turned, phase - self.within, self.by_index)
+                self._finish_phase(records, first, phase)
+            yield first, records
+
+    def _through_hbm(self, sources: Sequence[Matrix]) -> Iterator[tuple[Scalar, Records]]:
+        """As `_in_tiles`, for chunks that span several tiles."""
+        nki, blocks = self.nki, sources[0].rows
+        names = ["sort_keys"] if self.packed else ["sort_keys", "sort_indices"]
+        stored = [Matrix.scratch(nki, name, blocks, self.block, f32) for name in names]
+        for first, count in tiles(nki, blocks, "block"):
+            self._store(stored, first, self._first_phases(sources, first, count))
+        nki.publish(*(matrix.data for matrix in stored))
+        with self._later_phases() as phase:
+            nki.comment("Merge runs of blocks: between blocks in passes through HBM.")
+            with nki.loop(self.within, phase, name="stage") as stage:
+                self._exchange_blocks(stored, 1 << (phase - stage - 1))
+            for first, count in tiles(nki, blocks, "block"):
+                self._finish_phase(records := self._load(stored, first, count), first, phase)
+                self._store(stored, first, records)
+            nki.publish(*(matrix.data for matrix in stored))
+        for first, count in tiles(nki, blocks, "block"):
+            yield first, self._load(stored, first, count)
+
+    def _first_phases(self, sources: Sequence[Matrix], first: Scalar, count: int) -> Records:
+        records = self._sorted_blocks(first, *self._load(sources, first, count))
+        self._turn_blocks(records, first, 2 * self.block)
+        return records
+
+    def _later_phases(self) -> AbstractContextManager[Scalar]:
+        """Phase n makes sorted runs of 2^n keys."""
+        return self.nki.loop(self.within + 1, ceil_log2(self.size) + 1, name="phase")
+
+    def _finish_phase(self, records: Records, first: Scalar, phase: Scalar) -> None:
+        self.nki.comment("The stages within each block.")
+        self._merge(records, self.within, phase)
+        self._turn_blocks(records, first, 1 << phase, 2 << phase)
+
+    def _load(self, matrices: Sequence[Matrix], first: Scalar, count: int) -> Records:
+        pairs = zip(_WORDS, matrices, strict=False)
+        return [self.nki.load(name, x.block(first, count), x.dtype) for name, x in pairs]
+
+    def _store(self, matrices: Sequence[Matrix], first: Scalar, records: Records) -> None:
+        for matrix, tile in zip(matrices, records, strict=True):
+            self.nki.dma(matrix.block(first, tile.partitions), tile)
 
     def _padded(self, chunks: Chunks, blocks: int) -> Matrix:
         """The chunks as blocks. A chunk's own start serves as filler, whose keys are replaced."""
@@ -148,20 +177,19 @@ class _Network:
         """Sorts each block; if a chunk has several, the odd ones ascend."""
         nki, block, records = self.nki, self.block, self._records(first, x, known)
         nki.comment("Sort each partition's block. A run that must ascend is negated meanwhile.")
-        within = ceil_log2(block)
 
         def turn_odd_runs(run: Scalar) -> None:
             for tile in self._compared(records):
                 odd = halves(tile, run)[1]
                 nki.tensor_scalar(odd, odd, (Alu.MULTIPLY, -1))
 
-        with nki.loop(1, within, name="phase") as phase:
+        with nki.loop(1, self.within, name="phase") as phase:
             turn_odd_runs(1 << phase)
             self._merge(records, phase)
             turn_odd_runs(1 << phase)
         self._turn_blocks(records, first, block)
         nki.comment("The last merge within a block.")
-        self._merge(records, within, within)
+        self._merge(records, self.within, self.within)
         self._turn_blocks(records, first, block)
         return records
 

@@ -1,9 +1,12 @@
 """Compare-exchange stages within a partition, which put the better record first."""
 
+from collections.abc import Generator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from xdsl.dialects.builtin import bf16
 
+from ....dialects.nisa.chip import PARTITIONS
 from ....dialects.nisa.tensors import Alu, ui16
 from ...builder import Scalar, named
 from ..builder.instructions import NkiBuilder
@@ -52,3 +55,24 @@ def reverse(nki: NkiBuilder, tile: View) -> None:
         held = nki.copy("held", low)
         nki.tensor_copy(low, high)
         nki.tensor_copy(high, held)
+
+
+@contextmanager
+def transposed(nki: NkiBuilder, records: Records) -> Generator[Records]:
+    """Gives tiles in which neighbouring partitions are neighbouring columns, and copies them back.
+
+    A tile wider than 128 is transposed slab by slab, and the slabs lie side by side.
+    """
+    height, side = records[0].partitions, min(records[0].width, PARTITIONS)
+    slabs = records[0].width // side
+    turned = [nki.sbuf("transposed", side, slabs * height, tile.dtype) for tile in records]
+
+    def move(to: Records, to_width: int, source: Records, width: int) -> None:
+        with nki.loop(0, slabs, name="slab") as slab:
+            for dst, src in zip(to, source, strict=True):
+                part = nki.transpose("slab", src.columns(slab * width, width))
+                nki.tensor_copy(dst.columns(slab * to_width, to_width), part)
+
+    move(turned, height, records, side)
+    yield turned
+    move(records, side, turned, height)

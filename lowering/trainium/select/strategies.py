@@ -198,7 +198,7 @@ class Reduce(_Searched):
 
 
 class Bitonic(_Searched):
-    """A bitonic network of compares and predicated copies, staged through HBM. It takes anything.
+    """A bitonic network of compares and predicated copies. It takes anything.
 
     Plan: `cores`, `team` and `then`, as for `snake`; `chunks` of each row; `block`, the keys that a
     partition holds.
