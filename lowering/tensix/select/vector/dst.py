@@ -94,31 +94,33 @@ def join_halves(r: RoutineBuilder, low: Number, high: Number) -> Vector:
 
 @cache
 def _joining(vectors: int, distance: int) -> Routine:
-    r = RoutineBuilder("join_halves", "Joins low halves with the high halves in another tile.")
+    r = RoutineBuilder("join_halves", "Joins low halves with the high halves further on.")
     for vector in range(vectors):
         at = address(0, vector)
-        r.store(join_halves(r, at, address(distance, vector)), at)
+        r.store(join_halves(r, at, at + distance), at)
     return r.finish()
 
 
 @cache
 def _splitting(vectors: int, distance: int) -> Routine:
-    r = RoutineBuilder("split_halves", "Readies words for packing as two UInt16 tiles.")
+    r = RoutineBuilder("split_halves", "Readies words for packing as UInt16 halves.")
     for vector in range(vectors):
         word = r.load(address(0, vector))
-        r.store(word, address(distance, vector), "hi16")
+        r.store(word, address(0, vector) + distance, "hi16")
         r.store(word, address(0, vector), "lo16")
     return r.finish()
 
 
 @dataclass(frozen=True)
 class Transport:
-    """How tiles of words pass through L1. On Wormhole each is two tiles of halves.
+    """How tiles of words pass through L1. On Wormhole they go as halves of 16 bits.
 
     Wormhole can unpack 32-bit words straight to DST, but ttsim cannot, so we do without.
     """
 
     halved: bool
+    vectors: int = TILE_VECTORS
+    """How many vectors of a tile are in use, at most."""
 
     @staticmethod
     def of(chip: tt.Chip) -> Transport:
@@ -126,8 +128,12 @@ class Transport:
 
     @property
     def pages(self) -> int:
-        """How many pages a tile of words takes."""
-        return 2 if self.halved else 1
+        """How many pages a tile of words takes. A half-empty tile holds its own high halves."""
+        return 2 if self.halved and 2 * self.vectors > TILE_VECTORS else 1
+
+    def _to_high_halves(self, distance: int) -> int:
+        """From the address of a word to that of its high half, given a tile that is to spare."""
+        return address(distance) if self.pages == 2 else address(0, TILE_VECTORS // 2)
 
     def buffer(self, name: str, tiles: int) -> Buffer:
         format = tt.DataFormat.UINT16 if self.halved else tt.DataFormat.UINT32
@@ -144,20 +150,20 @@ class Transport:
         for tile, vectors in tiles:
             with b.consuming(source, self.pages):
                 b.copy(source, 0, base + tile)
-                if self.halved:
+                if self.pages == 2:
                     b.copy(source, 1, base + (tile + distance))
             if self.halved:
-                b.run(_joining(vectors, distance), tile=base + tile)
+                b.run(_joining(vectors, self._to_high_halves(distance)), tile=base + tile)
 
     def store(self, b: Compute, targets: Sequence[Buffer], tiles: WordTiles, scratch: int) -> None:
         """Packs tiles of DST into each target, which ends the computing in this use of DST."""
         distance = scratch - tiles[0][0]
         if self.halved:
             for tile, vectors in tiles:
-                b.run(_splitting(vectors, distance), tile=tile)
+                b.run(_splitting(vectors, self._to_high_halves(distance)), tile=tile)
         b.commit()
         for target, (tile, _) in product(targets, tiles):
             with b.producing(target, self.pages):
                 b.pack(tile, target, 0)
-                if self.halved:
+                if self.pages == 2:
                     b.pack(tile + distance, target, 1)

@@ -113,6 +113,7 @@ class Tournament(Launch):
             and own < WORD_POSITIONS
         ):
             self.local = replace(self.runs, records=Records.of(selection, 1))
+        self.transport = replace(self.transport, vectors=self.runs.vectors)
         self.results_tile = self.runs.unit_tile if lanes == 1 else self.runs.fresh.tile
         sheets = 1 if selection.reduces else self.bands.sheets
         tiles = ceil_div(selection.output_tiles, sheets)
