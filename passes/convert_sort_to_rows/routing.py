@@ -45,7 +45,7 @@ def _share(scores: Value, total: Value, scale: float = 1.0) -> Value:
 
 def _weights(op: sort.RouteOp, logits: Value, best: Value, x: Value) -> Value:
     """The weights of the chosen `logits`, of which `best` is the greatest, out of all of `x`."""
-    scale = float(op.setting("scale"))
+    scale, clamps = float(op.setting("scale")), op.element != f32
     match op.setting("scoring"), op.setting("normalize"):
         case "sigmoid", False:
             return _sigmoid(logits) if scale == 1 else _sigmoid(logits) * scale
@@ -56,19 +56,20 @@ def _weights(op: sort.RouteOp, logits: Value, best: Value, x: Value) -> Value:
             scores = (logits.minimum(0.0) - shift).exp() / (1.0 + (-abs(logits)).exp())
             return _share(scores.named("scores"), scores.sum(), scale)
         case _, True:
-            odds = odds_against(anchor(best), logits)
+            odds = odds_against(anchor(best), logits, clamps=clamps)
             return _share(odds, odds.sum(), scale)
         case _:
             row = x.to(f32)
             top = anchor(row.max() if op.named_operands() else best)
-            return _share(odds_against(top, logits), odds_against(top, row).sum(), scale)
+            odds, everyone = (odds_against(top, each, clamps=clamps) for each in (logits, row))
+            return _share(odds, everyone.sum(), scale)
 
 
 def _choose_by_biased_score(op: sort.RouteOp, logits: Value, bias: Value) -> Value:
     if op.setting("scoring") == "sigmoid":
         scores = _sigmoid(logits)
     else:
-        odds = odds_against(anchor(logits.max()), logits)
+        odds = odds_against(anchor(logits.max()), logits, clamps=op.element != f32)
         scores = _share(odds, odds.sum())
     # NaN and −inf become finite, which leaves −inf to mark the experts of closed groups.
     merit = scores.named("scores") + bias

@@ -37,6 +37,8 @@ class _Request:
     """Multiplies the logits, so that their gaps do not overflow."""
     factors: Sequence[Operand]
     """Their product, times `shrink`, is 1 / temperature."""
+    clamps: bool
+    """As in `odds_against`. The temperature must be known to be neither 0 nor hot."""
 
     @staticmethod
     def of(op: sort.SampleOp, b: RowsBuilder) -> _Request:
@@ -72,6 +74,7 @@ class _Request:
                 (min_p or None) if row_min_p is None else row_min_p.minimum(1.0).named("min_p"),
                 shrink,
                 factors,
+                clamps=op.element != f32 and shrink is None,
             )
 
     def odds(self, logits: Value, top: Value) -> Value:
@@ -84,7 +87,7 @@ class _Request:
                 result = result * factor
             return result
 
-        odds = odds_against(anchor(top), logits, gap)
+        odds = odds_against(anchor(top), logits, gap, clamps=self.clamps)
         return odds if self.min_p is None else (odds >= self.min_p).select(odds, 0.0).named("odds")
 
     def goal(self, total: Value) -> Value:
