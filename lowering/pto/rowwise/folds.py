@@ -109,10 +109,10 @@ def _reduce_transposed(b: TileBuilder, how: Reduction, dst: View, tile: View, wi
             lines.shaped(half, pitch, n * pitch).valid(tile.rows) for n in (0, width - half)
         )
         width -= half
-        result = first if width > 1 else dst
-        if tile.rows == pitch:
-            result, first, last = result.flat, first.flat, last.flat
-        b.vector(how.elementwise, result, first, last)
+        if width == 1:  # The vendor's simulator adds only tiles of one type.
+            b.vector(how.elementwise, dst, *(x.shaped(1, tile.rows) for x in (first, last)))
+        else:
+            b.update(how.elementwise, first, last)
 
 
 def running_sums(b: TileBuilder, dst: View, tile: View, exclusive: bool = False) -> None:
