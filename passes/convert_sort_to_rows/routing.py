@@ -61,8 +61,8 @@ def _weights(op: sort.RouteOp, logits: Value, best: Value, x: Value) -> Value:
         case _:
             row = x.to(f32)
             top = anchor(row.max() if op.named_operands() else best)
-            odds, everyone = (odds_against(top, each, clamps=clamps) for each in (logits, row))
-            return _share(odds, everyone.sum(), scale)
+            total = odds_against(top, row, clamps=clamps).sum()
+            return _share(odds_against(top, logits, clamps=clamps), total, scale)
 
 
 def _choose_by_biased_score(op: sort.RouteOp, logits: Value, bias: Value) -> Value:

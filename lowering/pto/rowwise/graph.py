@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
+from functools import partial
 from typing import NamedTuple, TypeVar, cast
 
 from ....dialects.pto import arithmetic as ops
+from ....dialects.pto import costs
 from ....dialects.pto.base import VectorOp
-from ....dialects.pto.movement import TCvtOp, TMovOp
-from ....dialects.pto.types import Element
+from ....dialects.pto.chips import Chip
+from ....dialects.pto.movement import TCvtOp, TGatherOp, TMovOp
+from ....dialects.pto.types import Element, Tile
 from ..builder.storage import Matrix, ramp
 from ..select.hooks import TileSelector
 from . import nodes
@@ -22,7 +26,7 @@ NodeT = TypeVar("NodeT", bound=Node)
 Value = Node | float
 """A number stands for a tile that is full of it. It is a float for f32, and an int otherwise."""
 
-_LABELS = "name", "statement"
+_LABELS = "name", "statement", "depth"
 """The fields of a node that do not change what it computes."""
 _SMALL_TILE = 1024
 """A fill of up to this many elements is made once and kept. A larger one is made for each use."""
@@ -77,6 +81,33 @@ def _is_exact(value: Value, element: Element) -> bool:
             return isinstance(value, float) and (value == 0.0 or not math.isfinite(value))
 
 
+def _key(node: Node) -> Hashable:
+    """What a node computes. A fill that is made anew for each use still counts by its contents."""
+    labels = *_LABELS, "operands"
+    parts = (getattr(node, each.name) for each in fields(node) if each.name not in labels)
+    # Numbers count by their text, which tells 0 from 0.0 and -0.0, and makes NaN equal NaN.
+    settings = (repr(x) if isinstance(x, int | float) else x for x in parts)
+    return type(node), *settings, *(_key(x) if isinstance(x, Fill) else x for x in node.operands)
+
+
+class _Origin(NamedTuple):
+    """A node's elements are those of `row` at `places`, each of which lies in its own row."""
+
+    row: Node
+    places: Node
+
+
+def shorten_picks(roots: Iterable[Node]) -> None:
+    """If only a few of the elements of a pick are picked again, pick just those."""
+    everything = in_order(roots, lambda _: True)
+    uses = Counter(x for node in everything for x in node.operands)
+    for node in (x for x in everything if isinstance(x, nodes.Pick)):
+        first, few = node.operands
+        if isinstance(first, nodes.Pick) and uses[first] == 1 and node.width < first.width:
+            table, places = first.operands
+            node.operands = table, nodes.Pick(node.width, (places, few), name="places")
+
+
 class Graph:
     """Makes nodes, and gives the same node for the same computation.
 
@@ -84,17 +115,38 @@ class Graph:
     row stays narrow even within a wide map.
     """
 
-    def __init__(self, tiling: Tiling, has_scalar_select: bool) -> None:
-        self.tiling, self._has_scalar_select = tiling, has_scalar_select
+    def __init__(self, tiling: Tiling, chip: Chip) -> None:
+        self.tiling, self._chip = tiling, chip
         self._known: dict[Hashable, Node] = {}
         self._ramps: dict[tuple[int, int], Matrix] = {}
+        self._origins: dict[Node, _Origin] = {}
         self._spills: dict[Node, Store] = {}
 
     def add(self, node: NodeT) -> NodeT:
-        parts = (getattr(node, each.name) for each in fields(node) if each.name not in _LABELS)
-        # Numbers count by their text, which tells 0 from 0.0 and -0.0, and makes NaN equal NaN.
-        key = type(node), *(repr(x) if isinstance(x, int | float) else x for x in parts)
-        return cast(NodeT, self._known.setdefault(key, node))
+        return cast(NodeT, self._known.setdefault(_key(node), node))
+
+    def _elementwise(self, node: Apply | nodes.Combine) -> Node:
+        """Work on the best keys that has been done on their whole rows is picked from there."""
+        node = self.add(node)
+        wide = [x for x in node.operands if x.width == node.width and not isinstance(x, Fill)]
+        origins = [self._origins[x] for x in wide if x in self._origins]
+        places = {origin.places for origin in origins}
+        if len(origins) < len(wide) or len(places) != 1:
+            return node
+        width = origins[0].row.width
+
+        def whole(x: Node) -> Node:
+            if isinstance(x, Fill):
+                return replace(x, width=width)
+            return self._origins[x].row if x in wide else x
+
+        twin = replace(node, width=width, operands=tuple(map(whole, node.operands)))
+        row = self._known.get(_key(twin))
+        if row is None or any(1 < x.width < node.width for x in node.operands):
+            return node
+        result = node if node.is_mask else self.add(nodes.Pick(node.width, (row, *places)))
+        self._origins[result] = _Origin(row, *places)
+        return result
 
     def is_remade(self, node: Node) -> bool:
         """Whether a node is computed where it is used, even if it is the same in every turn."""
@@ -140,6 +192,12 @@ class Graph:
         """Whether the `TROWEXPAND` ops can give each segment of a tile its element of another."""
         return segments == 1 or (self._are_rows(segments, width) and self._is_packed(segments))
 
+    def _is_widened_once(self, node: Node, width: int) -> bool:
+        """Rows of a block or two are slow to broadcast over, so a constant is widened and kept."""
+        tiling = self.tiling
+        is_short = tiling.batch > 1 and tiling.pitch(width) <= 2 * BLOCK
+        return is_short and tiling.steps > 1 and node.depth == Depth.KERNEL
+
     # Elementwise ops.
 
     def apply(
@@ -153,7 +211,7 @@ class Graph:
     ) -> Node:
         width = width_of(*operands)
         tiles = tuple(self.widened(x, width) for x in operands)
-        return self.add(Apply(width, tiles, op, takes, gives or takes, scalar, mode))
+        return self._elementwise(Apply(width, tiles, op, takes, gives or takes, scalar, mode))
 
     def convert(self, value: Value, source: Element, target: Element) -> Node:
         return self.apply(TCvtOp, source, value, gives=target)
@@ -164,9 +222,10 @@ class Graph:
         if not isinstance(y, Node) and kind.on_scalar:
             return self.apply(kind.on_scalar, element, x, scalar=y)
         width = width_of(x, y)
-        if isinstance(y, Node) and y.width < width and self._lines_up(y.width, width):
+        is_narrow = isinstance(y, Node) and y.width < width and self._lines_up(y.width, width)
+        if isinstance(y, Node) and is_narrow and not self._is_widened_once(y, width):
             operands = self.widened(x, width), y
-            return self.add(nodes.Combine(width, operands, kind.on_column, element))
+            return self._elementwise(nodes.Combine(width, operands, kind.on_column, element))
         return self.apply(kind.on_tile, element, x, y)
 
     def compare(self, mode: str, x: Value, y: Value) -> Node:
@@ -197,7 +256,7 @@ class Graph:
     def select(self, element: Element, mask: Node, chosen: Value, otherwise: Value) -> Node:
         if inverse := _inverse(mask):
             mask, chosen, otherwise = inverse, otherwise, chosen
-        if self._has_scalar_select and not isinstance(otherwise, Node):
+        if not self._chip.stages_scalars and not isinstance(otherwise, Node):
             return self.apply(ops.TSelsOp, element, mask, chosen, scalar=otherwise)
         return self.apply(ops.TSelOp, element, mask, chosen, otherwise)
 
@@ -341,10 +400,29 @@ class Graph:
         self, selector: TileSelector, keys: Node, k: int, used: tuple[bool, bool]
     ) -> list[Node]:
         """Those of the values and the indices that are `used`."""
+        if all(used) and self._gathers_values(selector):
+            (indices,) = self.best(selector, keys, k, (False, True))
+            # Even the indices in the padding lie within the padded row, so none needs a clamp.
+            places = self._in_own_row(indices, self.tiling.pitch(keys.width))
+            values = self.add(nodes.Pick(k, (keys, places)))
+            if k > 1:
+                self._origins[values] = _Origin(keys, places)
+            return [values, indices]
         # A single result is taken from a pair, since a selection gives each row a row of its own.
         selection = nodes.Select(max(k, 2), (keys,), selector, used)
         selection.outputs += (nodes.Output(selection.width, (selection,)) for x in used if x)
         return [self.slice(output, 0, k) for output in selection.outputs]
+
+    def _gathers_values(self, selector: TileSelector) -> bool:
+        """Whether the values cost less to find by their indices than to split from the records."""
+        batch, keep = selector.batch, selector.keep
+        cycles = partial(costs.of(self._chip).vector_cycles, TGatherOp)
+        flat, rows = (
+            Tile(F32, 1, batch * keep, 1, batch * keep),
+            Tile(F32, batch, keep, batch, keep),
+        )
+        records = Tile(F32, batch, 2 * keep, batch, 2 * keep)
+        return cycles(flat, [flat, flat]) < cycles(rows, [records])
 
     def repeat(
         self,

@@ -17,7 +17,7 @@ from ..builder.storage import Matrix, View
 from ..builder.tiles import DoesNotFit, TileBuilder
 from ..select.hooks import TileSelector
 from ..select.selection import Compute
-from .graph import Graph
+from .graph import Graph, shorten_picks
 from .kernel import PieceKernel, RowwiseKernel
 from .tiling import LANES, Tiling, pitch_of, tilings
 from .translate import Translation
@@ -68,7 +68,7 @@ class Work:
         return max(rows.extent_of(x)[1] for x in (*tensors, *self.inputs))
 
     def translated(self, tiling: Tiling, selector: TileSelector | None = None) -> Translation:
-        graph = Graph(tiling, not self.chip.stages_scalars)
+        graph = Graph(tiling, self.chip)
         translation = Translation(graph, self.inputs, selector)
         translation.run(self.ops)
         return translation
@@ -79,6 +79,7 @@ class Work:
         """Compute the results, and store each in its matrix."""
         translation = self.translated(tiling, selector)
         stores = [translation.store(x, stored[x]) for x in self.results]
+        shorten_picks(stores)
         body = RowwiseKernel(translation.graph, stores).write
         if tiling.parts > 1:
             return Phase(name, tiling.groups, tiling.parts, body, syncs=True)

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ....dialects.pto.arithmetic import TAddsOp
 from ....dialects.pto.sync import Pipe
 from ....dialects.pto.types import Element
 from ...builder import Scalar
 from ..builder.storage import View
 from ..builder.tiles import TileBuilder
-from ..keys import Keys, Notice, any_set, encode_chunk
+from ..keys import FloatKeys, Keys, Notice, any_set, encode_chunk
 from .records import Records
 from .selection import Cut, unpack
 from .sorters import MakeSorter, Sorter
@@ -59,8 +60,19 @@ class TileSelection:
 
     def __call__(self, keys: View, values: View | None, indices: View | None) -> None:
         """Select from a tile of `batch` rows, which stays as it is."""
-        b = self.records.b
-        self.run(lambda tile: b.copy_corner(tile, keys), nullcontext((values, indices)))
+        b, order, results = self.records.b, self.selector.keys, nullcontext((values, indices))
+        if not (isinstance(order, FloatKeys) and order.stable and order.largest):
+            self.run(lambda tile: b.copy_corner(tile, keys), results)
+            return
+
+        def load(tile: View) -> None:
+            b.comment("Copy by adding 0, which also ties -0 with +0.")
+            source = keys.valid(tile.valid_cols)
+            is_flat = tile.is_full and source.is_full
+            b.vector(TAddsOp, *(x.flat if is_flat else x for x in (tile, source)), 0.0)
+
+        selector = replace(self.selector, keys=replace(order, stable=False))
+        replace(self, selector=selector).run(load, results)
 
     def run(self, load: Load, results: AbstractContextManager[Results]) -> None:
         """`results` is entered only once the tile is sorted, and may not allocate."""

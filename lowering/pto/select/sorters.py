@@ -30,6 +30,7 @@ from .tree import Runs
 
 _LONGEST_RAMP = 1024
 _TABLE_COLS = 128
+_MANY_ROWS, _ROWS_AT_ONCE = 64, 8
 
 
 class Sorter(Protocol):
@@ -72,13 +73,25 @@ class WholeSorter:
                 _shift(b, starts, col)
                 b.broadcast(TRowExpandAddOp, table, starts.column)
         elif cut.batch > 1:
-            b.vector(TColExpandOp, room, self.lanes)
+            _repeat_row(b, room, self.lanes)
             _shift(b, room, col)
         elif cut.chunks > 1:
             b.vector(TAddsOp, room, self.lanes, col)
         else:
             return self.lanes
         return room
+
+
+def _repeat_row(b: TileBuilder, tile: View, row: View) -> None:
+    """Each row has a cost of its own, so many short rows are written several at a time."""
+    if tile.rows < _MANY_ROWS or tile.rows % _ROWS_AT_ONCE or tile.cols > SORT_BLOCK:
+        b.vector(TColExpandOp, tile, row)
+        return
+    cols = _ROWS_AT_ONCE * tile.cols
+    b.vector(TColExpandOp, tile.shaped(_ROWS_AT_ONCE, tile.cols), row)
+    b.vector(
+        TColExpandOp, tile.shaped(tile.rows // _ROWS_AT_ONCE - 1, cols, cols), tile.shaped(1, cols)
+    )
 
 
 def _shift(b: TileBuilder, tile: View, amount: Scalar) -> None:

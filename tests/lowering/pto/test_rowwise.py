@@ -21,6 +21,7 @@ from xdsl.dialects.builtin import f32
 
 from sortir import api
 from sortir.dialects.parts import Part
+from sortir.interp.memory import DTYPES
 from sortir.lowering.pto.rowwise import phases, regions
 from sortir.lowering.pto.rowwise.tiling import Tiling, pitch_of
 from support import check_text, data, program
@@ -46,7 +47,10 @@ def test_ops_under_a_tiling(ops, tiling, monkeypatch):
     body, *arrays = ops(rows, width)
     target = "a5" if (len(tiling) + len(ops.__name__)) % 2 else "a2a3"
     part = Part(target, cores=forced.groups * forced.parts)
-    check_text(text_of(body, *arrays, part=part), target, *arrays)
+    kernel = check_text(text_of(body, *arrays, part=part), target, *arrays)
+    # The vendor's simulator compiles these two ops only on tiles of one type.
+    for line in re.findall(r"pto\.t(?:add|abs) .*", kernel.ir):
+        assert len(set(re.findall(r"![\w.]+(?:<[^>]*>)?", line))) == 1, line
 
 
 @pytest.mark.parametrize("target", ["a2a3", "a5"])
@@ -95,6 +99,16 @@ def test_short_rows_stay_in_ub_around_their_selection(shape, dtype, k):
     assert scratch_of(check_text(text_of(body, x), "a5" if k > 1 else "a2a3", x)) == []
 
 
+@pytest.mark.parametrize(("target", "dtype", "width"), [("a2a3", "bf16", 64), ("a5", "f32", 20)])
+def test_work_on_the_best_keys_is_picked_from_work_on_their_rows(target, dtype, width):
+    x, plan = data((150, width), dtype, "infinities"), {"strategy": "merge", "batch": 72}
+    plan |= {"chunk": -(-width // 32) * 32, "segments": 1}
+    text = program("route", x.shape, dtype, plan, k=4, normalize=False)
+    kernel = check_text(text.replace("module", "module attributes {sortir.cores = 1}"), target, x)
+    assert kernel.ir.count("pto.texp ") == 1
+    assert "P0101" not in kernel.ir or dtype == "f32"  # only a crowded tile splits off its scores
+
+
 @pytest.mark.parametrize(("target", "pieces"), [("a2a3", 1), ("a5", 4)])
 def test_long_rows_are_computed_where_they_are_selected(target, pieces, monkeypatch):
     def body(x, scale):
@@ -105,6 +119,13 @@ def test_long_rows_are_computed_where_they_are_selected(target, pieces, monkeypa
     x, scale = whole(2, 20001), whole(2, low=1)
     kernel = check_text(text_of(body, x, scale, part=Part(target, cores=4)), target, x, scale)
     assert "%keys" not in scratch_of(kernel)
+
+
+@pytest.mark.parametrize("temperature", [1.0, 2.0**100, 1e38])
+def test_infinity_takes_all_the_odds_from_the_greatest_bf16(temperature):
+    x = np.array([[3.3895e38, np.inf, 0]] * 2).astype(DTYPES["bf16"])
+    draws = np.array([0.01, 0.99], np.float32)
+    assert api.sample(x, temperature=temperature, draws=draws, target="a5").tolist() == [1, 1]
 
 
 def test_a_wide_row_is_shared_among_cores():

@@ -1,0 +1,56 @@
+"""Values that are known only at run time: what they save, and what bad ones do."""
+
+import numpy as np
+import pytest
+
+from sortir import api
+from support import check_text, data
+
+NAN, INF = np.nan, np.inf
+LEAST, MOST = -(2**31), 2**31 - 1
+
+
+def i32(values):
+    return np.array(values, np.int32)
+
+
+@pytest.mark.parametrize(
+    ("target", "plan", "share"),
+    [
+        ("a2a3", 'strategy = "merge", chunk = 1024, segments = 1, batch = 1', 0.4),
+        ("a5", 'strategy = "merge", chunk = 4096, segments = 3, batch = 1', 0.75),
+    ],
+)
+def test_work_past_a_length_is_skipped(target, plan, share):
+    x, results = "tensor<4x12000xbf16>", "tensor<4x9xbf16>, tensor<4x9xi32>"
+    text = f"""module attributes {{sortir.cores = 2}} {{
+      func.func @main(%x: {x}, %n: tensor<4xi32>) -> ({results}) {{
+        %v, %i = sort.topk %x, lengths = %n {{k = 9, stable = true, plan = {{{plan}}}}}
+          : {x}, tensor<4xi32> -> {results}
+        func.return %v, %i : {results}
+      }}
+    }}"""
+    keys = data((4, 12000), "bf16", "masked")
+    kernel = check_text(text, target, keys, i32([LEAST, 4097, 5, MOST]))
+    short, whole = (kernel.cost(inputs=[keys, i32([n] * 4)]).cycles for n in (900, 12000))
+    assert short < share * whole
+    assert whole == pytest.approx(kernel.cost().cycles, rel=0.01)
+
+
+@pytest.mark.parametrize(("target", "has_k"), [("a2a3", True), ("a5", False)])
+def test_bad_settings_still_give_a_token_of_the_row(target, has_k):
+    x = data((6, 90), "bf16")
+    x[4, 7], x[5] = NAN, -INF
+    bad = np.array([NAN, -1, INF, 1e-45, 2, -INF], np.float32)
+    settings = {"k": i32([-5, 0, MOST, LEAST, 3, 8])} if has_k else {}
+    for name, shift in ("p", 0), ("temperature", 1), ("min_p", 2), ("draws", 3):
+        settings[name] = np.roll(bad, shift)
+    tokens = api.sample(x, target=target, **settings)
+    assert ((tokens >= 0) & (tokens < 90)).all()
+
+
+def test_an_expert_id_out_of_range_comes_last_and_is_not_counted():
+    order, inverse, counts = api.dispatch(i32([2, LEAST, 0, 3, 2, MOST, -1]), 3, target="a2a3")
+    assert order.tolist() == [2, 0, 4, 1, 3, 5, 6]
+    assert inverse.tolist() == np.argsort(order).tolist()
+    assert counts.tolist() == [1, 0, 2]
