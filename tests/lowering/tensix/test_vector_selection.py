@@ -89,6 +89,7 @@ def test_bitonic(target, op, shape, dtype, plan, settings):
     [
         ("wormhole", (17, 1100), "bf16", "ties", groups((32, 2, 1), (16, 2, 1))),
         ("blackhole", (2, 500), "f32", "specials", groups((16, 1, 1), (32, 1, 32))),
+        ("wormhole", (2, 500), "f32", "ties", groups((16, 1, 1), (2, 1, 32))),
     ],
 )
 def test_groups(target, shape, dtype, kind, plan):

@@ -107,7 +107,7 @@ class Block:
 
     def encoding(self, numbering: Numbering) -> Routine:
         """Makes a tile's records from its unit. They start flipped if `flipped` is 1."""
-        return _encoding(self.records, numbering)
+        return _encoding(self.records, numbering, self.height)
 
     def sort_strips(self, b: Compute, tile: Scalar) -> None:
         b.run(_strip_sorting(self.records), tile=tile)
@@ -301,7 +301,7 @@ def _keeping(records: Records, distance: int, lesser: bool, unflips: bool, sweep
 
 
 @cache
-def _encoding(records: Records, numbering: Numbering) -> Routine:
+def _encoding(records: Records, numbering: Numbering, height: int) -> Routine:
     r = RoutineBuilder("encode", "Makes records of a unit, and flips those of ascending strips.")
     encoder, staging = Encoder(r, records, numbering, 0), numbering.staging
     places = [(octet, slot) for octet in range(OCTETS) for slot in range(SLOTS)]
@@ -311,7 +311,7 @@ def _encoding(records: Records, numbering: Numbering) -> Routine:
             r.store(one, address(0, there))
             r.store(other, address(0, here))
     # A strip is flipped once for each set bit of its column that is a bit of the rank.
-    ranks = -numbering.height % TILE
+    ranks = -height % TILE
     count = r.immediate(r.parameter("flipped"))
     for bit in (n for n in (1, 2, 3) if ranks >> n & 1):
         count = r.xor(count, r.shift(r.twice_the_lane, -bit))
