@@ -41,7 +41,7 @@ class Header(PTOPrinter):
             if stored not in self.buffers:
                 if not isinstance(stored.owner, host.AllocOp):
                     raise op_error(end, f"cannot be emitted: result {number} is not a host.alloc")
-                self.buffers[stored] = self.fresh(stored.name_hint or "result")
+                self.buffers[stored] = self.fresh(result.name_hint or stored.name_hint or "result")
             notes.append(f"  {self.buffers[stored]}: result {number}, {spell(result)}")
         listed = "".join(f"uint8_t* {name}, " for name in self.buffers.values())
         signature = f"void {self.name}({listed}uint8_t* workspace, void* stream)"

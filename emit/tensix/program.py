@@ -130,7 +130,7 @@ class ProgramPrinter(PythonPrinter):
             if not is_tensor(value):
                 raise op_error(entry, f"returns {value.type}, and only tensors can be emitted")
             stored = storage(value)
-            names.append(self.fresh(stored.name_hint or "result"))
+            names.append(self.fresh(value.name_hint or stored.name_hint or "result"))
             if isinstance(stored.owner, host.AllocOp):
                 self._results.setdefault(stored, names[-1])
         if names:

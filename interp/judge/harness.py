@@ -21,7 +21,9 @@ from .bounds import Array
 from .contract import Data
 from .drawing import dtype_of
 
-_PEERS = ("topk", "sort", "argmax", "argmin", "sample")
+_PEERS = ("topk", "sort", "argmax", "argmin", "route", "sample")
+_PEER_OPERANDS = {"row_k", "row_p", "row_temperature"}
+"""The vendors' samplers take their settings by row anyway."""
 _STATUS = {"match": 0, "mismatch": 1, "fault": 1, "unjudged": 2, "not run": 2}
 
 
@@ -39,6 +41,7 @@ class Peer(NamedTuple):
     sorted: bool
     stable: bool
     p: float
+    normalize: bool
 
 
 class Device(Protocol):
@@ -161,6 +164,8 @@ def _check(
         report["vendor"] = device.peer_name(peer)
         try:
             if report["vendor"]:
+                # The vendor's op may end the process, and the report with it.
+                print(f"Before {report['vendor']}: {json.dumps(report)}", file=sys.stderr)
                 report["vendor_microseconds"] = _rounded(device.time_peer(peer, inputs, repeats))
         except Exception as error:  # A shape that the vendor refuses is no fault of this kernel.
             report["vendor_error"] = " ".join(str(error).split())[:300]
@@ -169,9 +174,12 @@ def _check(
 def peer_of(program: Data) -> Peer | None:
     """The program as one plain op on its first argument, if that is all it is."""
     ops = [op for op in program["ops"] if op["op"] != "reshape"]
-    if len(ops) != 1 or "named" in ops[0] or ops[0]["op"] not in _PEERS:
+    if len(ops) != 1 or ops[0]["op"] not in _PEERS:
         return None
-    name, settings = ops[0]["op"], ops[0]["settings"]
+    name, settings, named = ops[0]["op"], ops[0]["settings"], set(ops[0].get("named", ()))
+    is_plain = settings.get("scoring", "softmax") == "softmax" and settings.get("groups", 1) == 1
+    if not is_plain or named - _PEER_OPERANDS:
+        return None
     shape = program["values"][ops[0]["operands"][0]]["shape"]
     if ops[0]["operands"][0] != program["arguments"][0]:
         return None
@@ -183,7 +191,8 @@ def peer_of(program: Data) -> Peer | None:
         descending=settings.get("largest", settings.get("descending", name != "argmin")),
         sorted=settings.get("sorted", True),
         stable=settings.get("stable", False),
-        p=settings.get("p", 1.0),
+        p=0.9 if "row_p" in named else settings.get("p", 1.0),
+        normalize=settings.get("normalize", False),
     )
 
 

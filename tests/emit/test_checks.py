@@ -17,6 +17,7 @@ import ttnn_stand_in
 from tensix_text import exchange
 
 from sortir import api
+from sortir.interp.judge import harness
 from sortir.interp.memory import DTYPES
 from sortir.tools import cli
 from support import program
@@ -204,6 +205,42 @@ def test_ascend_is_judged_and_timed_beside_cann(ascend):
     assert (status, report["verdict"], report["simulated"]) == (0, "match", False), log
     assert report["microseconds"] == report["vendor_microseconds"] == 250
     assert "aclnnTopk 16 -> 1 k=1 dim=1 largest=1 sorted=1" in log
+    assert json.loads(log.split("Before aclnnTopk: ")[1].splitlines()[0])["verdict"] == "match"
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
+def test_each_of_canns_operators_is_called_by_its_signature(tmp_path):
+    assert emit_against(ROW_MAX, tmp_path) == 0
+    with mock.patch.dict(sys.modules):
+        check = runpy.run_path(str(tmp_path / "check.py"))
+    source, calls = ["aclTensor* t[6]; uint64_t size; aclOpExecutor* executor;"], {}
+    for op, (name, header) in check["OPERATORS"].items():
+        peer = harness.Peer(op, 2, 1 if "arg" in op else 4, True, True, False, 0.9, True)
+        tensors, arguments = check["peer_call"](peer, np.zeros((2, 3, 8)), "bf16")
+        calls[op] = [(x.shape, type) for x, type in tensors[1:]], arguments
+        source.insert(0, f'#include "aclnnop/{header}"')
+        source.append(f"int {op} = {name}GetWorkspaceSize({arguments}, &size, &executor);")
+    command = ["g++", "-fsyntax-only", f"-I{PTO / 'stand_in/include'}", "-xc++", "-"]
+    subprocess.run(command, input="\n".join(source), text=True, check=True)
+    assert calls["argmin"] == ([((2, 3, 1), "i64")], "t[0], 2, true, t[1]")
+    assert calls["route"][0] == [((6, 4), "bf16"), ((6, 4), "i32")]
+    assert [shape for shape, _ in calls["sample"][0]] == [(6,), (6,), (6, 8), (6,), (6, 8)]
+
+
+@pytest.mark.parametrize(
+    ("op", "settings", "named", "found"),
+    [
+        ("route", {"k": 2, "normalize": True}, {}, {"k": 2, "normalize": True}),
+        ("route", {"k": 2, "scoring": "sigmoid"}, {}, None),
+        ("route", {"k": 2, "groups": 2}, {}, None),
+        ("sample", {"k": 4, "p": 1.0}, {"row_k": 1, "row_p": 2}, {"k": 4, "p": 0.9}),
+        ("topk", {"k": 4}, {"lengths": 1}, None),
+    ],
+)
+def test_only_what_a_vendor_has_is_timed_beside_it(op, settings, named, found):
+    ops = [{"op": op, "operands": [0], "settings": settings, "named": named}]
+    peer = harness.peer_of({"arguments": [0], "ops": ops, "values": [{"shape": [3, 8]}]})
+    assert (peer and {key: getattr(peer, key) for key in found}) == found
 
 
 def test_an_ascend_kernel_with_a_planted_fault_fails(tmp_path, ascend):

@@ -339,6 +339,18 @@ def test_the_source_names_its_phases_slots_floats_and_buffers(tmp_path):
     assert not re.search("unused|idle|get_absolute", source)
 
 
+def test_each_file_of_a_lowered_program_explains_its_own_launch(tmp_path):
+    kernel = api.compile(support.program("dispatch", (4, 2), "i32", experts=4), "wormhole")
+    files = {path.name: path.read_text() for path in kernel.emit(tmp_path)}
+    counts, whole = files["counts_compute.cpp"], files["program.py"]
+    sorts = [text for text in files.values() if "// A record is" in text]
+    assert "//   counts = " in counts and "smallest(" not in counts and "Op and" not in counts
+    assert sorts and all(text.count("// Op and plan") == 1 for text in sorts)
+    assert all(re.search(r"//   0\S* +(\w+): [\s\S]*\(dst_\1", text) for text in sorts)
+    assert whole.count("# For each row:") == 1 and whole.count("smallest(") == 2
+    assert "return order, inverse, counts" in whole
+
+
 def test_the_set_up_uploads_a_table(tmp_path, ttnn):
     table = "%bias = host.constant [0.1, -inf, -0.0] : memref<1x3xf32>\nttkernel.generic_op(%bias, "
     emitted(exchange().replace("ttkernel.generic_op(", table), tmp_path)

@@ -1,4 +1,4 @@
-// A stand-in for CANN's runtime and its top-k, with their published signatures. Device memory is
+// A stand-in for CANN's runtime and its operators, with their published signatures. Device memory is
 // the host's, two events lie 1 ms apart, and the top-k only prints what it was asked. Device 1
 // has a single core.
 #pragma once
@@ -55,4 +55,9 @@ PLAN(aclnnTopk, const aclTensor* x, int64_t k, int64_t dim, bool largest, bool s
 PLAN(aclnnSort, const aclTensor*, bool, int64_t, bool, aclTensor*, aclTensor*) { return 1; }
 PLAN(aclnnArgMax, const aclTensor*, int64_t, bool, aclTensor*) { return 1; }
 PLAN(aclnnArgMin, const aclTensor*, int64_t, bool, aclTensor*) { return 1; }
+PLAN(aclnnMoeGatingTopKSoftmaxV2, const aclTensor*, const aclTensor*, int64_t, int64_t, bool,
+     const aclTensor*, const aclTensor*, const aclTensor*) { return 1; }
+PLAN(aclnnTopKTopPSample, const aclTensor*, const aclTensor*, const aclTensor*, const aclTensor*,
+     double, bool, int64_t, const aclTensor*, const aclTensor*) { return 1; }
 RUN(aclnnTopk) RUN(aclnnSort) RUN(aclnnArgMax) RUN(aclnnArgMin)
+RUN(aclnnMoeGatingTopKSoftmaxV2) RUN(aclnnTopKTopPSample)
