@@ -36,6 +36,7 @@ class PTOBackend(Backend):
         strategies.MergeStrategy(),
         strategies.PruneStrategy(),
         strategies.MultiwayStrategy(),
+        strategies.GroupsStrategy(),
         strategies.NetworkStrategy(),
         strategies.CopyStrategy(),
         strategies.ReduceStrategy(),

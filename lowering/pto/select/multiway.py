@@ -96,6 +96,8 @@ def multiway_phases(
     source: MakeSource, selection: Selection, *, chunk: int, ways: int, stride: int, slice: int
 ) -> list[Phase]:
     """Sort the chunks, then merge `ways` lists at a time until one is left."""
+    # The samples are both sorted and compared, so -0 must not be among them.
+    selection = replace(selection, keys=replace(selection.keys, stable=True))
     rows, width, k = selection.x.rows, selection.x.cols, selection.k
     unit, chunks = SAMPLE_UNIT * stride, ceil_div(width, chunk)
     if stride % SORT_BLOCK or chunk % unit or slice % stride:

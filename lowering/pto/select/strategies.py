@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from math import isqrt
 
+from ....dialects.elements import F32
 from ....dialects.pto.arithmetic import TAddsOp
 from ....dialects.pto.chips import MAX_LIST, MAX_REPEAT, MAX_TILE_ROWS, MERGE_WAYS, SORT_BLOCK, Chip
 from ....dialects.pto.movement import TColExpandOp
 from ....dialects.pto.types import Element
 from ...builder import named
 from ...chunks import ceil_div, round_up
-from ...planning import Problem
+from ...planning import Problem, Unsupported
 from ..builder.ports import Inbox, Outbox
 from ..builder.program import Phase, even_batch
 from ..builder.storage import Matrix, whole_blocks
@@ -23,6 +26,7 @@ from . import argmax_rows
 from .argmax_columns import column_phases
 from .batches import columns_phase, rows_phase
 from .extremes import Extreme
+from .groups import group_phases
 from .hooks import TileSelector
 from .multiway import SAMPLE_UNIT, multiway_phases
 from .network import network_phases
@@ -37,7 +41,7 @@ from .operations import (
     program_of,
     selection_of,
 )
-from .planned import Candidates, Parameters, TileStrategy
+from .planned import Candidates, Parameters, TileStrategy, parameters_of
 from .selection import Cut, Prologue, Selection, kept, selection_phases
 from .sorters import MakeSorter, PruningSorter, WholeSorter
 from .sources import SortedChunks
@@ -248,12 +252,65 @@ class MultiwayStrategy(TileStrategy):
         return True
 
     def direct(self, problem: Problem, plan: Parameters, prologue: Prologue | None) -> Program:
-        def phases(selection: Selection) -> list[Phase]:
-            # The samples are both sorted and compared, so -0 must not be among them.
-            keys = replace(selection.keys, stable=True)
-            return multiway_phases(_WHOLE_CHUNKS, replace(selection, keys=keys), **plan)
+        return exactly(problem, partial(multiway_phases, _WHOLE_CHUNKS, **plan), prologue)
 
-        return exactly(problem, phases, prologue)
+
+class GroupsStrategy(TileStrategy):
+    """As `prune`, but over the whole row, for a large k that is still small against the width.
+
+    The maxima of `groups` strided groups are taken, `strip` at a time. One selection finds the k
+    best groups, and another the best of their elements. Both follow the remaining keys, which are
+    those of `merge` or of `multiway`. It gives no stable order.
+    """
+
+    name = "groups"
+    ops = ("topk",)
+    KEYS = (
+        ("groups", "strip", "chunk", "segments"),
+        ("groups", "strip", "chunk", "ways", "stride", "slice"),
+    )
+
+    def candidates(self, problem: Problem, chip: Chip) -> Iterator[Candidates]:
+        width, k = problem.width, problem.k
+        if problem.stable or k < 128 or width < 8 * k:
+            return
+        # The two selections cost least together if they are equally wide, but UB may not allow it.
+        even = isqrt(width // k)
+        fitting = (max(even, ceil_div(width, most)) for most in (24576, 16384, 12288))
+        sizes = sorted({*fitting, max(even + 1, ceil_div(width, 12288))})
+        for strategy in (MergeStrategy(), MultiwayStrategy()):
+            yield (plan for n in sizes for plan in self._with_size(problem, chip, strategy, n))
+
+    def _with_size(
+        self, problem: Problem, chip: Chip, strategy: TileStrategy, size: int
+    ) -> Iterator[Parameters]:
+        """The plan for groups of `size`, with the best of `strategy` for the wider selection."""
+        groups = ceil_div(problem.width, size)
+        strips = max(ceil_div(groups, 8192), min(chip.cores // problem.rows, groups // 1024))
+        strip = round_up(ceil_div(groups, strips), 2 * SORT_BLOCK)
+        width = max(strips * strip, ceil_div(problem.width, strips * strip) * problem.k)
+        scores = replace(problem, width=width, format=F32, integer=False, nnan=True, largest=True)
+        with suppress(Unsupported):
+            best = min(strategy.plans(replace(scores, inner=1)), key=lambda plan: plan.cycles)
+            inner = {key: n for key, n in parameters_of(best).items() if key != "batch"}
+            yield {"groups": strips * strip, "strip": strip, **inner}
+
+    def direct(self, problem: Problem, plan: Parameters, prologue: Prologue | None) -> Program:
+        _needs(plan, "chunk", SORT_BLOCK)
+
+        def select(selection: Selection) -> list[Phase]:
+            x, chunk, keep = selection.x, plan["chunk"], kept(selection.k)
+            chunks = ceil_div(x.cols, chunk)
+            if "ways" in plan and chunks > 1:
+                sizes = {key: plan[key] for key in MultiwayStrategy.KEYS[0]}
+                sizes["ways"] = min(plan["ways"], chunks)
+                return multiway_phases(_WHOLE_CHUNKS, selection, **sizes)
+            segments = min(plan.get("segments", 1), max(1, chunks // ceil_div(keep, chunk)))
+            cut = Cut(x.rows, x.cols, chunk, segments, keep)
+            return selection_phases(chip_of(problem), cut, _WHOLE_CHUNKS, selection)
+
+        phases = partial(group_phases, select, groups=plan["groups"], strip=plan["strip"])
+        return exactly(problem, phases, None)
 
 
 class NetworkStrategy(TileStrategy):

@@ -39,6 +39,12 @@ def test_integers_are_exact_over_their_whole_range(plan, largest):
     check("topk", "a5", x, plan=plan, k=30, stable=True, largest=largest, audit=largest)
 
 
+def test_groups_of_integers_are_exact_too():
+    x = np.random.default_rng(1).integers(-500, 500, (2, 600)).astype(np.int32)
+    plan = {"strategy": "groups", "groups": 96, "strip": 96, "chunk": 256, "segments": 1}
+    check("topk", "a5", sprinkled(x, [*EDGES, 2**31 - 1], 0.08), plan=plan, k=30, audit=False)
+
+
 @pytest.mark.parametrize("descending", [False, True])
 def test_narrow_integers_need_no_second_selection(descending):
     x = np.random.default_rng(2).integers(0, 2**30, (2, 70)).astype(np.int32)

@@ -53,6 +53,27 @@ def test_the_whole_contract(shape, dtype, k, plan):
     check("topk", "a5", x, plan=plan, k=k, stable=True, largest=k % 2 == 0, seeds=(k,))
 
 
+SLICES = {"stride": 32, "slice": 64}
+GROUPS = [
+    ((2, 1100), "f32", 27, plan("groups", groups=128, strip=64, chunk=128, segments=2)),
+    ((1, 1030), "bf16", 100, plan("groups", groups=512, strip=256, chunk=256, ways=2, **SLICES)),
+    ((3, 700), "f16", 64, plan("groups", groups=64, strip=64, chunk=256, ways=3, **SLICES)),
+]
+
+
+@pytest.mark.parametrize(("kind", "largest"), [("masked", True), ("specials", False)])
+@pytest.mark.parametrize(("shape", "dtype", "k", "plan"), GROUPS)
+def test_groups_over_the_whole_row(shape, dtype, k, plan, kind, largest):
+    x = data(shape, dtype, kind)
+    check("topk", "a2a3" if largest else "a5", x, plan=plan, k=k, largest=largest, audit=largest)
+
+
+def test_groups_serve_a_large_k_of_long_rows_unless_the_order_is_stable():
+    loose, stable = (chosen("topk", (32, 131072), k=1024, stable=x) for x in (False, True))
+    assert loose.strategy.name == "groups" != stable.strategy.name
+    assert loose.plan.cycles < 0.6 * stable.plan.cycles
+
+
 def test_a_slice_is_loaded_with_the_pad_that_the_simulator_spreads():
     slices = plan("multiway", chunk=256, ways=2, stride=32, slice=256)
     ir = api.compile(program("sort", (1, 500), "bf16", slices), "a2a3").ir
