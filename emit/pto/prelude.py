@@ -91,7 +91,13 @@ AICORE inline T greater(T a, T b) { return a < b ? b : a; }""",
 template <typename Dst, typename Tmp, typename... Runs>
 AICORE inline void merge_runs(Dst& dst, Tmp& tmp, Runs&... runs) {
     MrgSortExecutedNumList taken;
+#ifdef __CPU_SIM
+    // The simulator would merge straight into `dst`, which may lie over the runs.
+    TMRGSORT<Tmp, Tmp, Runs..., /*exhausted=*/false>(tmp, taken, tmp, runs...);
+    for (int i = 0; i < int(dst.GetValidCol()); ++i) dst.data()[i] = tmp.data()[i];
+#else
     TMRGSORT<Dst, Tmp, Runs..., /*exhausted=*/false>(dst, taken, tmp, runs...);
+#endif
 }""",
     "sync_all": """\
 // Every block must have a core of its own, and two launches must not share a workspace at once.
