@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import re
+import unicodedata
 from io import StringIO
 
 from xdsl.context import Context
@@ -69,12 +70,18 @@ def parse(
     except ParseError as error:
         _, line, column = error.span.get_location()
         message = error.msg.replace("Could not parse entire input!", "expected an op here")
+        message = re.sub(r"(?<=^Unexpected character: )[^!-~]$", _name_of_character, message)
         raise SortirError(message, Location(name, line + first_line - 1, column)) from None
     except Exception as error:
         # xDSL's constructors reject bad text with whichever exception comes to hand.
         cause = "brackets nest too deeply" if isinstance(error, RecursionError) else _gist(error)
         where = parser.locate(parser.pos) if parser else Location(name, first_line, 1)
         raise SortirError(f"cannot parse this: {cause}", where) from None
+
+
+def _name_of_character(match: re.Match[str]) -> str:
+    """Text that was pasted from a page can hold characters that look like others, or like none."""
+    return f"U+{ord(match[0]):04X} {unicodedata.name(match[0], '')}".strip()
 
 
 def _with_plain_names(module: ModuleOp) -> ModuleOp:

@@ -136,6 +136,7 @@ def test_refusals(refusal, line, cause):
         (b"", "f.mlir:1:1: error: expected an op here"),
         (b"builtin.module {}", "needs @main"),
         (TOPK.encode("utf-16"), "not UTF-8"),
+        (TOPK.replace(" = ", "\xa0= ").encode(), "U+00A0 NO-BREAK SPACE"),
         (TOPK[:150].encode(), "f.mlir:3:"),
         (b" " * (2**24 + 1), "larger than the limit of 16 MiB"),
         (b"builtin.module {" * 70 + b"}" * 70, "nest more than 64 deep"),
