@@ -41,7 +41,7 @@ class Memory:
         self.size = size
         self.read_only = False
         self.off_chip = False
-        """Whether it is a tensor in device memory, which outlives a launch and all cores reach."""
+        """Whether it is a tensor in device memory, through which loops and cores may stride."""
 
     @cached_property
     def data(self) -> NDArray[np.uint8]:

@@ -30,6 +30,7 @@ def program_id(thread: Thread, op: nisa.ProgramIdOp) -> int:
 def _new_tensor(op: nisa.NdarrayOp) -> View:
     type = Tensor.of(op.result)
     memory = Memory(f"%{op.result.name_hint or 'tile'}", type.size * type.itemsize)
+    memory.off_chip = not type.on_chip
     return View.whole(memory, dtype_of(type.dtype), type)
 
 

@@ -100,6 +100,35 @@ def test_compiled_kernels_agree(target):
     both_costs(kernel)
 
 
+def test_a_loop_that_strides_through_a_kernels_own_scratch_folds(monkeypatch):
+    text = """func.func @main(%x: memref<7680x8xf32>) -> memref<7680x8xf32> {
+      %y = host.alloc : memref<7680x8xf32>
+      nisa.launch @copy[1] ins(%x : memref<7680x8xf32>) outs(%y : memref<7680x8xf32>)
+      func.return %y : memref<7680x8xf32>
+    }
+    func.func private @copy(%x: memref<7680x8xf32>, %y: memref<7680x8xf32>) {
+      %c0 = arith.constant 0 : index
+      %step = arith.constant 1024 : index
+      %end = arith.constant 61440 : index
+      %scratch = nisa.ndarray : !scratch
+      scf.for %at = %c0 to %end step %step {
+        %from = nisa.ap %x[%at] [[8, 128], [1, 8]] : memref<7680x8xf32> -> memref<128x8xf32>
+        %to = nisa.ap %scratch[%at] [[8, 128], [1, 8]] : !scratch -> !part
+        nisa.dma_copy %to, %from : !part, memref<128x8xf32>
+      }
+      nisa.dma_copy %y, %scratch : memref<7680x8xf32>, !scratch
+      func.return
+    }""".replace("!scratch", "memref<7680x8xf32, #nisa.private_hbm>")
+    text = text.replace("!part", "memref<128x8xf32, #nisa.private_hbm>")
+    text = f'builtin.module attributes {{sortir.target = "trn2"}} {{ {text} }}'
+    assert not both_audits(text)
+    assert both_audits(text.replace("61440", "60416")) == {"device-fault"}
+    both_costs(kernel := api.compile(text))
+    steps, log_step = [], folding.Folder.log_step
+    monkeypatch.setattr(folding.Folder, "log_step", lambda *x: steps.append(1) or log_step(*x))
+    assert kernel.cost().device_ops > 60 > 2 * len(steps)
+
+
 @pytest.mark.parametrize(("value", "number"), [("%n", 11), ("%core", 3), ("%row", 3 * 20 + 11)])
 @pytest.mark.parametrize(
     ("old", "new", "rule"),
