@@ -256,7 +256,9 @@ class Compute(KernelBuilder, TileOps):
     def enclose(self, held: Sequence[Buffer]) -> None:
         """Puts `start` before what is built so far, and holds the `held` buffers throughout."""
         with self.inside(opening := Block()):
-            self.start(self._firsts[State.SOURCE], self._firsts[State.TARGET])
+            # A kernel that only writes a constant unpacks nothing, but must still name a source.
+            target = self._firsts[State.TARGET]
+            self.start(self._firsts.get(State.SOURCE, target), target)
             for buffer in held:
                 self.wait_front(buffer, buffer.pages)
         first = next(op for op in self.block.ops if not isinstance(op, arith.ConstantOp))
