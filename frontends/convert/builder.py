@@ -214,10 +214,12 @@ class Builder:
                 case Transpose():
                     value = self.add(sort.TransposeOp.of(value), x.origin).result
                 case Pick() if move.is_slice:
-                    size = extent(move.columns) if move.columns else None
-                    value = self.add(
-                        rows.SliceOp.of(value, start=move.start, size=size), x.origin
-                    ).result
+                    value = self._sliced(value, move, x.origin)
+                case Pick() if move.is_repeat:
+                    run = self._sliced(value, Pick(move.columns[:-1], move.start), x.origin)
+                    scalars, shape = MapBuilder(), (shape_of(value)[0], extent(move.columns))
+                    repeat = scalars.finish(scalars.load(run, x.dtype), x.dtype, shape)
+                    value = self.add(repeat, x.origin).result
                 case Pick():
                     with made_at(x.origin):
                         columns = _positions(shape_of(value)[0], move.columns, move.start)
@@ -225,6 +227,12 @@ class Builder:
                     value = self.add(rows.GatherOp.of(value, indices), x.origin).result
         is_column = at.shape[1] == 1 and shape_of(value) != at.shape
         return self.reshaped(value, at.shape[: 2 - is_column], x.origin)
+
+    def _sliced(self, value: SSAValue, run: Pick, origin: Origin) -> SSAValue:
+        size = extent(run.columns) if run.columns else None
+        if (size or 1) == shape_of(value)[1]:
+            return value
+        return self.add(rows.SliceOp.of(value, start=run.start, size=size), origin).result
 
     def _map(self, x: Tensor, at: Strides, is_root: bool = False) -> SSAValue:
         """One `rows.map` for `x` and for every map before it that is not built anyway."""

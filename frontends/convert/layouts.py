@@ -14,12 +14,14 @@ from xdsl.ir import SSAValue
 
 from ...dialects.tensor_ops import shape_of
 from ..graph.dtypes import DType
-from ..graph.nodes import Map, Reduce, Tensor, View
+from ..graph.nodes import MAX_TABLE, Iota, Map, Reduce, Tensor, View
 from ..graph.strides import Strides, extent, is_broadcast
 from .moves import cost
 
 Costs = dict[tuple[Tensor, Strides], float]
 """The cost of each move. Keyed so, a move that several operands share counts once."""
+_FEW_SEGMENTS = 64
+"""A reduction with more segments than this is slower than one over that many rows."""
 
 
 class Built(Tensor):
@@ -54,7 +56,7 @@ def reduced(x: Reduce, at: Strides) -> Strides:
 class Layouts:
     def __init__(self, resolve: Callable[[Tensor], Tensor]) -> None:
         self.resolve = resolve
-        self.choose = cache(self._choose)
+        self.choose, self.costs = cache(self._choose), cache(self._costs)
 
     def through_views(self, x: Tensor, at: Strides) -> tuple[Tensor, Strides]:
         x = self.resolve(x)
@@ -63,23 +65,40 @@ class Layouts:
         return x, at
 
     def best_split(self, x: Tensor) -> Strides:
-        return min(splits(x), key=lambda at: sum(self._costs(x, at).values()))
+        return min(splits(x), key=lambda at: sum(self.costs(x, at).values()))
 
     def _costs(self, x: Tensor, at: Strides) -> Costs:
-        x, at = self.through_views(x, without_repeats(at))
+        x, at = self.through_views(x, at)
+        at = without_repeats(at)
         if x.is_constant:
-            return {} if 1 in at.shape else {(x, at): 1.5}
+            return self._constant_costs(x, at)
         if isinstance(x, Map | Reduce):
             return self.choose(x, at)[1]
         return {(x, at): cost(x.shape, at) + (0 if isinstance(x, Built) else 1)}
+
+    def _constant_costs(self, x: Tensor, at: Strides) -> Costs:
+        """A constant is free, unless the layout needs repeats that no map can broadcast."""
+        if isinstance(x, Map):
+            return self._operand_costs(x, at)
+        if all(digit.stride for digit in at.digits):
+            return {}
+        if isinstance(x, Iota) and at.shape[0] == 1:
+            return {(x, at): 0.3}  # It is computed from the column's number.
+        return {(x, at): 1.5 if math.prod(at.shape) <= MAX_TABLE else math.inf}
+
+    def _operand_costs(self, x: Map | Reduce, at: Strides) -> Costs:
+        found: Costs = {}
+        for operand in x.operands:
+            found |= self.costs(operand, at if isinstance(x, Map) else reduced(x, at))
+        return found
 
     def _choose(self, x: Map | Reduce, at: Strides) -> tuple[Strides, Costs]:
         """The layout in which to compute `x` when it is wanted in `at`."""
 
         def computed_in(layout: Strides) -> tuple[Strides, Costs]:
-            found: Costs = {}
-            for operand in x.operands:
-                found |= self._costs(operand, layout if isinstance(x, Map) else reduced(x, layout))
+            found = self._operand_costs(x, layout)
+            if isinstance(x, Reduce) and layout.shape[1] > _FEW_SEGMENTS:
+                found[x, layout] = 2
             if layout != at:
                 is_wasteful = x.size > extent(digit for digit in at.digits if digit.stride)
                 found[x, at] = cost(layout.shape, at) + 2 * is_wasteful

@@ -30,6 +30,12 @@ class Pick:
     def is_slice(self) -> bool:
         return all(digit.stride == 1 for digit in self.columns) and len(self.columns) <= 1
 
+    @property
+    def is_repeat(self) -> bool:
+        """Whether it repeats each of a run of columns, as `rows.map` does when it broadcasts."""
+        run = Pick(self.columns[:-1], self.start)
+        return bool(self.columns) and self.columns[-1].stride == 0 and run.is_slice
+
 
 Move = Reshape | Transpose | Pick
 
@@ -48,6 +54,9 @@ def moves(shape: Shape, wanted: Strides) -> tuple[Move, ...]:
         whole.append(outer[0])
         width = digits[outer[0]].stride
     picked = [n for n in range(len(digits)) if n not in whole]
+    in_memory_order = sorted(picked, key=lambda n: -digits[n].stride)
+    if Pick(merged(digits[n] for n in in_memory_order), 0).is_slice:
+        picked = in_memory_order  # A slice and a transpose are cheaper than a gather.
     columns = merged(digits[n] for n in picked)
     if wanted.offset or columns != merged([Digit(width, 1)]):
         found += Reshape((math.prod(shape) // width, width)), Pick(columns, wanted.offset)
@@ -74,7 +83,7 @@ def cost(shape: Shape, wanted: Strides) -> float:
                 total += 0 if is_free else 0.1 if move.shape[-1:] == shape[-1:] else 1
                 shape = move.shape
             case Pick():
-                total += 0.2 if move.is_slice else 1
+                total += 0.2 if move.is_slice else 0.5 if move.is_repeat else 1
                 shape = (shape[0], extent(move.columns))
             case Transpose():
                 total += 2

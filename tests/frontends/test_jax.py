@@ -234,3 +234,32 @@ def test_custom_form_without_jax_says_so(monkeypatch):
 def test_functions_take_jax_arrays():
     x = jnp.array([[1, 5, 3]], jnp.bfloat16)
     assert api.topk(x, 2)[1].tolist() == [[1, 2]]
+
+
+def biased(x):
+    return lax.top_k(jax.nn.sigmoid(x) + np.linspace(0, 1, x.shape[1], dtype=np.float32), 8)
+
+
+@pytest.mark.parametrize(
+    ("function", "shape"),
+    [(biased, (4096, 256)), (nucleus, (4, 128256)), (lambda x: x.at[:, -1].set(0), (8, 128256))],
+)
+def test_rows_stay_rows_at_real_sizes(function, shape):
+    """In any other layout, a constant that all rows share would have to be stored for each."""
+    text = api.from_jax(function, jax.ShapeDtypeStruct(shape, jnp.float32))
+    assert "sort.reshape" not in text and "sort.transpose" not in text
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x: x.reshape(4, 7, 10)[:, 2:].mT, lambda x: jnp.repeat(x[:, 5:9], 3, 1)]
+)
+def test_regular_moves_need_no_gather(function):
+    text, inputs, results = imported(function, data((4, 70)))
+    assert "rows.gather" not in text
+    check_meaning(text, inputs, results)
+
+
+@pytest.mark.parametrize("target", FAMILIES)
+def test_a_result_may_be_a_constant(target):
+    text, inputs, results = imported(lambda x: jnp.full(x.shape, 2), data((4, 70)))
+    check_kernel(text, target, inputs, results)
