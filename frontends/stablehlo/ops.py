@@ -96,7 +96,9 @@ def dimension_numbers(op: Operation, name: str) -> dict[str, list[int]]:
 
 def elements(op: Operation, name: str, dtype: DType) -> Array:
     """The elements of a dense literal, flat, which `text.py` has left as a string."""
-    if not isinstance(found := attribute(op, name), StringAttr) or dtype.kind == "other":
+    if dtype.kind == "other":
+        raise Refusal(f"works on {dtype}, which no target has")
+    if not isinstance(found := attribute(op, name), StringAttr):
         raise Refusal(f"needs the attribute '{name}', a dense literal of floats or integers")
     if found.data.startswith("#"):
         raw = bytes.fromhex(found.data.strip("#")[2:])

@@ -1,5 +1,8 @@
 """PyTorch's functions are imported, and compared with PyTorch's own results."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -235,3 +238,9 @@ def test_dynamic_shapes_are_refused():
     program = torch.export.export(Biased(), (logits(),), dynamic_shapes=shapes)
     with pytest.raises(api.SortirError, match=r"input 0 is \?x70xf32, but shapes must be static"):
         api.from_torch(program)
+
+
+def test_the_example_in_the_docs():
+    page = Path(__file__).parents[2] / "docs/frontends.md"
+    (example,) = re.findall(r"^```py\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    exec(example, {})
