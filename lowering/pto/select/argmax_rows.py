@@ -2,7 +2,7 @@
 
 from ....dialects.pto import arithmetic as ops
 from ....dialects.pto.chips import MAX_REPEAT, REPEAT_BYTES, Chip
-from ....dialects.pto.movement import TColExpandOp
+from ....dialects.pto.movement import TColExpandOp, TGatherOp
 from ....dialects.pto.types import Element
 from ...builder import named
 from ...chunks import ceil_div
@@ -25,6 +25,8 @@ from .folds import fold_columns
 
 WORDS_UNIT = WORD_BITS * whole_blocks(1, Element.I32)
 """The mask of a multiple of so many columns is a row of a tile."""
+SHORT_WIDTHS = (WORD_BITS, 2 * WORD_BITS, 4 * WORD_BITS)
+"""The narrower tiles whose masks are searched by words too."""
 _GROUP_AREA = 32768
 """The masks of up to so many elements are searched together."""
 
@@ -49,7 +51,7 @@ def slots_for(chip: Chip, element: Element, batch: int, chunk: int) -> int:
     """Two buffers if there is room for them. With one, the next load waits for the compares."""
     compared = Element.F32 if element == Element.BF16 and not chip.compares_bf16 else element
     work = 2 * compared.size if compared != element else element.size
-    work += 1 if chunk % WORDS_UNIT == 0 else 5 * Element.I32.size
+    work += 1 if chunk % WORDS_UNIT == 0 or _is_short(batch, chunk) else 5 * Element.I32.size
     return 2 if (2 * element.size + work) * batch * chunk < 0.92 * chip.usable_bytes else 1
 
 
@@ -62,7 +64,8 @@ def _whole_rows_phase(x: Matrix, result: Matrix, extreme: Extreme, chunk: int, b
         needed = ceil_div(x.rows, b.cores * batch)
         tiles = ceil_div(needed, ceil_div(needed, max(1, most // batch)))
         group = tiles * batch
-        search, masks = _Search(b, group, chunk), extreme.masks(b, group * chunk)
+        search = (_ShortSearch if _is_short(group, chunk) else _Search)(b, group, chunk)
+        masks = extreme.masks(b, group * chunk)
         inbox = Inbox(b, x, batch, chunk, slots_for(b.chip, x.element, batch, chunk))
         outbox = Outbox(b, [result], 1, group)
         if tiles > 1:  # a short group leaves some of the masks as they are
@@ -169,29 +172,59 @@ class _Search:
         b, lanes = self.b, REPEAT_BYTES // Element.I32.size
         b.phase("find the first of them")
         if self.by_words:
-            return _least(b, self._word_ranks(masks))
+            ranks = _ranks_within_words(b, masks, self.table.flat.cols * WORD_BITS)
+            b.update(ops.TAddOp, ranks, self.table)
+            return _least(b, ranks.shaped(self.table.rows, self.table.cols))
         ranks = element_ranks(b, masks, self.table)
         if ranks.cols % lanes == 0 and not b.chip.reduces_at_once:
             ranks = fold_columns(b, ops.TMinOp, ranks, lanes)
         return _least(b, ranks)
 
-    def _word_ranks(self, masks: Masks) -> View:
-        b, table = self.b, self.table
-        b.comment("A word's lowest bit, as a float, has the bit's number in its exponent.")
-        words = _words(masks, table.flat.cols * WORD_BITS)
-        lowest = b.derive("lowest", ops.TMulsOp, words, -1)
-        b.update(ops.TAndOp, lowest, words)
-        bits = b.converted("bit", lowest, Element.F32).holding(Element.I32)
-        b.comment("Drop the sign and the exponent's bias. A word with no bit gives about 2^28.")
-        b.update(ops.TShlsOp, bits, 1)
-        b.update(ops.TAddsOp, bits, -(127 << 24))
-        b.update(ops.TShrsOp, bits, 20)
-        b.update(ops.TShrsOp, bits.holding(Element.UI32), 4)
-        ranks = bits.shaped(table.rows, table.cols)
-        if masks.nan:
-            b.comment("A NaN comes before every number.")
-            nans = ranks.moved(ranks.bytes)
-            b.update(ops.TAddsOp, nans, -SPAN)
-            b.update(ops.TMinOp, ranks, nans)
-        b.update(ops.TAddOp, ranks, table)
+
+class _ShortSearch:
+    """The same for rows of one, two or four words. It needs no table and no reduction."""
+
+    def __init__(self, b: TileBuilder, rows: int, cols: int) -> None:
+        self.b, self.rows, self.cols = b, rows, cols
+
+    def prepare(self) -> None:
+        pass
+
+    def least_rank(self, masks: Masks) -> View:
+        b, span = self.b, WORD_BITS
+        b.phase("find the first of them")
+        ranks = _ranks_within_words(b, masks, self.rows * self.cols)
+        while ranks.cols > self.rows:
+            b.comment(f"Join each two neighbours, of which the second starts {span} columns later.")
+            even, odd = (b.alloc(name, Element.I32, 1, ranks.cols // 2) for name in ("even", "odd"))
+            b.vector(TGatherOp, even, ranks, mode="P0101")
+            b.vector(TGatherOp, odd, ranks, mode="P1010")
+            b.update(ops.TAddsOp, odd, span)
+            b.update(ops.TMinOp, even, odd)
+            ranks, span = even, 2 * span
         return ranks
+
+
+def _is_short(rows: int, cols: int) -> bool:
+    return cols in SHORT_WIDTHS and rows == whole_blocks(rows, Element.I32)
+
+
+def _ranks_within_words(b: TileBuilder, masks: Masks, count: int) -> View:
+    """For each word of the masks of `count` elements, its least rank, counted from its start."""
+    b.comment("A word's lowest bit, as a float, has the bit's number in its exponent.")
+    words = _words(masks, count)
+    lowest = b.derive("lowest", ops.TMulsOp, words, -1)
+    b.update(ops.TAndOp, lowest, words)
+    bits = b.converted("bit", lowest, Element.F32).holding(Element.I32)
+    b.comment("Drop the sign and the exponent's bias. A word with no bit gives about 2^28.")
+    b.update(ops.TShlsOp, bits, 1)
+    b.update(ops.TAddsOp, bits, -(127 << 24))
+    b.update(ops.TShrsOp, bits, 20)
+    b.update(ops.TShrsOp, bits.holding(Element.UI32), 4)
+    ranks = bits.shaped(1, count // WORD_BITS)
+    if masks.nan:
+        b.comment("A NaN comes before every number.")
+        nans = ranks.moved(ranks.bytes)
+        b.update(ops.TAddsOp, nans, -SPAN)
+        b.update(ops.TMinOp, ranks, nans)
+    return ranks

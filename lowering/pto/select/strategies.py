@@ -390,6 +390,10 @@ class ReduceStrategy(TileStrategy):
             *_batches(problem, chip, round_up(width, unit), _LARGE_AREAS),
             *(_chunks(width, n, _LARGE_AREAS, unit) for n in _segment_counts(problem, chip, unit)),
         ]
+        if short := [chunk for chunk in argmax_rows.SHORT_WIDTHS if width <= chunk]:
+            share = ceil_div(problem.rows, chip.cores)
+            sizes = (round_up(ceil_div(share, ceil_div(share, n)), 8) for n in (248, 128, 64, 32))
+            series.append([{"chunk": short[0], "segments": 1, "batch": n} for n in sizes])
         for plans in series:
             yield [plan for plan in plans if overlaps(plan["batch"], plan["chunk"]) > 1]
         if problem.inner > 1:

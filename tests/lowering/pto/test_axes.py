@@ -22,6 +22,7 @@ def keys(shape, dtype):
 
 REDUCTIONS = {
     "narrow rows": ((6, 9), plan("reduce", 16, 3)),
+    "short words": ((19, 100), plan("reduce", 128, 8, max_cores=2)),
     "words": ((4, 500), plan("reduce", 512, 2)),
     "segments": ((2, 2000), plan("reduce", 768, 1, segments=2)),
     "strips": ((2, 7, 40), plan("reduce", 7, 32, across=1)),
@@ -48,9 +49,10 @@ def test_the_first_extreme(op, target, dtype, shape, plan):
     check(op, target, keys(shape, dtype), plan=plan, dim=1, audit=op == "argmax")
 
 
-def test_every_bit_of_a_mask_can_be_the_first():
-    x = np.triu(np.ones((64, 256), np.float32))
-    check("argmax", "a5", x, plan=plan("reduce", 256, 32), nnan=True)
+@pytest.mark.parametrize("width", [32, 64, 256])
+def test_every_bit_of_a_mask_can_be_the_first(width):
+    x = np.triu(np.ones((64, width), np.float32))
+    check("argmax", "a5", x, plan=plan("reduce", width, 32), nnan=True, audit=False)
 
 
 @pytest.mark.parametrize(
