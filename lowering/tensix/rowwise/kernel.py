@@ -222,12 +222,21 @@ class Kernel:
                 self._repeat(b, step, node)
             else:
                 self._sweep(b, step, node)
-        b.release()
+        if not self._ends_by_packing:
+            b.release()
         for inlet in self._held():
             _drop(b, inlet.buffer, inlet.tiles * inlet.form.pages)
         self._drop_stashes(b, [each for each in self.schedule.steps if isinstance(each, Sweep)])
         for result in (each for each in self.tensors if each in self.stashes):
             _drop(b, self.stashes[result].buffer)
+
+    @property
+    def _ends_by_packing(self) -> bool:
+        """Whether the last tile lies outside a loop, so DST need not be taken back after it."""
+        last = self.schedule.steps[-1]
+        if not isinstance(last, Sweep) or self.pools[last] or not self._written(last):
+            return False
+        return self.code[last].columns % TILE > 0 or self.code[last].columns == TILE
 
     @property
     def _state(self) -> DstPart:
@@ -254,7 +263,9 @@ class Kernel:
         if code.start.instructions:
             b.run(code.start)
         whole, rest = divmod(code.columns, TILE)
-        if whole:
+        if whole == 1:
+            self._tile(b, code, 0, TILE)
+        elif whole:
             with b.loop(0, whole, name="tile") as tile:
                 self._tile(b, code, tile, TILE)
         if rest:
@@ -283,7 +294,10 @@ class Kernel:
             packed = [self._ready(b, sink, count, code.tiles[sink]) for sink in written]
             is_last = isinstance(tile, int) and not self.pools[sweep]
             is_last = is_last and code.columns == tile * TILE + count
-            self._hand_over(b, schedule.live(sweep, afterwards=is_last), packed)
+            if is_last and sweep is schedule.steps[-1]:
+                _pack(b, packed)
+            else:
+                self._hand_over(b, schedule.live(sweep, afterwards=is_last), packed)
 
     def _ready(self, b: Compute, sink: Node, count: int, tile: int) -> _Packed:
         if outlet := self.outlets.get(sink):
@@ -313,10 +327,7 @@ class Kernel:
         state = _by_tile(slots)
         for tile, vectors in state.items():
             columns.repack(b, Form.WHOLE, self.form, vectors, tile)
-        for tile, form, buffer in (*packed, *((tile, self.form, self.saved) for tile in state)):
-            with b.producing(buffer, form.pages):
-                form.pack(b, tile, buffer)
-        b.release()
+        _pack(b, [*packed, *((tile, self.form, self.saved) for tile in state)])
         b.acquire()
         for tile in state:
             with b.consuming(self.saved, self.form.pages):
@@ -373,6 +384,14 @@ class _Trial(Compute):
 
     def run(self, routine: sfpu.Routine, *arguments: Scalar, tile: Scalar = 0) -> None:
         self.routines.add(routine)
+
+
+def _pack(b: Compute, packed: Sequence[_Packed]) -> None:
+    """Ends a use of DST."""
+    for tile, form, buffer in packed:
+        with b.producing(buffer, form.pages):
+            form.pack(b, tile, buffer)
+    b.release()
 
 
 def _drop(b: Compute, buffer: Buffer, pages: int | None = None) -> None:

@@ -14,6 +14,18 @@ def test_any_axis(target, dtype, shape, dim):
     check("topk", target, data(shape, dtype, "specials"), k=3, dim=dim, strategy="stream")
 
 
+def test_argmax_as_the_experts_of_expert_weight():
+    text = """func.func @main(%x: tensor<3x2x5xf32>, %w: tensor<3x2xf32>) -> tensor<3xf32> {
+      %e = sort.argmax %x : tensor<3x2x5xf32> -> tensor<3x2xi32>
+      %r = sort.expert_weight %w, %e {expert = 1}
+        : tensor<3x2xf32>, tensor<3x2xi32> -> tensor<3xf32>
+      func.return %r : tensor<3xf32>
+    }"""
+    x = data((3, 2, 5))
+    x[:, 0, 1] = 9
+    check_text(text, "blackhole", x, data((3, 2), seed=1))
+
+
 def test_result_of_lower_rank():
     check("argmax", "wormhole", data((3, 13, 20), "bf16", "ties"), strategy="reduce")
 
