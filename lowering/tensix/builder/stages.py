@@ -97,6 +97,8 @@ class Fusion(NamedTuple):
     """How many units a band has, with those of padding."""
     own_units: int
     """How many of those the busiest core takes."""
+    least_units: int
+    """How many it takes however near the horizon is."""
 
 
 class FusingStrategy(Strategy):
@@ -106,6 +108,10 @@ class FusingStrategy(Strategy):
     @abstractmethod
     def room(self, problem: Problem, plan: Plan) -> Room:
         """What the launch that takes stages leaves to them."""
+
+    @abstractmethod
+    def unit_cycles(self, problem: Problem, plan: Plan) -> float:
+        """What a core saves on each unit that it skips."""
 
     @abstractmethod
     def build(

@@ -38,9 +38,17 @@ def _tensor(value: SSAValue, buffer: SSAValue | None = None, name: str = "result
 
 
 def cycles(fused: rows.FusedOp, choice: Choice) -> float:
-    """The plan's cycles, and those of the kernels next to it, joined or apart."""
-    sides = _sides(fused, choice.problem)
-    return choice.plan.cycles + sum(min(side.apart, side.joined(_offer(choice))) for side in sides)
+    """The plan's cycles, and those of the kernels next to it, joined or apart.
+
+    Lengths are taken to be half of the width, which favours the plans that skip work.
+    """
+    strategy, offer, total = choice.strategy, _offer(choice), choice.plan.cycles
+    if offer and choice.problem.horizon and isinstance(strategy, FusingStrategy):
+        units = max(ceil_div(offer.own_units, 2), offer.least_units)
+        skipped = offer.rounds * (offer.own_units - units)
+        total -= skipped and skipped * strategy.unit_cycles(choice.problem, choice.plan)
+        offer = offer._replace(own_units=units)
+    return total + sum(min(x.apart, x.joined(offer)) for x in _sides(fused, choice.problem))
 
 
 def build(

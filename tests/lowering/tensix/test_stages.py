@@ -36,6 +36,11 @@ def test_lengths_skip_the_work_past_them(target, dtype, plan):
     assert kernel.cost(inputs=[x, short]).cycles < 0.7 * kernel.cost().cycles
 
 
+def test_the_planner_takes_a_plan_that_skips():
+    kernel = api.compile(with_lengths(64, 65536, 64, "bf16", ""), "wormhole")
+    assert "read_tile_value" in kernel.ir
+
+
 def launches(kernel):
     return len(re.findall(r"ttkernel\.generic_op", kernel.ir))
 

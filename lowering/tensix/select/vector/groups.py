@@ -279,6 +279,9 @@ class Groups(Design):
     def room(self) -> Room:
         return self.among_chosen.room()
 
+    def unit_cycles(self) -> float:
+        return self.among_chosen.unit_cycles()
+
     def joined(
         self, before: Prologue | None, after: Epilogue | None, horizon: SSAValue | None
     ) -> Design:

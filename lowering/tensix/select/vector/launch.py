@@ -163,7 +163,19 @@ class Launch(Design):
     def fusion(self) -> Fusion:
         takes = isinstance(self.source, Elements), self.takes_epilogue
         units = self.all_chunks * self.chunk_units
-        return Fusion(*takes, self.bands.height, self.rounds, units, self.own_units)
+        return Fusion(
+            *takes, self.bands.height, self.rounds, units, self.own_units, self._least_units
+        )
+
+    @property
+    def _least_units(self) -> int:
+        if not isinstance(self.source, Elements):
+            return self.own_units
+        return min(self.own_units, (self.PEELED + 1) * self.chunk_units)
+
+    def unit_cycles(self) -> float:
+        self.compute(compute := DryCompute(self.selection.chip))
+        return compute.phases[STREAM] / (self.rounds * self.own_units)
 
     def room(self) -> Room:
         self.compute(compute := DryCompute(self.selection.chip))
@@ -177,7 +189,7 @@ class Launch(Design):
         launch.before, launch.after = before, after
         if before:
             launch.source = Computed(self.source, before)
-        has_choice = self.all_chunks > (self.PEELED + 1) * self.split
+        has_choice = self._least_units < self.own_units
         if horizon and has_choice and not (before and before.needs_all_units):
             launch.horizon = Horizon(horizon, self.bands)
         return launch

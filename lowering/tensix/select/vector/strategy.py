@@ -39,6 +39,10 @@ class Design(ABC):
         """What the launch that takes stages leaves to them."""
 
     @abstractmethod
+    def unit_cycles(self) -> float:
+        """What that launch spends on each unit of a core's share."""
+
+    @abstractmethod
     def joined(
         self, before: Prologue | None, after: Epilogue | None, horizon: SSAValue | None
     ) -> Design:
@@ -90,6 +94,9 @@ class VectorStrategy(FusingStrategy):
 
     def room(self, problem: Problem, plan: Plan) -> Room:
         return self._planned(problem, plan).room()
+
+    def unit_cycles(self, problem: Problem, plan: Plan) -> float:
+        return self._planned(problem, plan).unit_cycles()
 
     def build(
         self,
