@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 from xdsl.dialects.builtin import f32
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from ....dialects import nisa
 from ....dialects.nisa.chip import Chip
@@ -60,6 +60,14 @@ class NkiBuilder(ABC):
 
     def comment(self, text: str) -> None:  # noqa: B027
         """Explains the instructions that follow, in emitted source."""
+
+    def name_of(self, value: SSAValue) -> str:
+        """The name for a tile that holds a value of `rows`. An estimate needs none."""
+        return ""
+
+    def formula_of(self, op: Operation) -> str:
+        """The comment for an op of `rows`. An estimate needs none."""
+        return ""
 
     @contextmanager
     def alone(self) -> Generator[None]:

@@ -19,6 +19,7 @@ from ....dialects.host import UNLIKELY
 from ....dialects.nisa.chip import CHIPS, CORES
 from ....dialects.nisa.tensors import SHARED_HBM, Alu, AluAttr, Function, FunctionAttr, Tensor
 from ...builder import Builder, Int, Scalar, equal, named
+from ...formulas import comment_on, statement_of
 from ...host import HostBuilder
 from .instructions import NkiBuilder, Operand, Property
 from .views import Buffer, View
@@ -74,6 +75,12 @@ class KernelBuilder(NkiBuilder):
 
     def comment(self, text: str) -> None:
         self.ir.comment(text)
+
+    def name_of(self, value: SSAValue) -> str:
+        return value.name_hint or statement_of(value).name
+
+    def formula_of(self, op: Operation) -> str:
+        return comment_on(op)
 
     def allocate(self, name: str, type: Tensor) -> View:
         op = nisa.NdarrayOp(_memref(type))

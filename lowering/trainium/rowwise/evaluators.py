@@ -14,7 +14,6 @@ from ....dialects.nisa.chip import LANES, Chip
 from ....dialects.nisa.tensors import Alu, ui32
 from ....dialects.tensor_ops import element_of
 from ...builder import Scalar
-from ...formulas import comment_on, statement_of
 from ..builder.estimator import estimate
 from ..builder.folding import IDENTITY, Folding, folded_width
 from ..builder.instructions import NkiBuilder
@@ -38,10 +37,6 @@ def inputs_of(op: Operation) -> list[SSAValue]:
     return [*op.operands, *(op.captured() if isinstance(op, rows.RepeatOp) else ())]
 
 
-def _name(value: SSAValue) -> str:
-    return value.name_hint or statement_of(value).name
-
-
 class Evaluator(ABC):
     """A tile that it gives may be narrower than its value, or hold it in another type."""
 
@@ -56,6 +51,9 @@ class Evaluator(ABC):
         self.partial: dict[tuple[SSAValue, Alu], View] = {}
         """Reductions within each partition, which the other partitions of a row may still join."""
 
+    def name(self, value: SSAValue) -> str:
+        return self.nki.name_of(value)
+
     def get(self, value: SSAValue) -> Tile:
         if value not in self.tiles:
             op = value.owner
@@ -64,11 +62,11 @@ class Evaluator(ABC):
             elif isinstance(op, rows.RepeatOp):
                 self._repeat(op)
             elif isinstance(op, rows.MapOp):
-                with self.explained(comment_on(op)):
+                with self.explained(self.nki.formula_of(op)):
                     self.tiles[value] = self.maps.build(op, [self.get(x) for x in op.inputs])
             else:
                 assert isinstance(op, Operation)
-                with self.explained(comment_on(op)):
+                with self.explained(self.nki.formula_of(op)):
                     self.tiles[value] = self.compute(op)
         return self.tiles[value]
 
@@ -85,7 +83,7 @@ class Evaluator(ABC):
     def dense(self, value: SSAValue) -> Tile:
         """The value in its own type and at its whole width."""
         return self.maps.dense(
-            self.get(value), self.columns(value), element_of(value), _name(value)
+            self.get(value), self.columns(value), element_of(value), self.name(value)
         )
 
     @abstractmethod
@@ -110,7 +108,7 @@ class Evaluator(ABC):
     def _repeat(self, op: rows.RepeatOp) -> None:
         nki, state = self.nki, list[Tile]()
         for argument, value in zip(op.arguments, op.inputs, strict=True):
-            state.append(self.maps.new(_name(argument), 1, element_of(value)))
+            state.append(self.maps.new(self.name(argument), 1, element_of(value)))
             nki.tensor_copy(state[-1].view, self.get(value).spread())
         self.prepare(op.captured())
         outside = self.tiles, self.stored, self.partial
@@ -148,12 +146,12 @@ class WholeRows(Evaluator):
     def load(self, value: SSAValue) -> Tile:
         matrix = self.stored[value]
         place = self._place(matrix, self.first, self.batch if matrix.pitch else 1)
-        tile = self.nki.load(_name(value), place, matrix.dtype)
+        tile = self.nki.load(self.name(value), place, matrix.dtype)
         return Tile(tile, matrix.width, self.batch, matrix.width if matrix.pitch else 0)
 
     def store(self, outputs: Outputs) -> None:
         for value, matrix in outputs:
-            with self.explained(f"Store {_name(value)}."):
+            with self.explained(f"Store {self.name(value)}."):
                 tile = self.dense(value).spread()
                 self.nki.dma(self._place(matrix, self.first, self.batch), tile)
 
@@ -174,7 +172,7 @@ class WholeRows(Evaluator):
             return wide.slice(int(op.setting("start")), width)
         if x.width < whole:
             x = self.dense(op.operands[0])
-        result = self.maps.new(_name(op.results[0]), width, f32)
+        result = self.maps.new(self.name(op.results[0]), width, f32)
         if isinstance(op, rows.ReduceOp):
             levels = (x.stride, self.batch), (whole // width, width)
             parts = x.view.levels(*(each for each in levels if each[1] > 1), (1, whole // width))
@@ -200,7 +198,7 @@ class WholeRows(Evaluator):
             nki.max8(eight, x.member(n).columns(part * length, length))
         for op in ops:
             column = best.view.levels((LANES, count), skip=op.nth - 1)
-            self.tiles[op.result] = Tile.of(nki.copy(_name(op.result), column), self.batch)
+            self.tiles[op.result] = Tile.of(nki.copy(self.name(op.result), column), self.batch)
 
     def _gather(self, op: rows.GatherOp) -> Tile:
         nki, count = self.nki, self.partitions * self.batch
@@ -217,7 +215,9 @@ class WholeRows(Evaluator):
         pattern = [(table.pitch, self.batch), (0, positions.width)]
         nki.iota(starts, pattern, per_partition=table.pitch * self.batch)
         offsets = nki.combine("offsets", positions.view, Alu.ADD, starts, ui32)
-        return Tile.of(fetch_runs(nki, _name(op.result), table, first, count, offsets), self.batch)
+        return Tile.of(
+            fetch_runs(nki, self.name(op.result), table, first, count, offsets), self.batch
+        )
 
 
 def _ranks_beside(op: rows.ReduceOp) -> list[rows.ReduceOp]:
@@ -276,11 +276,13 @@ class FoldedRows(Evaluator):
 
     def load(self, value: SSAValue) -> Tile:
         matrix = self.stored[value]
-        return Tile.of(self.folding.load(_name(value), matrix, self.first, *self._extent(value)))
+        return Tile.of(
+            self.folding.load(self.name(value), matrix, self.first, *self._extent(value))
+        )
 
     def store(self, outputs: Outputs) -> None:
         def put(value: SSAValue, matrix: Matrix) -> None:
-            with self.explained(f"Store {_name(value)}."):
+            with self.explained(f"Store {self.name(value)}."):
                 tile = self.dense(value).spread()
                 self.folding.store(matrix, self.first, *self._extent(value), tile)
 
@@ -336,7 +338,9 @@ class FoldedRows(Evaluator):
         if isinstance(op, rows.GatherOp):
             table, folding = self.stored[op.input], self.folding
             offsets = offsets_of(self.nki, self._clamped(op).view, folding.row(), table.pitch)
-            found = fetch_runs(self.nki, _name(result), table, self.first, folding.rows, offsets)
+            found = fetch_runs(
+                self.nki, self.name(result), table, self.first, folding.rows, offsets
+            )
             return Tile.of(found)
         if isinstance(op, rows.IotaOp):
             if width_of(result) == 1:
@@ -346,10 +350,10 @@ class FoldedRows(Evaluator):
             return self.get(op.operands[0])
         if isinstance(op, rows.ReduceOp):
             return Tile.of(self._reduce(op))
-        return Tile.of(self._scan(op.operands[0], _name(result), None))
+        return Tile.of(self._scan(op.operands[0], self.name(result), None))
 
     def _reduce(self, op: rows.ReduceOp) -> View:
-        nki, name, kind = self.nki, _name(op.result), _REDUCTIONS[str(op.setting("kind"))]
+        nki, name, kind = self.nki, self.name(op.result), _REDUCTIONS[str(op.setting("kind"))]
         if self.piece >= self.width:
             return self.folding.over_folds(name, kind, self._of_fold(name, kind, op.input))
         own = nki.sbuf(name, self.partitions, 1, f32)
@@ -393,11 +397,11 @@ class FoldedRows(Evaluator):
         nki, count = self.nki, rows.extent_of(op.result)[0]
         assert nki.team == 1
         # The tile's rows share one place, so that `load` finds them whatever `first` is.
-        sums = Matrix.scratch(nki, _name(op.result), 1, self.width, f32)
+        sums = Matrix.scratch(nki, self.name(op.result), 1, self.width, f32)
         sums = Matrix(sums.data, count, self.width, 0, f32)
         carry = nki.sbuf("carry", self.partitions, 1, f32)
         nki.memset(carry, 0)
         for _ in self._sweep([op.input]):
-            tile = self._scan(op.input, _name(op.result), carry)
+            tile = self._scan(op.input, self.name(op.result), carry)
             self.folding.store(sums, 0, self._start, self._span, tile)
         return sums

@@ -18,7 +18,6 @@ from ....dialects.nisa.chip import PSUM_BANK
 from ....dialects.nisa.tensors import Alu, Function, ui16
 from ....dialects.rows.scalars import constant_of
 from ....dialects.scalars import predicate
-from ...formulas import statement_of
 from ..builder.instructions import NkiBuilder, Step
 from ..builder.tiling import Tile
 from ..builder.views import View
@@ -88,7 +87,7 @@ class MapBuilder:
     def build(self, op: rows.MapOp, operands: Sequence[Tile]) -> Tile:
         """The result may be narrower than the op's, which then repeats each of its elements."""
         self._terms = dict(zip(op.arguments, operands, strict=True))
-        self._name = op.result.name_hint or statement_of(op.result).name
+        self._name = self._nki.name_of(op.result)
         return self._tile(self._term(op.yielded[0]), op.yielded[0].type)
 
     def new(self, name: str, width: int, dtype: Attribute) -> Tile:

@@ -4,7 +4,7 @@ from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from xdsl.dialects.builtin import bf16
+from xdsl.dialects.builtin import bf16, f32
 
 from ....dialects.nisa.chip import PARTITIONS
 from ....dialects.nisa.tensors import Alu, ui16
@@ -65,7 +65,8 @@ def transposed(nki: NkiBuilder, records: Records) -> Generator[Records]:
     """
     height, side = records[0].partitions, min(records[0].width, PARTITIONS)
     slabs = records[0].width // side
-    turned = [nki.sbuf("transposed", side, slabs * height, tile.dtype) for tile in records]
+    names = ("keys_transposed", "ids_transposed")[: len(records)]
+    turned = [nki.sbuf(name, side, slabs * height, f32) for name in names]
 
     def move(to: Records, to_width: int, source: Records, width: int) -> None:
         with nki.loop(0, slabs, name="slab") as slab:
