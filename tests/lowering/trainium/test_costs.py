@@ -80,7 +80,7 @@ def test_unsorted_saves_work(dtype, flags):
 
 def test_nnan_drops_the_guards():
     texts = [program("topk", (16, 9000), "bf16", k=256, nnan=x) for x in (True, False)]
-    assert [api.compile(text, "trn2").ir.count("nisa.topk") for text in texts] == [1, 2]
+    assert [api.compile(text, "trn2").ir.count("nisa.topk %") for text in texts] == [1, 2]
 
 
 def test_the_documented_coefficient_is_an_option():

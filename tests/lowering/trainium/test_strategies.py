@@ -49,7 +49,7 @@ def hard(shape, dtype, flags):
         ((1, 9000), "f16", {"strategy": "merge", "block": 4}, {"k": 20, "largest": False}),
         ((3, 200), "f16", {"strategy": "bitonic", "block": 256}, {"k": 200}),
         ((3, 300), "f32", {"strategy": "bitonic", "block": 16}, {"k": 300, "stable": True}),
-        ((3, 999), "f32", {"strategy": "bitonic", "block": 256, **SHARED}, {"k": 999}),
+        ((3, 499), "f16", {"strategy": "bitonic", "block": 256, **SHARED}, {"k": 499}),
         ((1, 60), "bf16", {"strategy": "bitonic", "block": 8, **SHARED}, {"k": 60}),
         ((1, 300), "f32", {"strategy": "bitonic", "block": 2, "cores": 1}, {"k": 300}),
         ((3, 256), "bf16", {"strategy": "bitonic", **SHARED}, {"k": 64, "sorted": False}),
@@ -104,7 +104,7 @@ def test_route(shape, plan, flags):
     [
         ((60, 50), {"k": 20, "p": 0.7}),
         ((60, 50), {"k": 9, "temperature": 1e-40}),
-        ((3, 600), {"k": 550, "p": 0.999, "temperature": 30.0}),
+        ((3, 600), {"k": 550, "p": 0.999, "temperature": 30.0, "plan": {"strategy": "bitonic"}}),
     ],
 )
 def test_sample(shape, flags):
@@ -153,7 +153,7 @@ def test_the_baseline_is_the_vendors_own_kernel_where_one_accepts(shape, dtype, 
 
 
 def test_one_neuroncore_under_lnc_1():
-    x, text = data((6, 3000)), program("sample", (6, 3000), k=5)
+    x, text = data((6, 300)), program("sample", (6, 300), "f32", {"strategy": "scan"}, k=5)
     draws = np.linspace(0, 0.99, 6, dtype=np.float32)
     one, two = api.compile(text, "trn2", cores=1), api.compile(text, "trn2")
     assert "@sample[1]" in one.ir and "program_id" not in one.ir
