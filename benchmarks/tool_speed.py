@@ -1,89 +1,52 @@
-"""Times the tools themselves, and prints the table of docs/performance.md."""
+"""Times the tools at a server's sizes, and prints the table of docs/performance.md.
 
-import subprocess
+The arguments are the targets; without any, it takes all. Each row is timed in a process of its own.
+"""
+
+import resource
 import sys
 import time
-import tracemalloc
 from collections.abc import Callable
-from pathlib import Path
+from multiprocessing import get_context
+from typing import TypeVar
 
 import ml_dtypes
 import numpy as np
 
 from sortir import api
-from sortir.api.registry import FAMILIES
+from sortir.api.kernel import compile_module
+from sortir.api.programs import single_op
 
-ROWS, WIDTH, K = 32, 128256, 32
-COLUMNS = (
-    "Target | Compile | Lines of IR | Run | against argsort | Peak memory | Audit | Cost"
-    " | 10× width: time | memory | `sortir-opt`"
-)
+T = TypeVar("T")
 
-
-def program(width: int) -> str:
-    given = f"tensor<{ROWS}x{width}xbf16>"
-    results = f"tensor<{ROWS}x{K}xbf16>, tensor<{ROWS}x{K}xi32>"
-    return f"""func.func @main(%x: {given}) -> ({results}) {{
-      %v, %i = sort.topk %x {{k = {K}, nnan = true}} : {given} -> {results}
-      func.return %v, %i : {results}
-    }}"""
+PROBLEMS = (("route", 32768, 384, 8), ("topk", 256, 151936, 50))
+COLUMNS = "Compile | Lines of IR | Cost, a tenth of the rows | Cost | Audit | Run | Memory"
 
 
-def logits(width: int) -> np.ndarray:
-    return np.random.default_rng(0).standard_normal((ROWS, width)).astype(ml_dtypes.bfloat16)
+def timed(work: Callable[[], T]) -> tuple[T, str]:
+    start = time.process_time()
+    return work(), f"{time.process_time() - start:.2f} s"
 
 
-def seconds(work: Callable[[], object]) -> float:
-    """The best of three."""
+def row(target: str, op: str, rows: int, width: int, k: int) -> list[str]:
+    def compile(rows: int) -> api.Kernel:
+        return compile_module(single_op(op, (rows, width), "bf16", k=k), target)
 
-    def once() -> float:
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
-
-    return min(once() for _ in range(3))
-
-
-def run(target: str, width: int) -> tuple[float, float]:
-    """The seconds that the interpreter takes, and the most MiB that it holds."""
-    kernel, x = api.compile(program(width), target), logits(width)
-    tracemalloc.start()
-    kernel(x)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    return seconds(lambda: kernel(x)), peak / 2**20
-
-
-def process(name: str, text: str, *flags: str) -> float:
-    command = [Path(sys.executable).with_name(name), *flags]
-    return seconds(
-        lambda: subprocess.run(command, input=text, text=True, capture_output=True, check=True)
-    )
-
-
-def row(target: str, pipeline: str) -> list[str]:
-    text, widened = program(WIDTH), logits(WIDTH).astype(np.float32)
-    kernel = api.compile(text, target)
-    taken, peak = run(target, WIDTH)
-    wide_taken, wide_peak = run(target, 10 * WIDTH)
-    lowering = process("sortir-opt", text, "-p", f"{pipeline}{{target={target}}}")
-    return [
-        f"`{target}`",
-        f"{seconds(lambda: api.compile(text, target)):.2f} s",
-        str(kernel.ir.count("\n")),
-        f"{taken:.2f} s",
-        f"{taken / seconds(lambda: np.argsort(widened, kind='stable')):.1f}×",
-        f"{peak:.0f} MiB",
-        f"{seconds(kernel.audit):.2f} s",
-        f"{seconds(kernel.cost):.2f} s",
-        f"{wide_taken / taken:.1f}×",
-        f"{wide_peak / peak:.1f}×",
-        f"{lowering / process('xdsl-opt', 'builtin.module {}'):.1f}×",
-    ]
+    compile(1).cost()  # This pays for the imports.
+    kernel, compiling = timed(lambda: compile(rows))
+    analyses = [timed(x)[1] for x in (compile(rows // 10).cost, kernel.cost, kernel.audit)]
+    x, rng = np.empty((rows, width), ml_dtypes.bfloat16), np.random.default_rng(0)
+    for part in np.array_split(x, 64):
+        part[...] = rng.standard_normal(part.shape, np.float32)
+    _, running = timed(lambda: kernel(x))
+    mebibytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - x.nbytes) >> 20
+    lines = kernel.ir.count("\n")
+    return [f"`{target}`", op, compiling, f"{lines:,}", *analyses, running, f"{mebibytes} MiB"]
 
 
 if __name__ == "__main__":
-    print(f"| {COLUMNS} |\n|---|{'---:|' * COLUMNS.count('|')}")
-    for family in FAMILIES:
-        for target in family.targets:
-            print(f"| {' | '.join(row(target, family.pipeline))} |", flush=True)
+    print(f"| Target | Op | {COLUMNS} |\n|---|---|{'---:|' * (COLUMNS.count('|') + 1)}")
+    with get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        for problem in PROBLEMS:
+            for target in sys.argv[1:] or api.TARGETS:
+                print(f"| {' | '.join(pool.apply(row, (target, *problem)))} |", flush=True)
