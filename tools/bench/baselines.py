@@ -95,8 +95,9 @@ _TTNN_REBUILT = Baseline(
     "ttnn's programs",
     ["wormhole"],
     Basis.REBUILT,
-    [Case(case.workload) for case in _TTNN_COUNTED.cases],
-    "The same shapes, in time. The rebuild widens its indices to i32, which ttnn does not.",
+    [Case(case.workload) for case in _TTNN_COUNTED.cases[:-1]],
+    "The same shapes in time, but for the long sort, which ttnn would do another way on our grid. "
+    "The rebuild widens its indices to i32, which ttnn does not.",
 )
 _TTNN_PUBLISHED = Baseline(
     "ttnn.topk",

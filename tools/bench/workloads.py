@@ -55,5 +55,4 @@ SERVING = {
     "route-128": Workload.of("route", "2048x128", k=8),
     "route-grouped": Workload.of("route", "2048x256", k=8, groups=8, kept_groups=4),
     "sample-gpt2": Workload.of("sample", "8x50257", k=50, p=0.9, temperature=0.7),
-    "nucleus-gpt2": Workload.of("sample", "8x50257", p=0.9),
 }
