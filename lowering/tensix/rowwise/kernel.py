@@ -38,7 +38,7 @@ _Packed = tuple[int, Form, Buffer]
 """A tile of DST, its form, and the buffer that it goes to."""
 
 
-class Kernel:
+class RowKernel:
     """Computes `outputs` from the nodes that `tensors` holds. Building it adds nothing to a host.
 
     The compute kernel holds DST from the first step to the last. Packing needs DST to be handed

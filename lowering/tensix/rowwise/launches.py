@@ -30,7 +30,7 @@ from .graph import (
     closure,
     needs_one_piece,
 )
-from .kernel import Kernel
+from .kernel import RowKernel
 from .moves import Move, Stretch
 from .ports import Handed, Tensor
 from .schedule import MOST_SLOTS_OF_A_VALUE, Keeping
@@ -131,7 +131,7 @@ class Cutter:
         element = node.element if node.element in (bf16, f32) else i32
         return Tensor(node.name or "partial", element, shape)
 
-    def _kernel(self, wanted: Sequence[tuple[Node, Tensor]]) -> Kernel:
+    def _kernel(self, wanted: Sequence[tuple[Node, Tensor]]) -> RowKernel:
         outputs = {Output(x.width, t.element, [x], name=t.name): t for x, t in wanted}
         ends = (*outputs.values(), *map(self.tensors.get, closure(outputs, self.tensors)))
         if self.stage and any(isinstance(each, Handed) for each in ends):
@@ -142,15 +142,15 @@ class Cutter:
                 return self._fitting(outputs, best, room)
         return whole
 
-    def _fitting(self, outputs: Mapping[Output, Tensor], shape: Geometry, room: Room) -> Kernel:
+    def _fitting(self, outputs: Mapping[Output, Tensor], shape: Geometry, room: Room) -> RowKernel:
         """The kernel that keeps the most, of those for which a core has room."""
         *generous, frugal = Keeping
         for keeping in generous:
             with suppress(Unsupported):
-                return self._checked(Kernel(outputs, self.tensors, shape, keeping), room)
-        return self._checked(Kernel(outputs, self.tensors, shape, frugal), room)
+                return self._checked(RowKernel(outputs, self.tensors, shape, keeping), room)
+        return self._checked(RowKernel(outputs, self.tensors, shape, frugal), room)
 
-    def _checked(self, kernel: Kernel, room: Room) -> Kernel:
+    def _checked(self, kernel: RowKernel, room: Room) -> RowKernel:
         left = room.less(kernel.takes(self.host))
         for what, spare in zip(("code", "L1", "circular buffers"), left, strict=True):
             if spare < 0:

@@ -23,7 +23,7 @@ from ..builder.stages import FusingStrategy, Fusion, Room
 from . import arithmetic
 from .geometry import Geometry
 from .graph import GraphBuilder, Node, is_elementwise
-from .kernel import Kernel
+from .kernel import RowKernel
 from .launches import Cutter, Launch
 from .ports import Handed, Tensor
 from .stages import After, Before
@@ -92,8 +92,8 @@ class _Side:
 
     def __init__(self, launches: Sequence[Launch], is_before: bool) -> None:
         kernel = launches[-is_before]
-        others = (each for each in launches if isinstance(each, Kernel) and each is not kernel)
-        if not (isinstance(kernel, Kernel) and kernel.handed) or any(x.handed for x in others):
+        others = (each for each in launches if isinstance(each, RowKernel) and each is not kernel)
+        if not (isinstance(kernel, RowKernel) and kernel.handed) or any(x.handed for x in others):
             raise Unsupported("several of its launches meet the selection")
         self.kernel, self.is_before = kernel, is_before
 
@@ -255,7 +255,7 @@ class _Region:
         return After(kernel, handed), results
 
 
-def _worth_joining(side: _Side, offer: Fusion) -> Kernel:
+def _worth_joining(side: _Side, offer: Fusion) -> RowKernel:
     if side.joined(offer) > side.apart:
         raise Unsupported("it is faster on cores of its own")
     return side.kernel

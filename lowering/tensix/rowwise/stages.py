@@ -11,14 +11,14 @@ from ..builder.stages import Epilogue, Place, Prologue
 from ..builder.words import SPARE
 from . import columns
 from .columns import Form
-from .kernel import Kernel
+from .kernel import RowKernel
 from .ports import Handed, Share
 
 
 class Before(Prologue):
     """A kernel whose one output is the keys. If its geometry has units, it runs once for each."""
 
-    def __init__(self, kernel: Kernel, keys: Handed) -> None:
+    def __init__(self, kernel: RowKernel, keys: Handed) -> None:
         self.kernel, self.keys = kernel, kernel.handed[keys]
         self.needs_all_units = kernel.shape.units is None
 
@@ -48,7 +48,7 @@ class Before(Prologue):
 class After(Epilogue):
     """A kernel that reads the values and the indices, or one of them."""
 
-    def __init__(self, kernel: Kernel, results: Sequence[Handed]) -> None:
+    def __init__(self, kernel: RowKernel, results: Sequence[Handed]) -> None:
         self.kernel, self.results = (
             kernel,
             [kernel.handed[x] for x in results if x in kernel.handed],
