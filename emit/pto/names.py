@@ -29,5 +29,5 @@ class PTOPrinter(CppPrinter):
         """Column Extent Pitch Vec Window Tile GlobalTensor TileType BLayout SLayout PadValue
         CmpMode RoundMode SaturationMode MaskPattern MrgSortExecutedNumList Shape Stride bfloat16_t
         cpu_sim event_t get_block_idx greater lesser pipe_barrier pto set_flag sortir stream
-        view wait_flag workspace meeting merge_runs sync_all""".split()  # noqa: SIM905
+        view wait_flag workspace meeting merge_runs sync_all Floats OfBf16""".split()  # noqa: SIM905
     )

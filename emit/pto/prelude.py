@@ -110,11 +110,41 @@ AICORE inline void sync_all(__gm__ int32_t* arrivals) {
 }""",
 }
 
+_BF16_ON_THE_SIMULATOR = """\
+#ifdef __CPU_SIM
+// A5 has these ops for bf16, and the simulator does not. There they go through floats.
+template <typename T>
+concept OfBf16 = std::is_same_v<typename T::DType, bfloat16_t>;
+template <typename T>
+struct Floats {
+    Tile<TileType::Vec, float, T::Rows, T::Cols, T::BFractal, T::ValidRow, T::ValidCol> tile;
+    std::vector<float> numbers;
+    explicit Floats(T& of) : numbers(of.data(), of.data() + T::Numel) {
+        tile.data() = numbers.data();
+    }
+    auto& operator*() { return tile; }
+};
+template <typename Mask, OfBf16 T>
+void TCMP(Mask& mask, T& a, T& b, CmpMode mode) { TCMP(mask, *Floats(a), *Floats(b), mode); }
+#define SORTIR_THROUGH_FLOATS(OP)                             \\
+    template <OfBf16 T, typename Values, typename Tmp>        \\
+    void OP(T& dst, T& src, Values& values, Tmp& tmp) {       \\
+        Floats result(dst);                                   \\
+        OP(*result, *Floats(src), *Floats(values), tmp);      \\
+        for (int i = 0; i < T::Numel; ++i)                    \\
+            dst.data()[i] = bfloat16_t(result.numbers[i]);    \\
+    }
+SORTIR_THROUGH_FLOATS(TROWEXPANDMAX)
+SORTIR_THROUGH_FLOATS(TROWEXPANDMIN)
+#endif"""
 
-def prelude(namespace: str, kernels: str) -> str:
+
+def prelude(namespace: str, compares_bf16: bool, kernels: str) -> str:
     """It opens `namespace`, and defines only what the text of the kernels uses."""
     definitions = needed(DEFINITIONS, kernels)
     meets = DEFINITIONS["sync_all"] in definitions
+    if compares_bf16:
+        definitions.append(_BF16_ON_THE_SIMULATOR)
     return _OPENING.format(
         threads=_THREADS if meets else "",
         namespace=namespace,

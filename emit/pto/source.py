@@ -16,8 +16,8 @@ from ...dialects import host
 from ...dialects.diagnostics import op_error
 from ...dialects.pto import cores, kernel, movement, sorts, sync
 from ...dialects.pto.arithmetic import CompareOp
-from ...dialects.pto.base import DestinationOp
-from ...dialects.pto.types import DYNAMIC, PtrType, TileType, constant_of
+from ...dialects.pto.base import DestinationOp, static_tile
+from ...dialects.pto.types import DYNAMIC, Element, PtrType, TileType, constant_of
 from ..package import Package, plain, spell
 from ..printer import Expression, aligned, callees, has_own_name, infix
 from .header import Header
@@ -26,6 +26,10 @@ from .names import VENDOR, PTOPrinter, element_name
 from .prelude import prelude
 
 _PADS = ("Null", "Zero", "Max", "Min")
+
+
+def _compares_bf16(op: Operation) -> bool:
+    return isinstance(op, CompareOp) and static_tile(op.ins[0]).element == Element.BF16
 
 
 class Source(PTOPrinter):
@@ -46,7 +50,8 @@ class Source(PTOPrinter):
         self._namespace = interface.name.replace("launch", "kernels", 1)
         self.header(package, VENDOR)
         self.lines(f'\n#include "{interface.stem}.h"')
-        with self.preceded_by(partial(prelude, self._namespace)):
+        compares_bf16 = any(map(_compares_bf16, package.module.walk()))
+        with self.preceded_by(partial(prelude, self._namespace, compares_bf16)):
             self._kernels(package.module, interface.entry)
         self.lines(f"}}  // namespace {self._namespace}\n")
         self._launcher(interface)

@@ -235,7 +235,8 @@ class IntegerKeys(Keys):
             b.update(TMaxOp, magnitude, tile)
             b.update(TAddsOp, magnitude, _LEAST_NORMAL_BITS)
             if notice:
-                notice(b.words(b.compare("huge", magnitude.holding(Element.F32), "EQ", INF), tile))
+                # The CPU simulator tests EQ with a scalar by subtracting, which fails for +inf.
+                notice(b.words(b.compare("huge", magnitude.holding(Element.F32), "GE", INF), tile))
             b.update(TShrsOp, tile, 31)
             b.update(TShlsOp, tile, 31)
             b.update(TAddOp, tile, magnitude)

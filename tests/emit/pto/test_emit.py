@@ -95,6 +95,12 @@ def test_the_spelling_of_calls(tmp_path):
         assert re.search(pattern, text), pattern
 
 
+@pytest.mark.parametrize("target", ["a2a3", "a5"])
+def test_only_a5_needs_the_simulators_missing_bf16_ops(target, tmp_path):
+    api.compile(program("argmax", (2, 300), "bf16"), target).emit(tmp_path)
+    assert ("SORTIR_THROUGH_FLOATS" in (tmp_path / "kernel.cpp").read_text()) == (target == "a5")
+
+
 def test_hand_written_tiles_keep_their_loop(tmp_path):
     files = sources(DOUBLE.read_text(), tmp_path)
     assert files == sources(DOUBLE.read_text(), tmp_path)
