@@ -2,7 +2,8 @@
 
 A target subclasses `CppPrinter` or `PythonPrinter`, and prints its own ops in `device_op`.
 Constants with no name of their own are printed where they are used. So is arithmetic with no name,
-if it has one use or is as short as `core + 1`. Values that nothing needs are left out.
+if it has one use and is not long, or is as short as `core + 1`. Values that nothing needs are left
+out.
 """
 
 from __future__ import annotations
@@ -48,6 +49,7 @@ _BINDINGS = {
     **dict.fromkeys(("+", "-"), Binding.SUM),
     **dict.fromkeys(("*", "/", "//", "%"), Binding.PRODUCT),
 }
+_LONGEST_INLINE = 60
 COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 OPERATORS: Mapping[type[Operation], str] = {
     **dict.fromkeys((arith.AddiOp, arith.AddfOp), "+"),
@@ -345,7 +347,8 @@ class SourcePrinter(ABC):
         if found is None:
             raise op_error(op, "cannot be emitted")
         short = len(operands) == 2 and all(re.fullmatch(r"\w+", each.text) for each in operands)
-        anonymous = result.name_hint is None and (short or result.has_one_use())
+        is_slight = short or (result.has_one_use() and len(found.text) <= _LONGEST_INLINE)
+        anonymous = result.name_hint is None and is_slight
         if isinstance(op, arith.ConstantOp):
             if has_own_name(result):
                 self.named_constant(self.declare(result), result.type, found.text)
@@ -354,7 +357,27 @@ class SourcePrinter(ABC):
         elif anonymous or found.text.isidentifier():
             self.bind(result, found)
         else:
-            self.define(result, found.text, _role(result))
+            self.define(result, found.text, self.role(result))
+
+    def role(self, value: SSAValue) -> str:
+        """A name for a value that has none: the operand that it is, or what it is a part of."""
+        users = [use.operation for use in value.uses]
+        for op, use in zip(users, value.uses, strict=True):
+            if isinstance(op, IRDLOperation) and op.dialect_name() not in ("arith", "scf", "func"):
+                names = [name for name, _ in op.get_irdl_definition().operands]
+                return names[min(use.index, len(names) - 1)]
+        for op in users:
+            if isinstance(op, scf.IfOp):
+                return "condition"
+            if isinstance(op, scf.ForOp):
+                return f"{op.body.block.args[0].name_hint or 'i'}_bound"
+        # Only a few steps are followed, since hand-written IR may chain thousands.
+        for _ in range(8):
+            wholes = [op.results[0] for op in users if op.dialect_name() == "arith"]
+            if name := next((x.name_hint for x in wholes if x.name_hint), None):
+                return f"{name}_part"
+            users = [use.operation for x in wholes[:1] for use in x.uses]
+        return "v"
 
     def named_constant(self, name: str, type: Attribute, text: str) -> None:
         self.initialize(name, type, text, constant=True)
@@ -443,16 +466,6 @@ def _header_before(launch: Operation) -> host.CommentOp | None:
     while op and not (isinstance(op, host.CommentOp) and op.header):
         op = op.prev_op
     return op
-
-
-def _role(value: SSAValue) -> str:
-    """A name for a value that has none: that of the operand as which a device op takes it."""
-    for use in value.uses:
-        op = use.operation
-        if isinstance(op, IRDLOperation) and op.dialect_name() not in ("arith", "scf", "func"):
-            names = [name for name, _ in op.get_irdl_definition().operands]
-            return names[min(use.index, len(names) - 1)]
-    return "v"
 
 
 def _label(phase: host.PhaseOp) -> str:

@@ -213,6 +213,12 @@ class KernelPrinter(CppPrinter):
         if arguments:
             self.line()
 
+    def role(self, value: SSAValue) -> str:
+        for use in value.uses:
+            if isinstance(op := use.operation, sfpu.CallOp) and use.index:
+                return op.routine.body.block.args[use.index - 1].name_hint or "v"
+        return super().role(value)
+
     def type_name(self, type: Attribute) -> str:
         return _TYPES.get(type) or super().type_name(type)
 

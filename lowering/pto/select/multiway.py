@@ -235,7 +235,8 @@ class _SliceMerger:
 
         def load(n: Scalar, filled: Scalar) -> Scalar:
             first = named("first", start + n * self.blocks + ahead(0, n, 0))
-            last = b.minimum(ahead(1, n, ceil_div(self.loaded, self.ways) - 1) + 1, self.blocks)
+            reach = named("reach", ahead(1, n, ceil_div(self.loaded, self.ways) - 1))
+            last, filled = b.minimum(reach + 1, self.blocks), named("filled", filled)
             count = b.minimum(start + n * self.blocks + last, end) - first
             count = named("count", b.maximum(b.minimum(count, self.loaded - filled), 0))
             with b.when_less(0, count, share=1.0):

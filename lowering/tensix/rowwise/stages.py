@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from ....dialects.ttkernel.chips import TILE
 from ...builder import Scalar
-from ..builder.kernel import Compute, Mover
+from ..builder.kernel import Compute, DstPart, Mover
 from ..builder.stages import Epilogue, Place, Prologue
 from ..builder.words import SPARE
 from . import columns
@@ -61,6 +61,13 @@ class After(Epilogue):
             for form, buffer, width in self.results
             for first in range(0, width, TILE)
         ]
+        b.name_tiles(
+            *(
+                DstPart(f"{buffer.name}{'_low' * (form.pages > 1 and far > 0)}", tile + far)
+                for tile, (form, buffer, _) in enumerate(tiles)
+                for far in (0, SPARE)
+            )
+        )
         for tile, (form, _, count) in enumerate(tiles):
             if form is not Form.WHOLE:
                 b.run(columns.bring_down(form, count), tile=tile)

@@ -36,7 +36,7 @@ def row_start(row: int) -> int: ...
 def row_start(row: Scalar) -> Scalar: ...
 def row_start(row: Scalar) -> Scalar:
     """Where a row begins in its tile, in elements. The rows of the lower half skip a face."""
-    return (row + (row & FACE)) * FACE
+    return named("row_start", (row + (row & FACE)) * FACE)
 
 
 def is_height(selection: Selection, height: int) -> bool:
