@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ....dialects.sfpu import instructions as ops
 from ....dialects.sfpu.base import LANES, InstructionOp
+from ....dialects.ttkernel import CHIPS
 from .. import formats
 from ..formats import EXPONENT, HIGH_HALF, SIGN, Words
 from .dataflow import Function
@@ -60,7 +61,24 @@ _ADDER_BITS = 26
 """The adder keeps this many bits below the greater exponent of its two terms."""
 
 
-def _multiply_add(nan: int, is_wormhole: bool) -> Function:
+def _result(total: NDArray[np.float32], is_wormhole: bool) -> Words:
+    """Each chip has one NaN and no subnormals, and Wormhole has no −0."""
+    nan = np.uint32(0xFF80_0001 if is_wormhole else 0x7FC0_0000)
+    words = np.where(np.isnan(total), nan, total.view(np.uint32))
+    return np.where(words & EXPONENT, words, 0 if is_wormhole else words & SIGN)
+
+
+def _add(is_wormhole: bool) -> Function:
+    """A multiply-add with a factor of 1 rounds as IEEE 754 does, which is quicker to compute."""
+
+    def add(*operands: Words) -> Words:
+        a, b = formats.flush_subnormals(np.array(operands)).view(np.float32)
+        return _result(a + b, is_wormhole)
+
+    return add
+
+
+def _multiply_add(is_wormhole: bool) -> Function:
     """Each term is cut to the adder's bits, and made odd if that lost something but not all.
 
     On Wormhole, a sum that has grown by two bits drops its second lowest before it is rounded.
@@ -83,16 +101,13 @@ def _multiply_add(nan: int, is_wormhole: bool) -> Function:
         total = np.asarray(
             np.where(np.isfinite(plain) & (terms[0] != 0), cut * unit, plain), np.float32
         )
-        words = np.where(np.isnan(total), np.uint32(nan), total.view(np.uint32))
-        return np.where(words & EXPONENT, words, words & SIGN * (not is_wormhole))
+        return _result(total, is_wormhole)
 
     return multiply_add
 
 
-MULTIPLY_ADD = {
-    "wormhole": _multiply_add(0xFF80_0001, is_wormhole=True),
-    "blackhole": _multiply_add(0x7FC0_0000, is_wormhole=False),
-}
+ADD = {chip: _add(chip == "wormhole") for chip in CHIPS}
+MULTIPLY_ADD = {chip: _multiply_add(chip == "wormhole") for chip in CHIPS}
 
 
 def _shift(counts: Words, words: Words) -> Words:

@@ -39,7 +39,7 @@ class Trace:
         self, routine: Routine, arguments: Sequence[int], chip: str, negative_ties_swap: bool
     ) -> None:
         self._graph = graph = Graph()
-        self._multiply_add = lanes.MULTIPLY_ADD[chip]
+        self._add, self._multiply_add = lanes.ADD[chip], lanes.MULTIPLY_ADD[chip]
         self._negative_ties_swap = negative_ties_swap
         self._arguments = arguments
         self._registers = [graph.constant(GARBAGE)] * 16
@@ -88,7 +88,7 @@ class Trace:
                 for register, value in enumerate(results, first):
                     self._write(register, value)
         elif op in _MULTIPLY_ADDS:
-            self._write(vd, graph.apply(self._multiply_add, *sources))
+            self._write(vd, self._product_plus(*sources))
         elif op in (ops.AddImmediateOp, ops.MultiplyImmediateOp):
             rest = (
                 [registers[ONE], *sources]
@@ -96,7 +96,7 @@ class Trace:
                 else [*sources, registers[ZERO]]
             )
             factor = graph.constant((each.imm or 0) << 16)
-            self._write(vd, graph.apply(self._multiply_add, factor, *rest))
+            self._write(vd, self._product_plus(factor, *rest))
         elif op is ops.ConfigureOp:
             if each.mode:
                 self._paired = bool(each.imm)
@@ -108,6 +108,16 @@ class Trace:
             self._compute(each, vd, sources)
         elif op is not ops.NopOp:
             self._set_flags(each, sources)
+
+    def _product_plus(self, a: Value, b: Value, c: Value) -> Value:
+        graph = self._graph
+        for factor, other in ((a, b), (b, a)):
+            if factor == self._registers[ONE]:
+                return graph.apply(self._add, other, c)
+            if factor == self._registers[MINUS_ONE]:
+                negated = graph.apply(lanes.UNARY[ops.MoveOp, "negate"], other)
+                return graph.apply(self._add, negated, c)
+        return graph.apply(self._multiply_add, a, b, c)
 
     def _compute(self, each: Instruction, vd: int, sources: list[Value]) -> None:
         mode, test = each.mode, ""

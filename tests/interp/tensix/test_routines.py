@@ -7,6 +7,7 @@ from tensix_routines import as_tiles, launch_of, run_routine
 from sortir import api
 from sortir.dialects.sfpu import address
 from sortir.dialects.sfpu import instructions as ops
+from sortir.interp.tensix.vector import lanes
 from sortir.lowering.tensix.sfpu.builder import RoutineBuilder, bits
 
 INF, NAN, SIGN = 0x7F80_0000, 0x7FC0_0000, 0x8000_0000
@@ -194,3 +195,17 @@ def test_code_that_overflows_a_core_is_refused():
         r.store(r.constant(0), r.parameter("at"))
     with pytest.raises(api.SortirError, match="49200 bytes of code, but a core has room for 49152"):
         api.compile(launch_of(r.finish(), 0))
+
+
+@pytest.mark.parametrize("chip", ["wormhole", "blackhole"])
+def test_the_quick_addition_equals_a_multiply_add_by_one(chip):
+    rng = np.random.default_rng(0)
+    a, noise = rng.integers(1 << 32, size=(2, 200_000), dtype=np.uint32)
+    # Terms of nearby exponents, many with few bits, so that sums tie and cancel.
+    b = a ^ noise >> rng.integers(4, 32, a.size, dtype=np.uint32) ^ noise << 31
+    b &= np.uint32(0xFFFF_FFFF) << rng.integers(24, size=a.size, dtype=np.uint32)
+    edges = np.array([0, 1, 0x80_0000, 0x7F7F_FFFF, 0x7F80_0000, 0x7FC0_0000], np.uint32)
+    a[:144], b[:144] = np.reshape(np.meshgrid(*2 * [np.r_[edges, edges | 1 << 31]]), (2, -1))
+    with np.errstate(all="ignore"):
+        slow = lanes.MULTIPLY_ADD[chip](np.full_like(a, 0x3F80_0000), a, b)
+        assert (lanes.ADD[chip](a, b) == slow).all()
