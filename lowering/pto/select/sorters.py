@@ -150,7 +150,7 @@ class PruningSorter:
         maxima = b.reduce("maxima", TRowMaxOp, scores.shaped(batch * self.groups, self.group))
         starts = self._best_groups(maxima.flat.shaped(batch, self.groups), self.group)
         table = places.shaped(batch * self.cut.keep, self.group)
-        b.vector(TColExpandOp, table, self.lanes.shaped(1, self.group))
+        _repeat_row(b, table, self.lanes.shaped(1, self.group))
         b.broadcast(TRowExpandAddOp, table, starts.flat.column)
 
     def _columns(self, scores: View, places: View) -> None:
