@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeVar, cast
 
@@ -18,7 +17,7 @@ from ....dialects.pto.types import Element, Tile
 from ..builder.storage import Matrix, ramp
 from ..select.hooks import TileSelector
 from . import nodes
-from .nodes import Apply, Depth, Fill, Layout, Load, Node, Store, in_order
+from .nodes import Apply, Depth, Fill, Layout, Load, Node, Store, in_order, signature
 from .tiling import BLOCK, LANES, Tiling
 
 F32, I32, MASK = Element.F32, Element.I32, Element.UI8
@@ -26,8 +25,6 @@ NodeT = TypeVar("NodeT", bound=Node)
 Value = Node | float
 """A number stands for a tile that is full of it. It is a float for f32, and an int otherwise."""
 
-_LABELS = "name", "statement", "depth"
-"""The fields of a node that do not change what it computes."""
 _SMALL_TILE = 1024
 """A fill of up to this many elements is made once and kept. A larger one is made for each use."""
 
@@ -81,31 +78,11 @@ def _is_exact(value: Value, element: Element) -> bool:
             return isinstance(value, float) and (value == 0.0 or not math.isfinite(value))
 
 
-def _key(node: Node) -> Hashable:
-    """What a node computes. A fill that is made anew for each use still counts by its contents."""
-    labels = *_LABELS, "operands"
-    parts = (getattr(node, each.name) for each in fields(node) if each.name not in labels)
-    # Numbers count by their text, which tells 0 from 0.0 and -0.0, and makes NaN equal NaN.
-    settings = (repr(x) if isinstance(x, int | float) else x for x in parts)
-    return type(node), *settings, *(_key(x) if isinstance(x, Fill) else x for x in node.operands)
-
-
 class _Origin(NamedTuple):
     """A node's elements are those of `row` at `places`, each of which lies in its own row."""
 
     row: Node
     places: Node
-
-
-def shorten_picks(roots: Iterable[Node]) -> None:
-    """If only a few of the elements of a pick are picked again, pick just those."""
-    everything = in_order(roots, lambda _: True)
-    uses = Counter(x for node in everything for x in node.operands)
-    for node in (x for x in everything if isinstance(x, nodes.Pick)):
-        first, few = node.operands
-        if isinstance(first, nodes.Pick) and uses[first] == 1 and node.width < first.width:
-            table, places = first.operands
-            node.operands = table, nodes.Pick(node.width, (places, few), name="places")
 
 
 class Graph:
@@ -123,7 +100,7 @@ class Graph:
         self._spills: dict[Node, Store] = {}
 
     def add(self, node: NodeT) -> NodeT:
-        return cast(NodeT, self._known.setdefault(_key(node), node))
+        return cast(NodeT, self._known.setdefault(signature(node), node))
 
     def _elementwise(self, node: Apply | nodes.Combine) -> Node:
         """Work on the best keys that has been done on their whole rows is picked from there."""
@@ -141,7 +118,7 @@ class Graph:
             return self._origins[x].row if x in wide else x
 
         twin = replace(node, width=width, operands=tuple(map(whole, node.operands)))
-        row = self._known.get(_key(twin))
+        row = self._known.get(signature(twin))
         if row is None or any(1 < x.width < node.width for x in node.operands):
             return node
         result = node if node.is_mask else self.add(nodes.Pick(node.width, (row, *places)))
@@ -150,11 +127,8 @@ class Graph:
 
     def is_remade(self, node: Node) -> bool:
         """Whether a node is computed where it is used, even if it is the same in every turn."""
-        if isinstance(node, Fill):
-            return self.tiling.batch * self.tiling.pitch(
-                node.width
-            ) > _SMALL_TILE or self.is_streamed(node)
-        return self.is_streamed(node)
+        is_large = self.tiling.batch * self.tiling.pitch(node.width) > _SMALL_TILE
+        return (isinstance(node, Fill) and is_large) or self.is_streamed(node)
 
     def is_streamed(self, node: Node) -> bool:
         return not isinstance(node, Store) and self.tiling.is_streamed(node.width)

@@ -6,8 +6,9 @@ The columns past a value's width are padding: they always hold something, and it
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field, fields
 from enum import Enum, IntEnum, auto
 
 from ....dialects.pto.arithmetic import RowExpandOp
@@ -238,3 +239,24 @@ def in_order(roots: Iterable[Node], enters: Callable[[Node], bool]) -> list[Node
             operands = sorted(node.operands, key=lambda x: isinstance(x, Fill))
             stack += [(node, True), *((x, False) for x in reversed(operands))]
     return found
+
+
+def signature(node: Node) -> Hashable:
+    """What a node computes. A fill that is made anew for each use still counts by its contents."""
+    ignored = "name", "statement", "depth", "operands"
+    parts = (getattr(node, each.name) for each in fields(node) if each.name not in ignored)
+    # Numbers count by their text, which tells 0 from 0.0 and -0.0, and makes NaN equal NaN.
+    settings = (repr(x) if isinstance(x, int | float) else x for x in parts)
+    operands = (signature(x) if isinstance(x, Fill) else x for x in node.operands)
+    return type(node), *settings, *operands
+
+
+def shorten_picks(roots: Iterable[Node]) -> None:
+    """If only a few of the elements of a pick are picked again, pick just those."""
+    everything = in_order(roots, lambda _: True)
+    uses = Counter(x for node in everything for x in node.operands)
+    for node in (x for x in everything if isinstance(x, Pick)):
+        first, few = node.operands
+        if isinstance(first, Pick) and uses[first] == 1 and node.width < first.width:
+            table, places = first.operands
+            node.operands = table, Pick(node.width, (places, few), name="places")

@@ -17,8 +17,9 @@ from ..builder.storage import Matrix, View
 from ..builder.tiles import DoesNotFit, TileBuilder
 from ..select.hooks import TileSelector
 from ..select.selection import Compute
-from .graph import Graph, shorten_picks
+from .graph import Graph
 from .kernel import PieceKernel, RowwiseKernel
+from .nodes import shorten_picks
 from .tiling import LANES, Tiling, pitch_of, tilings
 from .translate import Translation
 
