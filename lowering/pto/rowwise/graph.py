@@ -25,6 +25,8 @@ NodeT = TypeVar("NodeT", bound=Node)
 Value = Node | float
 """A number stands for a tile that is full of it. It is a float for f32, and an int otherwise."""
 
+_FINE = 2.0**-5
+"""From this magnitude on, neighbouring f32 lie more than 1e-9 apart."""
 _SMALL_TILE = 1024
 """A fill of up to this many elements is made once and kept. A larger one is made for each use."""
 
@@ -204,10 +206,19 @@ class Graph:
 
     def compare(self, mode: str, x: Value, y: Value) -> Node:
         if not isinstance(y, Node):
+            if mode in ("EQ", "NE") and (math.isinf(y) or abs(y) < _FINE):
+                equal = self._equals_exactly(x, y)
+                return equal if mode == "EQ" else self.invert(MASK, equal)
             return self.apply(ops.TCmpsOp, F32, x, gives=MASK, scalar=y, mode=mode)
         if not isinstance(x, Node):
             return self.compare(_MIRRORED[mode], y, x)
         return self.apply(ops.TCmpOp, F32, x, y, gives=MASK, mode=mode)
+
+    def _equals_exactly(self, x: Value, number: float) -> Node:
+        """The vendor's simulator tests equality with a scalar as a difference below 1e-9."""
+        if math.isinf(number):
+            return self.compare("GE" if number > 0 else "LE", x, number)
+        return self.apply(ops.TCmpOp, F32, x, number, gives=MASK, mode="EQ")
 
     def compare_numbers(self, mode: str, x: Value, y: Value) -> Node:
         """As `compare`, where neither is NaN. A difference costs less than a broadcast.

@@ -138,3 +138,13 @@ def test_pto_manual_refuses_row_wise_work():
     x = whole(2, 64)
     with pytest.raises(api.SortirError, match="only sorts and merges, and has no row-wise"):
         api.compile(text_of(lambda x: [x.sum()], x), "pto-manual")
+
+
+def test_equality_with_a_constant_is_exact():
+    def body(x):
+        tests = x.equals(np.inf), x.differs(-np.inf), x.equals(0.0), x.differs(2.0**-40)
+        return [*(each.to(f32) for each in tests), 1.0 / x]
+
+    x = np.array([[np.inf, -np.inf, np.nan, 0, -0.0, 2.0**-40, 2.0**-41, 1]], np.float32)
+    kernel = check_text(text_of(body, x), "a5", x, audit=False)
+    assert not re.search(r'pto\.tcmps .*"(EQ|NE)"', kernel.ir)  # which the simulator gets wrong
