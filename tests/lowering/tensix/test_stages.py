@@ -46,14 +46,14 @@ def launches(kernel):
 
 
 @pytest.mark.parametrize(
-    ("target", "shape", "plan"),
+    ("target", "shape", "dtype", "plan"),
     [
-        ("wormhole", (3, 700), {"band": 4, "split": 3, "lanes": 4}),
-        ("blackhole", (40, 100), {"band": 16, "split": 1, "lanes": 1}),
+        ("wormhole", (3, 700), "f32", {"band": 4, "split": 3, "lanes": 4}),
+        ("blackhole", (40, 100), "bf16", {"band": 16, "split": 1, "lanes": 1}),
     ],
 )
-def test_the_draw_joins_the_launch_of_the_selection(target, shape, plan):
-    x, plan = data(shape, "bf16", "ties"), {"strategy": "tournament", **plan}
+def test_the_draw_joins_the_launch_of_the_selection(target, shape, dtype, plan):
+    x, plan = data(shape, dtype, "ties"), {"strategy": "tournament", **plan}
     assert launches(check("sample", target, x, plan=plan, k=20, p=0.8)) == 1
 
 

@@ -49,9 +49,10 @@ def _decoding(runs: Runs, names: tuple[str, ...], first: int) -> Routine:
 
 @cache
 def _handing_over(runs: Runs, takes: tuple[bool, bool]) -> Routine:
-    """Leaves the results where an epilogue takes them."""
-    records = runs.records
-    r = records.builder("decode", "Turns sorted records into columns for the row-wise work.")
+    """Leaves the results where an epilogue takes them. The tile before those is free by now."""
+    records, spare = runs.records, range(address(SPARE - 1), address(SPARE), 2)
+    assert runs.fresh.tile < SPARE
+    r = records.builder("decode", "Turns sorted records into columns for the row-wise work.", spare)
     parts = [x for x, used in zip((records.value, records.position), takes, strict=True) if used]
     for column, record in enumerate(islice(runs.columns(r), runs.k)):
         for number, part in enumerate(parts):
