@@ -96,6 +96,12 @@ def test_groups(target, shape, dtype, kind, plan):
     check("topk", target, data(shape, dtype, kind), k=3, stable=True, plan=plan)
 
 
+def test_a_block_whose_code_overflows_a_core_runs_in_quarters():
+    x = data((1, 5000), "f32", "specials")
+    kernel = check("topk", "wormhole", x, k=1100, stable=True, plan=bitonic(1, 2), audit=False)
+    assert "scf.for %quarter" in kernel.ir
+
+
 def test_the_audit_needs_the_clamp_on_a_fetched_group():
     text = program("topk", (2, 500), "bf16", groups((16, 1, 1), (16, 1, 1)), k=3)
     ir = api.compile(text, "wormhole").ir

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 from xdsl.ir import SSAValue
 
 from .....dialects.sfpu.base import DST_TILES, TILE_VECTORS
-from .....dialects.ttkernel.chips import TILE
+from .....dialects.ttkernel.chips import ROUTINE_BYTES, TILE
 from ....builder import Scalar, named, unequal
 from ....chunks import ceil_div, ceil_log2, next_power_of_two
+from ...builder.dry import DryCompute
 from ...builder.kernel import Compute, DstPart, KernelBuilder, Mover
 from ..estimates import DECODE, WRITE
 from ..links import Link
@@ -62,7 +64,13 @@ class Bitonic(Launch):
             return None
         design = Bitonic(selection, source, split, block)
         last_unit = min(design.chunks, 2) * block.dst_tiles - records.WORDS
-        return design if last_unit + source.dst_tiles <= DST_TILES else None
+        if last_unit + source.dst_tiles > DST_TILES:
+            return None
+        if records.WORDS == 2 and block.tiles > 1:
+            design.compute(dry := DryCompute(selection.chip))
+            if dry.code_bytes > ROUTINE_BYTES:
+                return Bitonic(selection, source, split, replace(block, compact=True))
+        return design
 
     def __init__(self, selection: Selection, source: Source, split: int, block: Block) -> None:
         super().__init__(selection, source, split)

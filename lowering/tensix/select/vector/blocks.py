@@ -25,7 +25,7 @@ from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 from .....dialects.network import catalog
-from .....dialects.sfpu import Routine, address
+from .....dialects.sfpu import Instruction, Routine, address
 from .....dialects.sfpu import instructions as ops
 from .....dialects.sfpu.base import PAYLOAD, REGISTERS, TILE_VECTORS
 from .....dialects.ttkernel.chips import FACE, TILE
@@ -73,6 +73,8 @@ class Block:
     records: Records
     height: int
     tiles: int
+    compact: bool = False
+    """Whether a routine covers a quarter of a tile, which is slower but takes half the code."""
 
     @cached_property
     def bits(self) -> list[str]:
@@ -110,7 +112,7 @@ class Block:
         return _encoding(self.records, numbering, self.height)
 
     def sort_strips(self, b: Compute, tile: Scalar) -> None:
-        b.run(_strip_sorting(self.records), tile=tile)
+        _strip_sorting(self.records).run(b, tile, self.compact)
 
     def sort(self, b: Compute) -> None:
         """Its strips must be sorted."""
@@ -145,9 +147,9 @@ class Block:
         The other goes through `sweep` beforehand.
         """
         with b.when(equal(lesser, 0)):
-            b.run(_keeping(self.records, distance, False, unflips, sweep), tile=tile)
+            _keeping(self.records, distance, False, unflips, sweep).run(b, tile, self.compact)
         with b.otherwise():
-            b.run(_keeping(self.records, distance, True, unflips, sweep), tile=tile)
+            _keeping(self.records, distance, True, unflips, sweep).run(b, tile, self.compact)
 
     def decode(self, b: Compute, tiles: Mapping[str, int]) -> None:
         """Each result goes so many tiles from its records."""
@@ -178,12 +180,12 @@ class Block:
                 with b.loop(base, base + self.dst_tiles, name="tile") as tile:
                     b.transpose_dest(tile)
 
-    def _on_each_tile(self, b: Compute, routine: Routine, base: int, spanned: int = 0) -> None:
+    def _on_each_tile(self, b: Compute, code: _OverTile, base: int, spanned: int = 0) -> None:
         """A routine covers all tiles that differ in the `spanned` bits."""
         firsts = [tile * self.records.WORDS for tile in range(self.tiles) if not tile & spanned]
         step = firsts[1] if len(firsts) > 1 else 1
         with b.loop(base, base + firsts[-1] + 1, step, name="tile") as tile:
-            b.run(routine, tile=tile)
+            code.run(b, tile, self.compact)
 
 
 @cache
@@ -221,29 +223,57 @@ def _registers(records: Records, sweep: Sweep) -> list[int]:
     return sorted([*dict.fromkeys([*needed, 1, 2, 4])][: _register_bits(records)])
 
 
-def _over_the_tile(r: RoutineBuilder, bits: int) -> Routine:
-    """Repeats the code of the vectors that differ in `bits`, for the others of their tiles."""
-    routine, accesses = r.finish(), (ops.LoadOp, ops.StoreOp)
-    body = [
-        each._replace(imm=(each.imm or 0) + address(0, first)) if each.op in accesses else each
-        for first in range(TILE_VECTORS)
-        if not first & bits
-        for each in routine.instructions
-    ]
-    return replace(routine, body=body)
+@dataclass(frozen=True)
+class _OverTile:
+    """The code of the vectors that differ in `bits`, to be repeated for the rest of their tiles."""
+
+    code: Routine
+    bits: int
+
+    @cached_property
+    def _looped(self) -> list[int]:
+        """The two bits of the vector's number that choose a quarter."""
+        return [1 << n for n in range(ceil_log2(TILE_VECTORS)) if not self.bits >> n & 1][-2:]
+
+    @cached_property
+    def _whole(self) -> Routine:
+        return replace(self.code, body=self._repeated(self.bits, None))
+
+    @cached_property
+    def _quarter(self) -> Routine:
+        body = self._repeated(self.bits | sum(self._looped), 0)
+        return replace(self.code, parameters=["quarter"], body=body)
+
+    def _repeated(self, bits: int, parameter: int | None) -> list[Instruction]:
+        return [
+            each._replace(imm=(each.imm or 0) + address(0, first), parameter=parameter)
+            if each.op in (ops.LoadOp, ops.StoreOp)
+            else each
+            for first in range(TILE_VECTORS)
+            if not first & bits
+            for each in self.code.instructions
+        ]
+
+    def run(self, b: Compute, tile: Scalar, in_quarters: bool) -> None:
+        if not in_quarters:
+            b.run(self._whole, tile=tile)
+            return
+        low, high = (address(0, bit) for bit in self._looped)
+        with b.loop(0, 4, name="quarter") as quarter:
+            b.run(self._quarter, quarter // 2 * high + quarter % 2 * low, tile=tile)
 
 
 @cache
-def _strip_sorting(records: Records) -> Routine:
+def _strip_sorting(records: Records) -> _OverTile:
     r = records.builder("sort_strips", "Sorts the 32 records in each column of a tile.")
     vectors = [transposed_vector(0, slot) for slot in range(SLOTS)]
     homes = [Area(0, records.WORDS, records.WORDS).homes(x, 1)[0] for x in vectors]
     run_network(r, records, catalog.strip_sorter(True), homes)
-    return _over_the_tile(r, vectors[-1])
+    return _OverTile(r.finish(), vectors[-1])
 
 
 @cache
-def _sweeping(records: Records, sweep: Sweep) -> Routine:
+def _sweeping(records: Records, sweep: Sweep) -> _OverTile:
     bits = [layer.bit for layer in sweep]
     about = f"Compares the records whose places differ in bit {', then '.join(bits)}."
     r = records.builder(f"layers_{'_'.join(bits)}", about)
@@ -251,7 +281,7 @@ def _sweeping(records: Records, sweep: Sweep) -> Routine:
     for value in values:
         r.settle(value)
     _compare(r, records, sweep, values)
-    return _over_the_tile(r, sum(_registers(records, sweep)))
+    return _OverTile(r.finish(), sum(_registers(records, sweep)))
 
 
 def _homes(records: Records, sweep: Sweep, tile: int) -> Homes:
@@ -285,7 +315,9 @@ def _pairs(values: Sequence[Vector], distance: int) -> Iterator[tuple[Vector, Ve
 
 
 @cache
-def _keeping(records: Records, distance: int, lesser: bool, unflips: bool, sweep: Sweep) -> Routine:
+def _keeping(
+    records: Records, distance: int, lesser: bool, unflips: bool, sweep: Sweep
+) -> _OverTile:
     kept = "lesser" if lesser else "greater"
     about = f"Keeps the {kept} of each record and the one {distance} tiles further."
     about += " That one is sorted first." * bool(sweep) + " Its flip is undone." * unflips
@@ -297,7 +329,7 @@ def _keeping(records: Records, distance: int, lesser: bool, unflips: bool, sweep
             records.flip(r, other)
         records.compare(r, own := r.resident(*home), other, "vec_min_max")
         store(r, records, other if lesser else own, home)
-    return _over_the_tile(r, sum(_registers(records, sweep)))
+    return _OverTile(r.finish(), sum(_registers(records, sweep)))
 
 
 @cache
@@ -331,10 +363,10 @@ def _encoding(records: Records, numbering: Numbering, height: int) -> Routine:
 
 
 @cache
-def _decoding(records: Records, tiles: tuple[tuple[str, int], ...]) -> Routine:
+def _decoding(records: Records, tiles: tuple[tuple[str, int], ...]) -> _OverTile:
     r = decoder(records, (name for name, _ in tiles))
     record = r.fresh(records.WORDS)
     for tile, word in enumerate(records.parts(record)):
         r.load(address(tile), word)
     decode(r, records, record, {name: address(tile) for name, tile in tiles})
-    return _over_the_tile(r, 0)
+    return _OverTile(r.finish(), 0)
