@@ -20,7 +20,7 @@ CLIFF = 0.1
 
 def cycles(target: str, rows: int, width: int, k: int | None) -> float:
     op, settings = ("topk", {"k": k}) if k else ("sort", {})
-    module = single_op(op, (rows, width), "bf16", nnan=True, **settings)
+    module = single_op(op, (rows, width), "bf16", **settings)
     return compile_module(module, target).cost().cycles
 
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .events import Counter, Drain, Launch, Queue, Signal, Site, Thread, Wait, Work
+from .events import Counter, Drain, Launch, Pipe, Queue, Signal, Site, Thread, Wait, Work
 from .machine import Machine
 from .memory import Array, Fault
 from .scheduler import Scheduler, fault_at
@@ -19,6 +19,9 @@ Progress = Callable[[int], None]
 _PAUSE_ODDS = 0.1
 _PAUSE_DRAWS = 10_007
 _PROGRESS_EVERY = 4096
+MOST_BACKLOG = 8192
+"""With this many events waiting in pipes, the threads that issue them let the pipes catch up.
+A core could otherwise issue its whole kernel first, and memory would grow with the rows."""
 
 
 class _Execution(Scheduler):
@@ -30,11 +33,13 @@ class _Execution(Scheduler):
         self._lag: defaultdict[Thread, float] = defaultdict(self._random.random)
         self._in_flight: defaultdict[Queue, list[tuple[Work, Site]]] = defaultdict(list)
         self._consumed: dict[Counter, int] = {}
+        self._pipe_counters, self._backlog = set[Counter](), 0
         self._progress, self._works = progress, 0
         self.turn = itertools.cycle((machine.rng.random(_PAUSE_DRAWS) < _PAUSE_ODDS).tolist())
 
     def priority(self, thread: Thread) -> float:
-        return self._lag[thread] + 0.5 * self._random.random()
+        is_ahead = self._backlog > MOST_BACKLOG and not isinstance(thread, Pipe)
+        return self._lag[thread] + 0.5 * self._random.random() + 2 * is_ahead
 
     def work(self, thread: Thread, work: Work) -> Any:
         self._works += 1
@@ -58,14 +63,17 @@ class _Execution(Scheduler):
 
     def signalled(self, thread: Thread, signal: Signal) -> None:
         counter = signal.counter
+        self._backlog += counter in self._pipe_counters
         if counter.binary and counter.value > self._consumed.get(counter, 0) + 1:
             raise Fault(f"sets {counter.name}, which is still set: one of the two is lost")
 
     def waited(self, thread: Thread, wait: Wait) -> None:
+        self._backlog -= wait.counter in self._pipe_counters
         if wait.counter.binary:
             self._consumed[wait.counter] = wait.value
 
     def launch(self, host: Thread, launch: Launch) -> None:
+        self._pipe_counters = {x.issued for x in launch.threads if isinstance(x, Pipe)}
         super().launch(host, launch)
         for queue in list(self._in_flight):
             self.drain(host, Drain(queue))

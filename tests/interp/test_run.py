@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+from double_text import double
 
+from sortir import api
 from sortir.api import DeviceFault
-from sortir.interp.events import Counter, Drain, Queue, Wait, Work
+from sortir.interp.events import Counter, Drain, Pipe, Queue, Wait, Work
 from sortir.interp.memory import Fault, Memory, Region
 from sortir.interp.run import execute
+from sortir.interp.scheduler import Scheduler
 from toy import Toy
 
 
@@ -31,6 +34,22 @@ def test_a_transfer_lands_no_earlier_than_its_barrier():
     )
     run([landing, look, Drain(queue), look])
     assert seen == ["look", "land", "look"]
+
+
+def test_pipes_catch_up_before_their_backlog_grows_with_the_rows(monkeypatch):
+    monkeypatch.setattr("sortir.interp.run.MOST_BACKLOG", 20)
+    longest, signal = [0], Scheduler._signal
+
+    def spy(scheduler, thread, event):
+        longest[0] = max([longest[0], *(len(x.backlog) for x in pipes)])
+        signal(scheduler, thread, event)
+
+    pipes, start = [], Pipe.__init__
+    monkeypatch.setattr(Pipe, "__init__", lambda *given: pipes.append(given[0]) or start(*given))
+    monkeypatch.setattr(Scheduler, "_signal", spy)
+    kernel, x = api.compile(double(2, 100)), np.ones((200, 64), np.float32)
+    assert all((kernel(x, seed=seed)[0] == 2).all() for seed in range(3))
+    assert 5 < longest[0] < 80
 
 
 def test_a_deadlock_names_what_is_waited_for():
