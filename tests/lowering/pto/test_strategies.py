@@ -174,8 +174,8 @@ def test_an_unused_result_is_not_stored(result, element):
       func.return {result} : tensor<2x9x{element}>
     }}"""
     kernel = check_text(text, "a5", data((2, 99), "f32", "specials"))
-    assert ("%indices = host.alloc" in kernel.ir) == (result == "%i")
-    assert ("%values = host.alloc" in kernel.ir) == (result == "%v")
+    assert ("memref<2x9xi32>" in kernel.ir) == (result == "%i")
+    assert ("memref<2x9xf32>" in kernel.ir) == (result == "%v")
 
 
 def test_nnan_drops_the_guards():
