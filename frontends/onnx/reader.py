@@ -45,12 +45,25 @@ def read_proto(
         raise SortirError(f"from_onnx takes a model or a path, not {type(proto).__name__}", where)
     if not proto.graph.output:
         raise SortirError("this is no ONNX model, or one without outputs", where)
+    if any(isinstance(text, bytes) for text in _texts(proto)):
+        raise SortirError("this ONNX model is damaged: it has a name that is not UTF-8", where)
     if proto.functions:
         try:
             proto = framework("onnx.inliner", "from_onnx").inline_local_functions(proto)
         except (RuntimeError, onnx.checker.ValidationError) as error:
             raise SortirError(f"cannot inline its functions: {first_line(error)}", where) from None
     return _Reader(onnx, proto, where, folder).run()
+
+
+def _texts(message: Any) -> Iterator[str | bytes]:
+    """Every string within a message. Protobuf gives bytes for one that it cannot decode."""
+    for field in message.DESCRIPTOR.fields:
+        if field.type not in (field.TYPE_STRING, field.TYPE_MESSAGE):
+            continue
+        value = getattr(message, field.name)
+        is_list = hasattr(value, "extend")
+        for each in value if is_list else [value] * message.HasField(field.name):
+            yield from [each] if field.type == field.TYPE_STRING else _texts(each)
 
 
 def _type(proto: Any) -> Type | None:

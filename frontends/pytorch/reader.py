@@ -72,7 +72,7 @@ class _Reader:
                     self.model.inputs.append(x := Input(name, *type_of(meta)))
                     scope[name] = _Variable(x, x.origin, layout_of(meta))
             elif kind in ("parameter", "buffer", "tensor_constant"):
-                name, key = spec["arg"]["name"], spec[f"{kind}_name"]
+                name, key = spec["arg"]["name"], str(spec[f"{kind}_name"])
                 meta, origin = graph["tensor_values"][name], Origin(key, where)
                 (x,) = self.model.add(origin, [], [type_of(meta)], partial(state, key))
                 scope[name] = _Variable(x, origin, layout_of(meta))

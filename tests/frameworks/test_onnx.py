@@ -113,6 +113,13 @@ def test_files_with_external_data(tmp_path, capsys):
         assert "this is no ONNX model" in capsys.readouterr().err
 
 
+def test_a_name_that_is_not_text(tmp_path):
+    content = model_of("{ y = Relu (x) }").SerializeToString().replace(b"Relu", b"Rel\xff")
+    (tmp_path / "m.onnx").write_bytes(content)
+    with pytest.raises(api.SortirError, match="damaged: it has a name that is not UTF-8"):
+        api.from_onnx(tmp_path / "m.onnx")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -1,6 +1,9 @@
 """`sortir extract` cuts the selections out of whole models, here written in JAX."""
 
 import json
+import pickle
+from io import BytesIO
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -26,6 +29,12 @@ def extract(tmp_path, capsys):
         return status, [x | {"text": (folder / x["file"]).read_text()} for x in programs], err
 
     return run
+
+
+def zipped(name, content):
+    with ZipFile(file := BytesIO(), "w") as archive:
+        archive.writestr(name, content)
+    return file.getvalue()
 
 
 def route(logits, bias=0.0):
@@ -74,6 +83,27 @@ def test_a_refused_selection_does_not_stop_the_others(extract):
     )
     assert (status, program["selections"]) == (2, ["argmax 4x16xf32"])
     assert "test_extract.py" in err and "works on f8E5M2, which no target has" in err
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("model.pt", b"PK\x03\x04\xff", "zip archive, not text; write a PyTorch model with"),
+        ("model.pth", pickle.dumps(print, 2), "is a pickle, which would run code"),
+        ("model.pt2", pickle.dumps(print), "is a pickle, which would run code"),
+        ("model.pt2", zipped("m/data.pkl", pickle.dumps(print, 2)), "run pickled code, for '__"),
+        ("model.pt2", zipped("m/models/model.json", b"{}")[:-9], "no whole .pt2 archive"),
+        ("model.pt2", zipped("m/models/model.json", b"{"), "this .pt2 archive is damaged"),
+        ("model.pt2", zipped("m/version", b"6"), "holds 0 exported programs"),
+        ("model.mlirbc", b"ML\xefR\x01", "is MLIR bytecode; save the module as text"),
+        ("model.txt", b"weights", "a model is a .pt2 or .onnx file, or StableHLO text"),
+    ],
+    ids=lambda x: x if isinstance(x, str) else "",
+)
+def test_a_file_that_is_no_model_is_refused(name, content, message, tmp_path, capsys):
+    (tmp_path / name).write_bytes(content)
+    assert main(["extract", str(tmp_path / name), "-o", str(tmp_path / "out")]) == 2
+    assert message in capsys.readouterr().err
 
 
 def test_a_model_without_a_selection_writes_nothing(extract, tmp_path):
