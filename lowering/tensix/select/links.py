@@ -5,8 +5,9 @@ from contextlib import contextmanager
 
 from ....dialects import ttkernel as tt
 from ...builder import Scalar, equal, named
+from ...chunks import ceil_log2
 from ..builder.dry import DryMover
-from ..builder.kernel import Buffer, Mover, Semaphore
+from ..builder.kernel import Buffer, KernelBuilder, Mover, Semaphore
 from ..builder.tiles import write_shifted
 
 
@@ -54,6 +55,15 @@ class Link:
         with b.draining(self.outbox, self.outbox.pages) as source:
             yield source, named("inbox_start", b.ask(tt.GetWritePtrOp, self.inbox))
         b.signal(receiver, self._arrived)
+
+
+@contextmanager
+def each_child(b: KernelBuilder, node: Scalar, nodes: int) -> Generator[Scalar]:
+    """Gives how far away the child is. In a binomial tree, that doubles at each level."""
+    with b.loop(0, ceil_log2(nodes), name="level") as level:
+        distance = named("distance", 1 << level)
+        with b.when(equal(node % (2 * distance), 0) & (node + distance < nodes)):
+            yield distance
 
 
 def _size(buffer: Buffer) -> int:

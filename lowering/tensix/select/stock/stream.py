@@ -1,7 +1,6 @@
 """Selection in one pass over the input, with a merge tree across cores."""
 
-from collections.abc import Generator, Iterable, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
@@ -9,9 +8,9 @@ from .....dialects.ttkernel.chips import FACE, L1_ALIGNMENT, TILE
 from ....builder import Scalar, equal, named, select, unequal
 from ....chunks import ceil_div, ceil_log2, share
 from ...builder.dry import DryCompute
-from ...builder.kernel import Compute, KernelBuilder, Mover
+from ...builder.kernel import Compute, Mover
 from ..estimates import STREAM, Teams
-from ..links import Link
+from ..links import Link, each_child
 from ..selection import promising_splits
 from .ports import Input
 from .ranked import RankedRecords
@@ -98,21 +97,12 @@ class _Kernels(GroupKernels):
         self.link = Link(records.buffer, records.run_tiles)
         self.unfoldings = ceil_log2(records.fold)
 
-    @contextmanager
-    def _each_child(self, b: KernelBuilder, node: Scalar) -> Generator[Scalar]:
-        """Gives how far away the child is."""
-        with b.loop(0, ceil_log2(self.split), name="level") as level:
-            distance = named("distance", 1 << level)
-            # In a binomial tree, a node merges in the result of `node + distance`.
-            with b.when(equal(node % (2 * distance), 0) & (node + distance < self.split)):
-                yield distance
-
     def read(self, b: Mover, node: Scalar, tile_row: Scalar) -> None:
         first, end = share(self.chunks, self.split, node)
         b.phase(STREAM)
         self.input.read(b, self.job.x, tile_row, first * self.chunk, end * self.chunk)
         b.phase("receive runs")
-        with self._each_child(b, node) as distance:
+        with each_child(b, node, self.split) as distance:
             self.link.receive(b, b.core() + distance)
         with b.when(equal(node, 0)), b.loop(0, self.unfoldings, name="unfolding"):
             self.link.receive(b, b.core())
@@ -121,7 +111,7 @@ class _Kernels(GroupKernels):
         b.phase(STREAM)
         selector, link = self._select_share(b, node), self.link
         b.phase("merge runs")
-        with self._each_child(b, node):
+        with each_child(b, node, self.split):
             selector.absorb(link.inbox)
         with b.when(unequal(node, 0)):
             selector.send(link.outbox)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import islice
@@ -18,12 +17,12 @@ from .....dialects.ttkernel.chips import FACE, TILE
 from ....builder import Scalar, equal, named, unequal
 from ....chunks import ceil_div, ceil_log2, next_power_of_two
 from ...builder.dry import DryCompute
-from ...builder.kernel import Compute, DstPart, KernelBuilder, Mover
+from ...builder.kernel import Compute, DstPart, Mover
 from ...builder.words import SPARE
 from ...keys import LOW_HALF
 from ...rowwise.columns import column_address
 from ..estimates import DECODE, WRITE
-from ..links import Link
+from ..links import Link, each_child
 from ..selection import Selection, promising_splits
 from .dst import DST_TITLE, SLOTS, SPARE_TILE, run, transposed_vector
 from .launch import Chunks, Launch
@@ -125,19 +124,11 @@ class Tournament(Launch):
         tiles = len(self.runs.best.word_tiles(self.runs.vectors))
         return Link(self.transport.buffer, tiles)
 
-    @contextmanager
-    def _each_child(self, b: KernelBuilder, node: Scalar) -> Generator[Scalar]:
-        """Gives how far away the child is. In a binomial tree, that doubles at each level."""
-        with b.loop(0, ceil_log2(self.split), name="level") as level:
-            distance = named("distance", 1 << level)
-            with b.when(equal(node % (2 * distance), 0) & (node + distance < self.split)):
-                yield distance
-
     def read(self, b: Mover, tensors: Sequence[SSAValue]) -> None:
         with self.each_band(b) as (node, band):
             self.read_share(b, tensors, node, band)
             b.phase("receive runs")
-            with self._each_child(b, node) as distance:
+            with each_child(b, node, self.split) as distance:
                 self.link.receive(b, b.core() + distance)
             if self.after:
                 with b.when(equal(node, 0)):
@@ -172,7 +163,7 @@ class Tournament(Launch):
     def _merge_cores(self, b: Compute, node: Scalar) -> None:
         runs = self.runs
         b.phase("merge the runs of other cores")
-        with self._each_child(b, node):
+        with each_child(b, node, self.split):
             fresh = runs.fresh.word_tiles(runs.vectors)
             self.transport.load(b, self.link.inbox, fresh, runs.unit_tile)
             b.run(runs.keep())
