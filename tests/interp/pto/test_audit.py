@@ -78,7 +78,9 @@ def test_rules(edits, rules):
 
 
 def test_a_select_of_a_scalar_needs_the_scalar_pipe_held_back():
-    text = api.compile(program("topk", (1, 40), "bf16", k=8), "a2a3").ir
+    """The second row's scalar is staged where the first row's select may still be reading."""
+    plan = {"strategy": "merge", "chunk": 64, "segments": 1, "batch": 1}
+    text = api.compile(program("topk", (2, 40), "bf16", plan, k=8), "a2a3", cores=1).ir
     assert not errors(text)
     loose = re.sub(r'pto\.\w+_flag\["PIPE_V", "PIPE_S".*', "", text)
     assert "pipe-hazard" in {finding.rule for finding in errors(loose)}
