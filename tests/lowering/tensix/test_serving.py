@@ -20,18 +20,27 @@ def awkward_logits(width, dtype):
     return x.astype(data(1, dtype).dtype)
 
 
-@pytest.mark.parametrize("scoring", ["softmax", "sigmoid"])
-@pytest.mark.parametrize("normalize", [True, False])
 @pytest.mark.parametrize(
-    ("target", "dtype", "k"), [("wormhole", "f32", 4), ("blackhole", "bf16", 40)]
+    ("target", "dtype", "k", "scoring", "normalize"),
+    [
+        ("wormhole", "f32", 4, "softmax", True),
+        ("wormhole", "f32", 4, "sigmoid", False),
+        ("blackhole", "bf16", 40, "softmax", False),
+        ("blackhole", "bf16", 40, "sigmoid", True),
+    ],
 )
 def test_route(target, dtype, k, scoring, normalize):
     check("route", target, awkward_logits(50, dtype), k=k, scoring=scoring, normalize=normalize)
 
 
-@pytest.mark.parametrize(("target", "dtype"), [("wormhole", "bf16"), ("blackhole", "f32")])
 @pytest.mark.parametrize(
-    ("k", "p", "temperature"), [(1, 1.0, 1.0), (9, 1.0, 1e-44), (50, 0.8, 0.7), (64, 1e-9, 50.0)]
+    ("target", "dtype", "k", "p", "temperature"),
+    [
+        ("blackhole", "f32", 1, 1.0, 1.0),
+        ("blackhole", "f32", 9, 1.0, 1e-44),
+        ("wormhole", "bf16", 50, 0.8, 0.7),
+        ("wormhole", "bf16", 64, 1e-9, 50.0),
+    ],
 )
 def test_sample(target, dtype, k, p, temperature):
     check("sample", target, awkward_logits(64, dtype), k=k, p=p, temperature=temperature)

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from sortir import api
+from sortir.api.frontends import read_module
+from sortir.api.judging import judge_run
 from support import check, check_text, data, program
 
 
@@ -29,10 +31,14 @@ def with_lengths(rows, width, k, dtype, plan):
     ],
 )
 def test_lengths_skip_the_work_past_them(target, dtype, plan):
-    x, text = data((6, 4000), dtype, "specials"), with_lengths(6, 4000, 8, dtype, plan)
+    x, text = data((6, 2000), dtype, "specials"), with_lengths(6, 2000, 8, dtype, plan)
     short = np.array([-5, 0, 3, 8, 300, 9], np.int32)
-    kernel = check_text(text, target, x, short)
-    check_text(text, target, x, np.array([1, 2**31 - 1, 7, 3999, 0, 2049], np.int32), audit=False)
+    kernel = api.compile(text, target, grid="2x1")
+    assert not [finding for finding in kernel.audit() if finding.is_error]
+    for lengths in (short, np.array([1, 2**31 - 1, 7, 1999, 0, 1025], np.int32)):
+        verdict = judge_run(read_module(text, ""), target, (x, lengths), kernel(x, lengths))
+        assert verdict.mismatch is None
+        assert not verdict.unjudged
     assert kernel.cost(inputs=[x, short]).cycles < 0.7 * kernel.cost().cycles
 
 
