@@ -72,7 +72,8 @@ class TargetPass(ModulePass):
     def to_rows(self, part: Part) -> Sequence[ModulePass]:
         backend = self.backend.of(part.target)
         integers = tuple(backend.native_integers)
-        return to_fused_rows(integers, backend.across_rows, backend.native_rank)
+        block_draws_from = backend.rows_for_block_draws(part)
+        return to_fused_rows(integers, backend.across_rows, backend.native_rank, block_draws_from)
 
 
 @dataclass(frozen=True)

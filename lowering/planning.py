@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,7 @@ from xdsl.ir import SSAValue
 from ..dialects import rows
 from ..dialects.elements import F32, FORMATS, FloatFormat
 from ..dialects.parts import Part
+from ..dialects.rows.scalars import constant_of
 from ..dialects.tensor_ops import Setting
 from .host import HostBuilder
 
@@ -46,6 +48,8 @@ class Problem:
     key_bits: int | None = None
     max_cores: int | None = None
     """The user's cap on the cores of a launch."""
+    expects_nan: bool = False
+    """Whether the program itself masks keys with NaN. It is a hint, on which no result depends."""
 
     @property
     def target(self) -> str:
@@ -74,7 +78,13 @@ class Problem:
             horizon="horizon" in op.named_operands(),
             integer=op.element == i32,
             key_bits=int(given["key_bits"]) if "key_bits" in given else None,
+            expects_nan=_is_masked_with_nan(op.input),
         )
+
+
+def _is_masked_with_nan(keys: SSAValue) -> bool:
+    steps = keys.owner.steps if isinstance(keys.owner, rows.MapOp) else ()
+    return any(math.isnan(constant_of(step.results[0]) or 0) for step in steps)
 
 
 class Unsupported(Exception):
@@ -177,6 +187,10 @@ class Backend(ABC):
         """Raises `Unsupported` unless the target can be cut down to this grid or these cores."""
         if part.grid or part.cores:
             raise Unsupported("it has no smaller parts")
+
+    def rows_for_block_draws(self, part: Part) -> int | None:
+        """The `block_draws_from` of `convert-sort-to-rows` that suits a part."""
+        return None
 
     def limited(self, problem: Problem, cores: int) -> Problem:
         """The problem under a cap on its cores."""

@@ -28,11 +28,14 @@ NORMALIZE: tuple[ModulePass, ...] = (
 
 
 def to_fused_rows(
-    native_integers: tuple[str, ...] = (), across_rows: bool = False, native_rank: int = 1
+    native_integers: tuple[str, ...] = (),
+    across_rows: bool = False,
+    native_rank: int = 1,
+    block_draws_from: int | None = None,
 ) -> tuple[ModulePass, ...]:
     """From normalised `sort` ops to what a target builds: selections, fused regions and moves."""
     return (
-        ConvertSortToRowsPass(),
+        ConvertSortToRowsPass(block_draws_from),
         RowsExpandSelectionsPass(native_integers, native_rank),
         RowsPlaceLayoutsPass(across_rows),
         RowsFuseMapsPass(),

@@ -18,7 +18,6 @@ PATTERNS = (
     RoutePattern(),
     ExpertWeightPattern(),
     DispatchPattern(),
-    SamplePattern(),
 )
 
 
@@ -28,9 +27,14 @@ class ConvertSortToRowsPass(ModulePass):
 
     The ops must have rank 2 and work on the last axis, as `sort-normalize-axis` leaves them. An
     op's plan moves to its first selection.
+
+    A sample with neither k nor p scans its whole rows. If they are long, and there are at least
+    `block_draws_from` of them, it draws a block of each row, and scans only that.
     """
 
     name = "convert-sort-to-rows"
 
+    block_draws_from: int | None = None
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        apply_patterns(op, *PATTERNS)
+        apply_patterns(op, *PATTERNS, SamplePattern(self.block_draws_from))

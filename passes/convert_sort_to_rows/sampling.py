@@ -22,6 +22,9 @@ _HOT = 2.0**100
 _SHRINK = 2.0**-8
 _LEAST_ODDS = 2.0**-40
 """A token less likely than this, against the best, is narrower than the rounding of the sums."""
+_BLOCK = 256
+_LONG_ROW = 64 * _BLOCK
+"""A longer row may be drawn from by blocks."""
 
 
 @dataclass(frozen=True)
@@ -111,8 +114,11 @@ def _constant_factors(temperature: float) -> tuple[float | None, list[float]]:
     return shrink, factors
 
 
+@dataclass
 class SamplePattern(SortToRows[sort.SampleOp]):
     matches = sort.SampleOp
+
+    block_draws_from: int | None
 
     def build(self, op: sort.SampleOp, x: Value, b: RowsBuilder) -> Sequence[Value]:
         given, nnan = b.named_operands(op), bool(op.setting("nnan"))
@@ -125,11 +131,17 @@ class SamplePattern(SortToRows[sort.SampleOp]):
         else:
             request = _Request.of(op, b)
             with b.assuming_nnan():
-                if op.k is None:
-                    token = _among_all(request, x.to(f32), FORMATS[x.element])
-                else:
+                if op.k is not None:
                     token = _among_best(request, *x.ranked(k=op.kept, stable=True, nnan=nnan))
+                elif request.p is None and self._suits_blocks(*x.shape):
+                    token = _by_blocks(request, x.to(f32))
+                else:
+                    token = _among_all(request, x.to(f32), FORMATS[x.element])
         return [given["ids"].gather(token) if "ids" in given else token]
+
+    def _suits_blocks(self, height: int, width: int) -> bool:
+        least = self.block_draws_from
+        return least is not None and height >= least and width > _LONG_ROW
 
 
 def _among_best(request: _Request, values: Value, candidates: Value) -> Value:
@@ -160,6 +172,38 @@ def _among_all(request: _Request, logits: Value, format: FloatFormat) -> Value:
         earlier = is_tied.to(f32).cumsum().named("ties") - 1.0
         odds = (is_above | (is_tied & (earlier * each < missing))).select(odds, 0.0).named("kept")
     return request.drawn(odds, odds.cumsum().named("sums"), odds.sum().named("total")).to(i32)
+
+
+def _by_blocks(request: _Request, logits: Value) -> Value:
+    """Draw from the whole row, in index order: first a block, and then a token within it.
+
+    The last block, which may be short, is the tail, and the others are the head.
+    """
+    (height, width), top = logits.shape, logits.max()
+    blocks = (width - 1) // _BLOCK
+    cut = blocks * _BLOCK
+    masses = request.odds(logits.slice(0, cut), top).sum(blocks).named("masses")
+    head = masses.sum().named("head")
+    tail = request.odds(logits.slice(cut, width - cut), top).sum().named("tail")
+    mark = (request.draw * (head + tail)).named("mark")
+
+    def is_reached(start: Value, mass: Value) -> Value:
+        """A block of this mass holds a likely token."""
+        return (mass >= _BLOCK * _LEAST_ODDS) & (start <= mark)
+
+    starts, numbers = (masses.cumsum() - masses).named("starts"), masses.columns()
+    block = is_reached(starts, masses).select(numbers, 0.0).max()
+    start = numbers.equals(block).select(starts, 0.0).sum()
+    in_tail = is_reached(head, tail).named("in_tail")
+    first = in_tail.select(cut, block * _BLOCK).named("first")
+    rest = (mark - in_tail.select(head, start)).named("rest")
+
+    tokens = (logits.builder.iota((height, _BLOCK)) + first).named("tokens")
+    odds = request.odds(logits.gather(tokens.to(i32)), top)
+    # Without the unlikely tokens, the first likely one starts at exactly 0, so one is drawn.
+    is_likely = ((odds >= _LEAST_ODDS) & (tokens < width)).named("is_likely")
+    odds = is_likely.select(odds, 0.0).named("likely_odds")
+    return (is_likely & (odds.cumsum() - odds <= rest)).select(tokens, 0.0).max().to(i32)
 
 
 def _threshold(logits: Value, odds: Value, goal: Value, format: FloatFormat) -> Value:

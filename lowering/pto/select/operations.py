@@ -53,8 +53,7 @@ def keys_of(problem: Problem) -> Keys:
         bits=problem.format.bits,
         nnan=problem.nnan,
         nan_wins=problem.op in ARG_EXTREMES,
-        # Lengths and closed groups of experts mask the keys of such a selection with NaN.
-        expects_nan=problem.op in SELECTIONS and problem.stable and not problem.largest,
+        expects_nan=problem.expects_nan,
     )
 
 

@@ -53,10 +53,11 @@ def test_narrow_integers_need_no_second_selection(descending):
     assert "pto.tgetval" not in kernel.ir
 
 
+@pytest.mark.parametrize("order", [{}, {"largest": False, "stable": True}])
 @pytest.mark.parametrize(("shape", "k"), [((96, 128), 8), ((1024, 4096), 8), ((32, 65536), 32)])
-def test_f32_with_nan_costs_little_more(shape, k):
+def test_f32_with_nan_costs_little_more(shape, k, order):
     guarded, free = (
-        api.compile(program("topk", shape, k=k, nnan=nnan), "a2a3").cost().cycles
+        api.compile(program("topk", shape, k=k, nnan=nnan, **order), "a2a3").cost().cycles
         for nnan in (False, True)
     )
     assert free < guarded <= 1.3 * free

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sortir import api
-from support import check_text, data
+from support import check_text, data, program
 
 NAN, INF = np.nan, np.inf
 LEAST, MOST = -(2**31), 2**31 - 1
@@ -54,3 +54,37 @@ def test_an_expert_id_out_of_range_comes_last_and_is_not_counted():
     assert order.tolist() == [2, 0, 4, 1, 3, 5, 6]
     assert inverse.tolist() == np.argsort(order).tolist()
     assert counts.tolist() == [1, 0, 2]
+
+
+def test_a_mask_of_nan_does_not_crowd_its_row():
+    x, results = "tensor<2x600xf32>", "tensor<2x9xf32>, tensor<2x9xi32>"
+    text = f"""func.func @main(%x: {x}, %n: tensor<2xi32>) -> ({results}) {{
+      %v, %i = sort.topk %x, lengths = %n {{k = 9, largest = false}}
+        : {x}, tensor<2xi32> -> {results}
+      func.return %v, %i : {results}
+    }}"""
+    inputs = [data((2, 600)), i32([5, 300])]
+    kernel = check_text(text, "a2a3", *inputs, audit=False)
+    assert kernel.cost(inputs=inputs).cycles <= 1.01 * kernel.cost().cycles
+
+
+@pytest.mark.parametrize(("target", "width"), [("a2a3", 16385), ("a5", 16640)])
+def test_a_draw_by_blocks_finds_the_tokens_at_their_edges(target, width):
+    edges = [0, 255, 256, 16383, width - 1]
+    x = np.full((7, width), -INF, np.float32)
+    x[:5, edges] = 0
+    x[5, 300:700], x[5, 700] = -30, 0  # The least draw passes over tokens that are too unlikely.
+    draws = np.array([0.1, 0.3, 0.5, 0.7, 1, 0, 0.5], np.float32)
+    text = program("sample", x.shape, temperature=0.7)
+    kernel = api.compile(text, target, cores=4)
+    assert "masses" in kernel.ir
+    assert kernel(x, draws)[0].tolist() == [*edges, 700, 0]
+    assert [finding for finding in kernel.audit() if finding.is_error] == []
+
+
+def test_a_temperature_alone_costs_at_most_twice_a_top_50_sample():
+    alone, top = (
+        api.compile(program("sample", (32, 128256), "bf16", temperature=0.7, **k), "a5").cost()
+        for k in ({}, {"k": 50})
+    )
+    assert alone.cycles <= 2 * top.cycles
