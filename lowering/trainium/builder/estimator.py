@@ -78,6 +78,13 @@ class Estimator(NkiBuilder):
         self._loop.body += (time_of(self.chip, nisa.RegisterLoadOp, [x]).total for x in flags)
         yield len(flags) - 1
 
+    @contextmanager
+    def rarely(self, flag: View) -> Generator[None]:
+        self._loop.body.append(time_of(self.chip, nisa.RegisterLoadOp, [flag]).total)
+        outer, self._loop = self._loop, _Loop(0)
+        yield  # Its tiles still need room.
+        self._loop = outer
+
     def phase(self, name: str) -> None:
         pass
 

@@ -56,6 +56,10 @@ class NkiBuilder(ABC):
         """
 
     @abstractmethod
+    def rarely(self, flag: View) -> AbstractContextManager[None]:
+        """Builds work that runs if the flag, one i32, is set. An estimate leaves its time out."""
+
+    @abstractmethod
     def phase(self, name: str) -> None: ...
 
     def comment(self, text: str) -> None:  # noqa: B027
@@ -171,8 +175,11 @@ class NkiBuilder(ABC):
 
     def count(self, total: View, flags: View, data: View, test: Step) -> None:
         """Sets `flags` to a comparison of `data`, and `total` to their sum in each partition."""
-        operands = [flags, data, _scalar(test[1]), total]
-        self.emit(nisa.TensorScalarReduceOp, operands, op0=test[0], reduce_op=Alu.ADD)
+        self.tensor_scalar_reduce(flags, data, test, Alu.ADD, total)
+
+    def tensor_scalar_reduce(self, dst: View, data: View, step: Step, op: Alu, total: View) -> None:
+        operands = [dst, data, _scalar(step[1]), total]
+        self.emit(nisa.TensorScalarReduceOp, operands, op0=step[0], reduce_op=op)
 
     def tensor_tensor(self, dst: View, left: View, op: Alu, right: View) -> None:
         self.emit(nisa.TensorTensorOp, [dst, left, right], op=op)

@@ -59,16 +59,27 @@ class KernelBuilder(NkiBuilder):
         return self.ir.when(condition)
 
     def branches(self, flags: Sequence[View]) -> Iterator[int]:
-        registers: list[Int] = []
-        for flag in flags:
-            load = nisa.RegisterLoadOp.create(operands=[self._access(flag)], result_types=[i1])
-            name = flag.buffer.value and flag.buffer.value.name_hint
-            registers.append(self.ir.wrap(self.ir.add(load, f"is_{name}").result))
-        for number, register in enumerate(registers):
-            with self.when(register):
+        *others, last = map(self._register, flags)
+        for number, register in enumerate(others):
+            with self._unlikely(register):
                 yield number
-            if register is not registers[-1] and (branch := self.ir.block.last_op):
-                branch.attributes[UNLIKELY] = UnitAttr()
+        with self.when(last):
+            yield len(others)
+
+    def rarely(self, flag: View) -> AbstractContextManager[None]:
+        return self._unlikely(self._register(flag))
+
+    def _register(self, flag: View) -> Int:
+        load = nisa.RegisterLoadOp.create(operands=[self._access(flag)], result_types=[i1])
+        name = flag.buffer.value and flag.buffer.value.name_hint
+        return self.ir.wrap(self.ir.add(load, f"is_{name}").result)
+
+    @contextmanager
+    def _unlikely(self, register: Int) -> Generator[None]:
+        with self.when(register):
+            yield
+        if branch := self.ir.block.last_op:
+            branch.attributes[UNLIKELY] = UnitAttr()
 
     def phase(self, name: str) -> None:
         self.ir.phase(name)

@@ -96,6 +96,8 @@ class Level:
     """`snake`: 1 stores sorted results element by element, to save a round trip through HBM."""
     bits: int = 1
     """`threshold`: the bits that one pass over the row finds."""
+    retry: int = 0
+    """`snake`, `scan`, `reduce`: 1 guards against NaN only in a second attempt, if one is due."""
     plain: bool = False
     """`snake`: the vendor's way, with DMAs for each ragged row, and a lookup by matmul."""
 
@@ -107,7 +109,7 @@ class Level:
 
     @staticmethod
     def parse(text: str) -> "Level":
-        setting = r"(chunks|block|batch|scatter|bits)=(\d{1,8})"
+        setting = r"(chunks|block|batch|scatter|bits|retry)=(\d{1,8})"
         found = re.fullmatch(rf"({'|'.join(Method)})(\({setting}(,{setting})*\))?", text)
         if not found:
             raise Unsupported(f"needs levels such as 'snake(chunks=8)+count', not '{text}'")
@@ -175,8 +177,12 @@ class Level:
             return []
         rows, k, stable = task.rows, task.k, task.order.stable
         best = Task(rows, task.width // self.block, k, task.dtype, task.order, False, False)
+        best = replace(best, has_horizon=task.has_horizon)
         ascending = Order(largest=False, stable=False, nnan=True, nan_first=False)
         return [best, Task(rows, k, k, f32, ascending, True)] if stable and k > 1 else [best]
+
+    def can_retry(self, task: Task) -> bool:
+        return self.method in (Method.SNAKE, Method.SCAN, Method.REDUCE) and task.can_retry
 
     def fits(self, task: Task) -> bool:
         """Whether the instructions' limits allow it. Whether SBUF does shows in its estimate."""
@@ -185,6 +191,8 @@ class Level:
         width, kept, order = self.chunk_width(task), self.kept(task), task.order
         whole_rows = self.chunks == 1
         if width < max(kept, 1) or (self.batch > 1 and (not whole_rows or task.tables)):
+            return False
+        if not 0 <= self.retry <= self.can_retry(task):
             return False
         if task.shuffled and self.method not in (Method.COUNT, Method.BITONIC):
             return False

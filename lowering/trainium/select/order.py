@@ -1,7 +1,7 @@
 """What a selection is asked for."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xdsl.ir import Attribute
 
@@ -52,6 +52,12 @@ class Task:
     """Whether the entries of the last of those tables fit into a key beside the value."""
     shuffled: bool = False
     """Whether equal elements are out of order, so that the last table must break ties."""
+    has_horizon: bool = False
+    """Whether it may lie in a branch on the rows' lengths, which can hold no other branch."""
+
+    @property
+    def can_retry(self) -> bool:
+        return not (self.order.nnan or self.has_horizon)
 
     @staticmethod
     def of(problem: Problem) -> "Task":
@@ -59,4 +65,5 @@ class Task:
         order = Order(problem.largest, problem.stable, problem.nnan, nan_first)
         needs_values = problem.op in ("topk", "sort") and problem.used[0]
         shape = problem.rows, problem.width, problem.k
-        return Task(*shape, problem.format.type, order, problem.sorted, needs_values)
+        task = Task(*shape, problem.format.type, order, problem.sorted, needs_values)
+        return replace(task, has_horizon=problem.horizon)

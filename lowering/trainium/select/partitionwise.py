@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from xdsl.dialects.builtin import i32
+from xdsl.dialects.builtin import f32, i32
 
 from ....dialects.nisa.chip import LANES
 from ....dialects.nisa.tensors import Alu
@@ -11,6 +11,7 @@ from ..builder.lookup import one_hot
 from ..builder.tiling import Chunks, Matrix, Tile, batched_tiles
 from .levels import Finish, Level, Load, Method
 from .order import Task
+from .retry import Watch, attempts
 from .scan import select, select_extreme
 
 
@@ -23,6 +24,19 @@ def build_partitionwise(
     finish: Finish,
 ) -> None:
     """With a table, `finish` gets its entries in place of positions."""
+    for attempt, watch in attempts(nki, task, level.retry):
+        _build(nki, attempt, level, source, table, finish, watch)
+
+
+def _build(
+    nki: NkiBuilder,
+    task: Task,
+    level: Level,
+    source: Matrix | Load,
+    table: Matrix | None,
+    finish: Finish,
+    watch: Watch | None,
+) -> None:
     width, order, k = level.chunk_width(task), task.order, level.kept(task)
     padded, total = max(width, LANES), task.rows * level.chunks
     if width < padded:  # The padding comes last, so stable ties go to real elements.
@@ -40,10 +54,15 @@ def build_partitionwise(
                 nki.dma(place, Chunks(source, level.chunks, width).tile(first, size * batch))
             elif given:
                 nki.tensor_copy(place, given.spread())
-        reduces = level.method == Method.REDUCE
-        best = select_extreme(nki, x, order) if reduces else select(nki, x, k, order)
+        reduces, extreme = level.method == Method.REDUCE, None
+        if watch:
+            extreme = nki.like(x.view, "extreme", f32, 1) if reduces and batch == 1 else None
+            x = Tile.of(watch.without_nan(x.spread(), extreme), batch)
+        best = select_extreme(nki, x, order, extreme) if reduces else select(nki, x, k, order)
 
         values, positions = (Tile.of(tile, batch).slice(0, k) for tile in best)
+        if watch:
+            watch.check_results(values.spread())
         indices = positions.retyped(i32)
         if table:
             entries = nki.sbuf("table", size, width, i32)

@@ -144,12 +144,18 @@ def _kinds_of_first_columns(nki: NkiBuilder, x: Tile, k: int, order: Order, best
     return rows
 
 
-def select_extreme(nki: NkiBuilder, x: Tile, order: Order) -> Best:
-    """The first extreme, or the first NaN, of each row, in the first of 8 columns."""
+def select_extreme(nki: NkiBuilder, x: Tile, order: Order, known: View | None = None) -> Best:
+    """The first extreme, or the first NaN, of each row, in the first of 8 columns.
+
+    The extremes' values may be `known` already.
+    """
     out = Best.like(nki, x.view, x.batch * LANES)
     extremes, positions = (Tile.of(tile, x.batch) for tile in out)
     rows = x.view.levels(*([(x.stride, x.batch)] if x.batch > 1 else []), (1, x.width))
-    nki.tensor_reduce(extremes.slice(0, 1).spread(), order.extreme, rows)
+    if known:
+        nki.tensor_copy(extremes.slice(0, 1).spread(), known)
+    else:
+        nki.tensor_reduce(extremes.slice(0, 1).spread(), order.extreme, rows)
     with nki.loop(0, x.batch, name="member") as member:
         wanted = extremes.member(member).repeated(LANES)
         nki.find_index8(positions.member(member), x.member(member), wanted)

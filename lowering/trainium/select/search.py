@@ -27,6 +27,8 @@ _SNAKE_BATCHES = (2, 4, 8)
 _WIDEST_BLOCK = 4096
 _MOST_ROUNDS = 64
 """With more rounds of `max8` than this, a network is quicker."""
+_LEAST_RETRIED = 1 << 14
+"""On fewer elements, the guard against NaN costs about as little as the branch round it."""
 
 
 class Levels(NamedTuple):
@@ -84,6 +86,13 @@ class Search:
 
     def levels(self, task: Task, method: Method) -> Iterator[Level]:
         """The levels of a method that are worth an estimate."""
+        is_large = task.rows * task.width >= _LEAST_RETRIED
+        for level in self._shapes(task, method):
+            yield level
+            if is_large and level.can_retry(task):
+                yield replace(level, retry=1)
+
+    def _shapes(self, task: Task, method: Method) -> Iterator[Level]:
         whole = Level(method)
         match method:
             case Method.SNAKE if task.dtype == bf16:
@@ -137,6 +146,8 @@ class Search:
         balanced = next_power_of_two(math.isqrt(task.width // task.k))
         counts = {filling, min(filling, max(fewest, balanced))}
         counts |= set() if task.tables else {filling // 2}
+        if method == Method.REDUCE and task.width >= 4096 * filling:
+            counts.add(4 * filling)  # With several tiles, loads overlap the work.
         for chunks in sorted(count for count in counts if count >= max(2, fewest)):
             level = Level(method, chunks)
             if level.chunk_width(task) > 0 and 4 * level.after(task).width <= 3 * task.width:

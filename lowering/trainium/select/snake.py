@@ -25,6 +25,7 @@ from ..builder.views import View
 from ..keys import flags, without_nan
 from .levels import Cut, Finish, Level, Method
 from .order import Order, Task
+from .retry import Watch, attempts
 from .scan import Best
 from .ties import BETTER, position_codes, threshold_keys
 
@@ -169,6 +170,14 @@ def build_snake(
     nki: NkiBuilder, cut: Cut, task: Task, level: Level, finish: Finish | None = None
 ) -> None:
     """Results go to `finish`, with a row in each partition, or else to their place in `cut`."""
+    for attempt, watch in attempts(nki, task, level.retry):
+        nki.phase(level.method.phase)
+        _build_attempt(nki, cut, attempt, level, finish, watch)
+
+
+def _build_attempt(
+    nki: NkiBuilder, cut: Cut, task: Task, level: Level, finish: Finish | None, watch: Watch | None
+) -> None:
     width, order, ordered = cut.values.width, task.order, level.is_ordered(task)
     if not order.stable:
         select = partial(_select_in_order, nki, n=width, k=cut.k, order=order, ordered=ordered)
@@ -180,7 +189,15 @@ def build_snake(
         start = nki.map("group_start", group, (Alu.MULTIPLY, GROUP))
         last = flags(nki, "holds_last", others, Alu.EQUAL, start)
         select = partial(_select_stably, nki, n=width, k=cut.k, order=order, codes=codes, last=last)
-    _build(nki, cut, level, ordered, lambda snake, _: select(snake), finish)
+
+    def watched(snake: View, _: Batch) -> _Selected:
+        if not watch:
+            return select(snake)
+        selected = select(watch.without_nan(snake))
+        watch.check_inputs(snake)  # The Vector engine is idle during the call.
+        return selected
+
+    _build(nki, cut, level, ordered, watched, finish)
 
 
 def build_above(

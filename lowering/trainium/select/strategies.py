@@ -43,7 +43,8 @@ class _Searched(Scheduled):
         schedules = (
             x for team in _teams(problem, wishes) for x in self._schedules(problem, wishes, *team)
         )
-        found = [plan for each in schedules if (plan := plan_of(problem, each, self._keys(each)))]
+        plans = (plan_of(problem, each, self._keys(problem, each)) for each in schedules)
+        found = [plan for plan in plans if plan]
         if not found:
             given = " and ".join(f"{key} = {wish}" for key, wish in wishes.items())
             raise Unsupported(
@@ -81,8 +82,9 @@ class _Searched(Scheduled):
         offered = list(search.levels(task, self.method)) or [Level(self.method)]
         return list(dict.fromkeys(replace(level, **settings) for level in offered))
 
-    def _keys(self, schedule: Schedule) -> dict[str, int]:
-        first = {key: getattr(schedule.levels[0], key) for key in self.keys}
+    def _keys(self, problem: Problem, schedule: Schedule) -> dict[str, int]:
+        keys = [key for key in self.keys if key != "retry" or Task.of(problem).can_retry]
+        first = {key: getattr(schedule.levels[0], key) for key in keys}
         return {"cores": schedule.cores, "team": schedule.team, **first}
 
 
@@ -118,13 +120,14 @@ class Snake(_Searched):
     It takes bf16. Without `nnan`, a second call ranks NaN against the infinities. With `stable`,
     one more finds the first ties, and a later level sorts. Plan: `cores`; `team`, the cores that
     share a row; `chunks` of each row; `batch`, the rows that one DMA brings to each group;
-    `scatter`, 1 to store sorted results element by element; `then`, the later levels. With
-    `lengths`, every strategy of ours also has `prefixes`: widths, each with its levels, of which a
-    core runs the narrowest that covers its rows.
+    `scatter`, 1 to store sorted results element by element; without `nnan` or `lengths`, `retry`,
+    1 to select as if there were no NaN, and again only if there may be; `then`, the later levels.
+    With `lengths`, every strategy of ours also has `prefixes`: widths, each with its levels, of
+    which a core runs the narrowest that covers its rows.
     """
 
     name, ops, method = "snake", SELECTING, Method.SNAKE
-    keys = ("chunks", "batch", "scatter")
+    keys = ("chunks", "batch", "scatter", "retry")
 
     def complete(self, problem: Problem, wishes: Wishes) -> Iterable[Plan]:
         if problem.format.type != bf16:
@@ -135,12 +138,13 @@ class Snake(_Searched):
 class Scan(_Searched):
     """Rounds of `max8` on the Vector engine, with one chunk of a row in each partition.
 
-    Plan: `cores`, `team` and `then`, as for `snake`; `chunks` of each row; `batch`, the rows that
-    one DMA brings to each partition; `block`, which if over 1 makes the first level a `sieve`.
+    Plan: `cores`, `team`, `retry` and `then`, as for `snake`; `chunks` of each row; `batch`, the
+    rows that one DMA brings to each partition; `block`, which if over 1 makes the first level a
+    `sieve`.
     """
 
     name, ops, method = "scan", SELECTING, Method.SCAN
-    keys = ("chunks", "block", "batch")
+    keys = ("chunks", "block", "batch", "retry")
 
 
 class Sieve(_Searched):
@@ -189,12 +193,12 @@ class Merge(_Searched):
 class Reduce(_Searched):
     """`tensor_reduce` and `nc_find_index8` on each chunk, then again on the chunks' extremes.
 
-    Plan: `cores`, `team` and `then`, as for `snake`; `chunks` of each row; `batch`, the rows that
-    one DMA brings to each partition.
+    Plan: `cores`, `team`, `retry` and `then`, as for `snake`; `chunks` of each row; `batch`, the
+    rows that one DMA brings to each partition.
     """
 
     name, ops, method = "reduce", EXTREMES, Method.REDUCE
-    keys = ("chunks", "batch")
+    keys = ("chunks", "batch", "retry")
 
 
 class Bitonic(_Searched):
