@@ -21,6 +21,8 @@ PROGRAMS = [
     ("topk", (2, 301), "f32", {"strategy": "sieve", "block": 4}, {"k": 9, "stable": True}),
     ("topk", (1, 99), "bf16", {"strategy": "threshold", "cores": 1, "then": "count"}, {"k": 9}),
     ("argmax", (2, 300), "f32", {"strategy": "cascaded_max"}, {}),
+    ("argmin", (3, 300), "bf16", {"strategy": "reduce", "chunks": 2, "retry": 1}, {}),
+    ("topk", (3, 99), "bf16", {"strategy": "snake", "retry": 1}, {"k": 9}),
     ("topk", (2, 20, 3), "f16", None, {"k": 4, "dim": 1, "largest": False}),
     ("sort", (1, 3), "f32", {"strategy": "bitonic", "block": 2, **SHARED}, {"stable": True}),
     ("route", (5, 20), "bf16", None, {"k": 3, "scoring": "sigmoid"}),
