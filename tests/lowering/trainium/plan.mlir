@@ -11,7 +11,7 @@ func.func @main(%x: tensor<1x50257xbf16>) -> tensor<1x50xi32> {
 // -----
 
 // A longer one is split over both cores.
-// CHECK: plan = {strategy = "reduce", cores = 2, team = 2, chunks = {{[0-9]+}}, batch = 1, then = "reduce{{.*}}"}
+// CHECK: plan = {strategy = "reduce", cores = 2, team = 2, chunks = {{[0-9]+}}, batch = 1, retry = 1, then = "reduce{{.*}}"}
 func.func @main(%x: tensor<1x4000000xf32>) -> tensor<1xi32> {
   %i = sort.argmax %x : tensor<1x4000000xf32> -> tensor<1xi32>
   func.return %i : tensor<1xi32>
