@@ -23,7 +23,7 @@ from ..lowering.builder import Builder
 from ..lowering.planning import Backend
 
 _NOTICE = "<!-- Generated from the source by `make docs`. -->"
-_SHAPE = (4, 100)
+_SHAPE = (1, 8)
 
 
 def pages() -> dict[str, str]:

@@ -36,7 +36,7 @@ def _layer(wires: _Wires, distance: int, reversed_rows: tuple[int, ...] = ()) ->
 
 def _odd_even_merge(wires: _Wires) -> Iterator[Compare]:
     if len(wires) == 2:
-        yield Compare(*wires[:2], ())
+        yield Compare(wires[0], wires[1], ())
         return
     yield from _odd_even_merge(wires[::2])
     yield from _odd_even_merge(wires[1::2])

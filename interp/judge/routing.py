@@ -73,7 +73,7 @@ class _NearTies:
         pairs = np.stack([self._logits[row], self._bias], -1)
         twins = np.unique(pairs, axis=0, return_inverse=True)[1].ravel()
         is_seen = np.isin(np.arange(len(merit)), seen)
-        raised: Array = merit + np.where(np.isin(twins, twins[seen]), error, -error)
+        raised = merit + error * (2 * np.isin(twins, twins[seen]) - 1)
 
         # A group is favoured if it gave an expert, and held back if it would displace one.
         by_group = (router.groups, -1)

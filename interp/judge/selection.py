@@ -139,8 +139,8 @@ class Selection:
             rank = self._keys(Bounds.exactly(values))[0]
         for row, uses in enumerate(np.lexsort((rank, seen))):
             by_id, used = np.lexsort((keys[row], ids[row])), seen[row, uses]
-            earlier: Array = np.arange(len(used)) - np.searchsorted(used, used)
-            found: Array = np.searchsorted(ids[row, by_id], used) + earlier
+            earlier = np.arange(len(used)) - used.searchsorted(used)
+            found = ids[row, by_id].searchsorted(used) + earlier
             places[row, uses] = by_id[np.minimum(found, width - 1)]
         require(take(ids, places) == seen, "index", seen, "one that the row has left to give")
         return places
