@@ -5,6 +5,7 @@ audited. A fault is printed with its seed, and `--first SEED --programs 1 --show
 """
 
 import argparse
+import gc
 import itertools
 import sys
 import time
@@ -27,6 +28,7 @@ def main() -> int:
     parser.add_argument("--inputs", type=int, default=4, help="for each program")
     parser.add_argument("--show", action="store_true", help="print each program")
     options = parser.parse_args()
+    gc.set_threshold(100_000)
     targets, tally = options.target or api.TARGETS, Counter[str]()
     deadline = time.monotonic() + 60 * options.minutes
     for seed in itertools.islice(itertools.count(options.first), options.programs):

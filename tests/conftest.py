@@ -1,8 +1,11 @@
+import gc
 from pathlib import Path
 
 import pytest
 
 collect_ignore = ["frameworks"]  # `make test-frameworks` runs these.
+
+gc.set_threshold(100_000)  # IR is many small objects, and the default spends a sixth of the time.
 
 
 @pytest.fixture
