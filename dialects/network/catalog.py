@@ -1,7 +1,9 @@
 """The networks that the compiler uses. All put the greatest key first.
 
 Most treat the four rows of a wire alike, and so sort four independent columns. The *strip* networks
-sort across rows too: a strip is 32 keys on 8 wires, with key `4 * w + r` in row r of wire w.
+sort across rows too: a strip is 32 keys on 8 wires, with key `4 * w + r` in row r of wire w. The
+*run* networks number keys likewise, on any number of wires. In a *reversed* run, the wires are in
+the same order, but the four keys of each ascend.
 """
 
 from collections.abc import Iterator, Sequence
@@ -87,15 +89,18 @@ def sorter(count: int) -> Network:
 
 
 @cache
-def merger(first: int, second: int, kept: int) -> Network:
-    """The best `kept` of two sorted runs, by the smaller of the odd-even and the bitonic merge."""
+def merger(first: int, second: int, kept: int, margin: float = 1) -> Network:
+    """The best `kept` of two sorted runs.
+
+    It is the bitonic merge, unless that has over `margin` times the comparators of the odd-even.
+    """
     half, results = _power_of_two(max(first, second)), range(min(kept, first + second))
     padding = (*range(first, half), *range(half + second, 2 * half))
-    merges = (
+    bitonic, odd_even = (
         _compact(Network.of(2 * half, merge(range(2 * half)), results).padded(padding))
         for merge in (_bitonic_merge, _odd_even_merge)
     )
-    return min(merges, key=lambda network: network.comparators)
+    return odd_even if bitonic.comparators > margin * odd_even.comparators else bitonic
 
 
 @cache
@@ -155,38 +160,48 @@ def strip_sorter(descending: bool) -> Network:
     )
 
 
-@cache
-def strip_reverser() -> Network:
-    """Reversing the order of the wires between two transposes reverses the rows."""
-    back = Transpose(tuple(reversed(_ACROSS_ROWS.wires)))
-    return Network.of(STRIP_WIRES, (_ACROSS_ROWS, back), (1, 0, 3, 2, 5, 4, 7, 6))
+def whole_fours(wires: int) -> int:
+    """A transpose takes wires in fours, so it needs this many to cover the given ones."""
+    return wires + -wires % ROWS
 
 
-def over_strips(network: Network) -> Network:
-    """Applies a network to whole strips, as if each were one key."""
-    slots = range(STRIP_WIRES)
-    steps = (
-        step.on(range(slot, STRIP_WIRES * network.wires, STRIP_WIRES))
-        for slot in slots
-        for step in network.steps
-    )
-    outputs = (STRIP_WIRES * strip + slot for strip in network.outputs for slot in slots)
-    return Network.of(STRIP_WIRES * network.wires, steps, outputs)
+def _chunks(wires: _Wires, size: int) -> list[tuple[int, ...]]:
+    return [tuple(wires[first : first + size]) for first in range(0, len(wires), size)]
 
 
 @cache
-def strip_merger(first: int, second: int, kept: int) -> Network:
-    """The layers of a bitonic merge that lie between strips. It leaves each kept strip bitonic.
+def run_reverser(count: int) -> Network:
+    """Reversing the order of four wires between two transposes reverses their rows."""
+    wires, steps, outputs = range(whole_fours(count)), list[Step](), list[int]()
+    for strip in _chunks(wires, STRIP_WIRES):
+        back = tuple(wire for four in _chunks(strip, ROWS) for wire in reversed(four))
+        steps += Transpose(strip), Transpose(back)
+        outputs += back
+    return Network.of(len(wires), steps, outputs[:count])
 
-    Both runs have their best strip first, but the keys within each strip of the second ascend.
+
+_ODD_EVEN_MARGIN = 1.1
+"""An odd-even merge of runs takes more loads and stores, so it has to save this much to pay."""
+
+
+@cache
+def run_merger(first: int, second: int, kept: int, descending: bool) -> Network:
+    """The best `kept` wires of a run and a reversed run. Unless `descending`, they are reversed.
+
+    Merging each row on its own does what a bitonic merge does before its last two layers: it leaves
+    the wires in order, and the keys of each bitonic. Dropped wires fill the last transpose.
     """
-    half = _power_of_two(max(first, second))
-    network = Network.of(
-        2 * half, _bitonic_merge(range(2 * half)), range(min(kept, first + second))
-    )
-    return over_strips(
-        _compact(network.padded((*range(first, half), *range(half + second, 2 * half))))
-    )
+    merge = merger(first, second, kept, _ODD_EVEN_MARGIN)
+    dropped = (wire for wire in range(merge.wires) if wire not in merge.outputs)
+    steps = list(merge.steps)
+    for strip in _chunks([*merge.outputs, *dropped][: whole_fours(kept)], STRIP_WIRES):
+        # Any order is right. A run of one strip follows a sorter, whose order saves register moves.
+        across = _ACROSS_ROWS.on(strip) if kept == STRIP_WIRES else Transpose(strip)
+        steps.append(across)
+        for four in _chunks(across.wires, ROWS):
+            steps += _sort_bitonic(four if descending else four[::-1])
+        steps.append(across)
+    return Network.of(merge.wires, steps, merge.outputs)
 
 
 def side_by_side(networks: Sequence[Network]) -> Network:

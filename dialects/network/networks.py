@@ -57,9 +57,6 @@ class Network:
     def padded(self, wires: Iterable[int]) -> Network:
         return replace(self, padding=self.padding.union(wires))
 
-    def keeping(self, results: int) -> Network:
-        return replace(self, outputs=self.outputs[:results])
-
     def fold_padding(self) -> Network:
         """Drops the comparators that meet padding, whose outcome is known."""
         names, padding, steps = list(range(self.wires)), set(self.padding), list[Step]()

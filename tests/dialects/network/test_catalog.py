@@ -89,17 +89,25 @@ def test_strip_sorters(descending):
         np.testing.assert_array_equal(evaluate(network, keys), best(keys, 32)[:, order])
 
 
-def test_the_strip_reverser():
-    assert evaluate(catalog.strip_reverser(), [range(32)]).tolist() == [list(range(32))[::-1]]
+def reversed_run(keys):
+    return keys.reshape(len(keys), -1, 4)[:, :, ::-1].reshape(len(keys), -1)
 
 
-@pytest.mark.parametrize(("first", "second", "kept"), [(1, 1, 1), (2, 2, 4), (3, 4, 3), (4, 4, 8)])
-def test_strip_mergers(first, second, kept):
-    ascending = runs(32 * second).reshape(-1, second, 32)[:, :, ::-1].reshape(-1, 32 * second)
-    keys = combinations(runs(32 * first), ascending)
-    finish = catalog.side_by_side([catalog.bitonic_strip_sorter(True)] * kept)
-    network = catalog.followed(catalog.strip_merger(first, second, kept), finish)
-    np.testing.assert_array_equal(evaluate(network, keys), best(keys, 32 * kept))
+def test_run_reversers():
+    for wires in range(1, 33):
+        network = catalog.run_reverser(wires)
+        keys = np.arange(4 * network.wires)[None]
+        np.testing.assert_array_equal(evaluate(network, keys), reversed_run(keys)[:, : 4 * wires])
+
+
+@pytest.mark.parametrize("descending", (True, False))
+def test_run_mergers(descending):
+    sizes = [(n, n) for n in range(2, 33)] + [(n, n + 1 + i) for n in (8, 16) for i in range(n)]
+    for wires, kept in sizes:
+        keys = combinations(runs(4 * wires), reversed_run(runs(4 * wires)))
+        found = evaluate(catalog.run_merger(wires, wires, kept, descending), keys)
+        found = found if descending else reversed_run(found)
+        assert (found == (np.arange(4 * kept) < keys.sum(1, keepdims=True))).all(), (wires, kept)
 
 
 @pytest.mark.parametrize("registers", (4, 8))

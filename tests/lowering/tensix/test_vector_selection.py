@@ -130,6 +130,22 @@ def test_a_run_in_one_lane_pays_only_for_its_own_k():
     assert instructions(5) < instructions(6) < instructions(8)
 
 
+def test_a_run_across_lanes_does_not_pay_for_whole_strips():
+    def instructions(k):
+        text = program("topk", (16, 256), "bf16", tournament(16, 1, 4), k=k, nnan=True)
+        return api.compile(text, "wormhole").cost().instructions
+
+    assert instructions(36) < instructions(50) < 0.97 * instructions(64)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "k", "kind"), [("bf16", 3, "ties"), ("f32", 33, "specials"), ("bf16", 70, "masked")]
+)
+def test_what_lies_past_a_run_stays_out_of_it(dtype, k, kind):
+    x, plan = data((3, 1100), dtype, kind), tournament(4, 2, 4)
+    check("topk", "blackhole", x, k=k, stable=True, plan=plan, audit=False)
+
+
 def test_an_illegal_plan_is_refused_with_legal_values():
     with pytest.raises(api.SortirError, match=r"'split' to be one of \[2, 4\], not 3"):
         api.compile(program("sort", (32, 128), "bf16", bitonic(32, 3)), "wormhole")

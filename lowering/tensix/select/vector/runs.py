@@ -14,6 +14,7 @@ from typing import TypeVar, cast
 
 from .....dialects.network import Network, catalog
 from .....dialects.network.catalog import STRIP, STRIP_WIRES, followed, side_by_side
+from .....dialects.network.networks import ROWS
 from .....dialects.sfpu import Routine
 from .....dialects.sfpu import instructions as ops
 from .....dialects.ttkernel.chips import TILE
@@ -55,10 +56,6 @@ def run_network(
 def store(r: RoutineBuilder, records: Records, record: Vector, home: Sequence[Place]) -> None:
     for part, place in zip(records.parts(record), home, strict=True):
         r.store(part, place)
-
-
-def finishers(count: int, descending: bool) -> Network:
-    return side_by_side([catalog.bitonic_strip_sorter(descending)] * count)
 
 
 @dataclass(frozen=True)
@@ -257,16 +254,21 @@ class LaneRuns(Runs):
 
 
 class StripRuns(Runs):
-    """Each plane of a band has a run of whole strips. The planes' runs follow one another."""
+    """Each plane of a band has a run, in the room of whole strips. The planes follow one another.
+
+    The networks take the vectors past a run's end for padding, whatever those hold. A fresh run is
+    reversed, as `catalog.run_merger` needs it.
+    """
 
     @property
-    def strips(self) -> int:
-        return ceil_div(self.k, STRIP)
+    def wires(self) -> int:
+        """How many vectors a run has. Two runs must have enough to fill a transpose."""
+        return max(ceil_div(self.k, ROWS), ROWS // 2)
 
     @property
     def room(self) -> int:
         """How many strips each plane has room for."""
-        return next_power_of_two(self.strips)
+        return next_power_of_two(ceil_div(self.k, STRIP))
 
     @property
     def vectors(self) -> int:
@@ -276,13 +278,12 @@ class StripRuns(Runs):
     def chunk(self) -> int:
         return ceil_div(self.room, self.bands.sheets)
 
-    def _homes(self, area: Area, plane: int, strips: int | None = None) -> list[tuple[Place, ...]]:
-        return area.homes(plane * self.room * STRIP_WIRES, (strips or self.strips) * STRIP_WIRES)
+    def _homes(self, area: Area, plane: int, wires: int | None = None) -> list[tuple[Place, ...]]:
+        return area.homes(plane * self.room * STRIP_WIRES, wires or self.wires)
 
     @property
     def _keeping(self) -> Network:
-        count = self.strips
-        return followed(catalog.strip_merger(count, count, count), finishers(count, True))
+        return catalog.run_merger(self.wires, self.wires, self.wires, True)
 
     def take(self, numbering: Numbering, position: int) -> Routine:
         if self.room == 1:
@@ -291,20 +292,20 @@ class StripRuns(Runs):
 
     @_shared
     def _merge_strips(self, numbering: Numbering) -> Routine:
-        about = "Sorts each strip of a unit, and merges it into the best 32 of its rows."
+        about = f"Sorts each strip of a unit, and merges it into the best {self.k} of its rows."
         r = self.records.builder("take_unit", about, SPARE)
         encoder = Encoder(r, self.records, numbering, self.unit_tile)
-        unchanged = Network.of(STRIP_WIRES, ())
-        network = followed(side_by_side([unchanged, catalog.strip_sorter(False)]), self._keeping)
+        strip = followed(catalog.strip_sorter(False), merging_strips(1, self.wires, False))
+        network = followed(side_by_side([Network.of(self.wires, ()), strip]), self._keeping)
         for plane in range(self.bands.planes):
             for sheet in range(self.bands.sheets):
                 octet = self.bands.octet(plane, sheet)
                 r.comment(f"Make records of {rows_of(octet)}, sort them, and keep the best.")
 
                 def make(wire: int, octet: int = octet) -> Vector | None:
-                    return encoder.record(octet, wire - SLOTS) if wire >= SLOTS else None
+                    return encoder.record(octet, wire - self.wires) if wire >= self.wires else None
 
-                homes = [*self._homes(self.best, plane), *self._homes(self.fresh, plane)]
+                homes = [*self._homes(self.best, plane), *self._homes(self.fresh, plane, SLOTS)]
                 run_network(r, self.records, network, homes, make=make)
         return r.finish()
 
@@ -325,16 +326,16 @@ class StripRuns(Runs):
 
     @_shared
     def _sort_chunk(self) -> Routine:
-        about = "Merges the fresh strips of each plane into one run, ascending within each strip."
+        about = "Merges the fresh strips of each plane into one run, ascending within each vector."
         r = self.records.builder("sort_chunk", about, SPARE)
-        network = merging_strips(self.room, False).keeping(self.strips * STRIP_WIRES).prune()
+        network = merging_strips(self.room, self.wires, False)
         for plane in range(self.bands.planes):
-            run_network(r, self.records, network, self._homes(self.fresh, plane, self.room))
+            run_network(r, self.records, network, self._homes(self.fresh, plane, network.wires))
         return r.finish()
 
     @_shared
     def keep(self) -> Routine:
-        about = f"Keeps the best {self.strips * STRIP} of two runs."
+        about = f"Keeps the best {self.k} of two runs."
         r = self.records.builder("keep_best", about, SPARE)
         for plane in range(self.bands.planes):
             homes = [*self._homes(self.best, plane), *self._homes(self.fresh, plane)]
@@ -350,25 +351,26 @@ class StripRuns(Runs):
     @_shared
     def _reversed(self, distance: int) -> Routine:
         """In place or, for another lane's runs, as the fresh runs."""
-        name = "other_lanes" if distance else "reverse_strips"
+        name = "other_lanes" if distance else "reverse_run"
         moved = f", into the fresh runs {distance} lanes along" * bool(distance)
-        r = self.records.builder(name, f"Reverses each strip of the best runs{moved}.", SPARE)
-        network = side_by_side([catalog.strip_reverser()] * self.strips)
+        r = self.records.builder(name, f"Reverses each vector of the best runs{moved}.", SPARE)
+        network = catalog.run_reverser(self.wires)
         for plane in range(self.bands.planes):
-            sources = self._homes(self.best, plane)
+            sources = self._homes(self.best, plane, network.wires)
 
             def make(wire: int, sources: Homes = sources) -> Vector:
                 return self._rotated(r, sources[wire], distance)
 
             if distance:
-                run_network(r, self.records, network, self._homes(self.fresh, plane), make=make)
+                homes = self._homes(self.fresh, plane, network.wires)
+                run_network(r, self.records, network, homes, make=make)
             else:
                 run_network(r, self.records, network, sources)
         return r.finish()
 
     def sorted_vectors(self, r: RoutineBuilder) -> Iterator[tuple[int, int, int, Vector]]:
         for plane in range(self.bands.planes):
-            for wire, home in enumerate(self._homes(self.best, plane)[: ceil_div(self.k, 4)]):
+            for wire, home in enumerate(self._homes(self.best, plane, ceil_div(self.k, ROWS))):
                 strip, slot = divmod(wire, SLOTS)
                 tile, sheet = divmod(strip, self.bands.sheets)
                 yield tile, self.bands.octet(plane, sheet), slot, r.resident(*home)
@@ -390,11 +392,11 @@ def sort_strip(encoder: Encoder, octet: int, descending: bool, homes: Homes) -> 
 
 
 @cache
-def merging_strips(count: int, descending: bool) -> Network:
-    """Makes one run of sorted strips, of which the even ones descend and the odd ones ascend."""
+def merging_strips(count: int, kept: int, descending: bool) -> Network:
+    """Makes a run of `kept` wires from strips, of which the even descend and the odd ascend."""
     if count == 1:
-        return Network.of(STRIP_WIRES, ())
+        return Network.of(STRIP_WIRES, (), range(STRIP_WIRES)[:: 1 if descending else -1][:kept])
     half = count // 2
-    halves = side_by_side([merging_strips(half, True), merging_strips(half, False)])
-    merge = followed(catalog.strip_merger(half, half, count), finishers(count, descending))
-    return followed(halves, merge)
+    wires = half * STRIP_WIRES
+    halves = side_by_side([merging_strips(half, wires, True), merging_strips(half, wires, False)])
+    return followed(halves, catalog.run_merger(wires, wires, kept, descending))

@@ -7,7 +7,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from sortir import api
-from sortir.dialects.network import NetworkOp, catalog
+from sortir.dialects.network import Compare, Network, NetworkOp, catalog
 from sortir.lowering.tensix.sfpu.convert_network_to_sfpu import ConvertNetworkToSfpuPass
 
 
@@ -28,7 +28,8 @@ def test_results_replace_the_first_wires(padding, fold):
 
 
 def test_three_layers_of_a_merge_take_one_pass():
-    network = catalog.strip_merger(4, 4, 8)
+    layers = (Compare(x, x + step) for step in (32, 16, 8) for x in range(64) if not x & step)
+    network = Network.of(64, layers)
     assert len(scheduled(network).instructions) == network.comparators + 2 * network.wires
 
 
