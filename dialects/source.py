@@ -18,7 +18,7 @@ from xdsl.utils.exceptions import ParseError, VerifyException
 from xdsl.utils.hints import isa
 from xdsl.utils.lexer import Location
 
-from .diagnostics import SortirError, location_attr, location_of, op_error
+from .diagnostics import SortirError, location_attr, op_error
 from .host import FORMAT, FORMAT_VERSION
 
 MAX_SOURCE_BYTES = 16 << 20
@@ -150,10 +150,3 @@ def print_module(module: ModuleOp) -> str:
     stream = StringIO()
     Printer(stream).print_op(module)
     return stream.getvalue() + "\n"
-
-
-def require_gone(module: ModuleOp, dialect: str, after: str) -> None:
-    """The check that ends a conversion: no op of the level above is left."""
-    for op in module.walk():
-        if op.dialect_name() == dialect:
-            raise SortirError(f"'{op.name}' is left after {after}", location_of(op))
