@@ -25,7 +25,7 @@ from .folding import Fold, Group
 from .history import History
 from .recording import Kind, Recorder, Step
 
-STEP_BUDGET = 150_000
+STEP_BUDGET = 40_000
 """A launch of up to this many steps is timed in full."""
 _PERIODS_TIMED = (256, 64, 24, 12, 6)
 _THINNINGS = (1, 2, 4, 8)
