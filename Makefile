@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/sortir run examples/topk.mlir --target all
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 # PyTorch, ONNX and Hugging Face's models are heavy, so they have an environment of their own.
 test-frameworks: .venv-frameworks/installed

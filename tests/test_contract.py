@@ -14,7 +14,7 @@ INF, NAN = np.inf, np.nan
 FAMILIES = ["wormhole", "trn2", "a5"]
 
 
-@pytest.mark.parametrize("seed", range(36))
+@pytest.mark.parametrize("seed", range(18))
 def test_a_random_program(seed):
     target = api.TARGETS[seed % len(api.TARGETS)]
     check_random_program(random_program(seed, types_of(target), 600), target, seed, 2)

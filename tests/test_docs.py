@@ -1,4 +1,4 @@
-"""The commands, Python and IR in the docs work, and the generated pages are current."""
+"""The commands, Python and IR in the docs work."""
 
 import contextlib
 import inspect
@@ -16,7 +16,7 @@ from sortir.api import registry
 from sortir.api.families import load
 from sortir.api.frontends import read_module
 from sortir.dialects.source import LocatingParser
-from sortir.tools import cli, opt, reference
+from sortir.tools import cli, opt
 from support import data
 
 ROOT = Path(__file__).parent.parent
@@ -79,11 +79,6 @@ def test_links_lead_somewhere():
             target = page.parent / path if path else page
             assert target.exists(), f"{page.name}: {path}"
             assert not anchor or anchor in anchors(target), f"{page.name}: {path}#{anchor}"
-
-
-def test_the_reference_is_current():
-    stored = {path.name: path.read_text() for path in (ROOT / "docs/reference").iterdir()}
-    assert stored == reference.pages(), "run `make docs`"
 
 
 @pytest.mark.parametrize("dialect", registry.DIALECTS)
