@@ -97,7 +97,7 @@ class Region:
     def read(self, dtype: DTypeLike) -> Array:
         """A copy of the region, shaped `(*counts, elements)`. Every byte must have been written."""
         defined = self.select(self.memory.defined)
-        if not defined.all():
+        if np.count_nonzero(defined) < defined.size:  # On few bytes, this is quicker than `all`.
             *outer, inner = np.unravel_index(np.argmin(defined), defined.shape)
             byte = (
                 self.offset
@@ -115,7 +115,7 @@ class Region:
         """Store the bytes of `values`, which must be as many as the region has."""
         target = self.select(self.memory.data)
         target[...] = np.ascontiguousarray(values).reshape(-1).view(np.uint8).reshape(target.shape)
-        self.select(self.memory.defined)[...] = True
+        self.select(self.memory.defined).fill(True)
 
     def copy_from(self, source: Region) -> None:
         """Move bytes without looking at them: what was never written arrives as never written."""

@@ -17,10 +17,11 @@ _INFINITY = {Element.F32: 0x7F800000, Element.F16: 0x7C00}
 def _ranks(bits: Bits, score: Element, zeros_tie: bool) -> NDArray[np.int64]:
     """Integers that rise as the scores fall."""
     sign = 1 << 8 * score.size - 1
-    magnitude = (bits & np.uint32(sign - 1)).astype(np.int64)
-    if magnitude.max() > _INFINITY[score]:
+    wide = bits.astype(np.int64)
+    magnitude = wide & (sign - 1)
+    if np.count_nonzero(magnitude > _INFINITY[score]):
         raise Fault("meets a NaN score, for which the hardware has no order")
-    return np.where(bits & np.uint32(sign), magnitude + (not zeros_tie), -magnitude)
+    return np.where(wide & sign, magnitude + (not zeros_tie), -magnitude)
 
 
 def sort_blocks(bits: Bits, indices: Bits, score: Element, zeros_tie: bool) -> Bits:
@@ -39,15 +40,15 @@ def _stable_order(ranks: NDArray[np.int64]) -> NDArray[np.int64]:
 def merge(records: Bits, words: Merge, score: Element, zeros_tie: bool) -> tuple[Bits, list[int]]:
     """Merge lists that stand one after another. Also gives how many records each list gave."""
     ranks = _ranks(records[:, 0], score, zeros_tie).reshape(words.repeat, -1)
-    ends = np.cumsum(words.lengths)
+    ends = np.add.accumulate(words.lengths)
     rising = ranks[:, 1:] < ranks[:, :-1]
     rising[:, ends[:-1] - 1] = False
-    if rising.any():
+    if np.count_nonzero(rising):
         culprit = int((ends <= rising.any(axis=0).argmax()).sum())
         raise Fault(f"needs sorted input, and list {culprit} is not in descending order")
     order = _stable_order(ranks)
     if not words.exhausted:
-        return records[order], list(words.lengths)
+        return records.take(order, axis=0), list(words.lengths)
     order = order[: np.flatnonzero(np.isin(order, ends - 1))[0] + 1]
     taken = np.bincount(np.searchsorted(ends, order, side="right"), minlength=len(ends))
     return records[order], taken.tolist()
