@@ -15,7 +15,6 @@ arithmetic (`interp.regularity`) shows that it will go on repeating:
 
 from __future__ import annotations
 
-import gc
 from abc import abstractmethod
 from bisect import bisect_left
 from collections import Counter as Tally
@@ -40,7 +39,7 @@ from ..interp.events import (
 )
 from ..interp.lanes import Lanes
 from ..interp.machine import Machine
-from ..interp.memory import Array, Buffer, Memory, Region
+from ..interp.memory import Buffer, Memory, Region
 from ..interp.scheduler import Scheduler
 from .progress import Progress, WalkProgress
 
@@ -162,16 +161,6 @@ class Folder(Scheduler, Generic[T]):
 
     @abstractmethod
     def launched(self, launch: Launch, groups: Sequence[Group[T]]) -> None: ...
-
-    def run(self, inputs: Sequence[Array] | None = None) -> Any:
-        # A walk makes millions of tuples and no cycles, and collecting took a third of its time.
-        collects = gc.isenabled()
-        gc.disable()
-        try:
-            return super().run(inputs)
-        finally:
-            if collects:
-                gc.enable()
 
     def priority(self, thread: Thread) -> float:
         return self._ranks.get(thread.core, 0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import itertools
 import random
 from collections import defaultdict
@@ -85,10 +84,4 @@ def execute(
     machine: Machine, inputs: Sequence[Array], progress: Progress | None = None
 ) -> list[Array]:
     """Run the machine's module on `inputs`. Raises `DeviceFault` if it breaks a rule."""
-    # A run makes millions of short-lived events, and collecting often took a fifth of its time.
-    thresholds = gc.get_threshold()
-    gc.set_threshold(thresholds[0] and max(thresholds[0], 100_000))
-    try:
-        return _Execution(machine, progress).run(inputs)
-    finally:
-        gc.set_threshold(*thresholds)
+    return _Execution(machine, progress).run(inputs)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import heapq
 import itertools
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -35,6 +37,17 @@ from .memory import Array, Fault
 def fault_at(site: Site, message: str) -> DeviceFault:
     when = f" ({site.when})" if site.thread.core else ""
     return DeviceFault(f"'{site.name}' {message}{when}", site.location)
+
+
+@contextmanager
+def _collecting_rarely() -> Generator[None]:
+    """A run or a walk makes millions of objects. Frequent collection took a third of the time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(thresholds[0] and max(thresholds[0], 100_000))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 class Scheduler(ABC):
@@ -95,6 +108,7 @@ class Scheduler(ABC):
             lines.append(f"{site.location}: note: '{site.name}' {stuck(wait)} ({site.when}{more})")
         raise DeviceFault("\n".join(lines), waits[0][0].location)
 
+    @_collecting_rarely()
     def run(self, inputs: Sequence[Array] | None = None) -> Any:
         """Run the module's entry function, and give what it returns."""
         try:
