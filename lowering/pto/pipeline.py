@@ -46,6 +46,7 @@ class PTOBackend(Backend):
         strategies.IsaTopKStrategy(),
     )
     native_integers = ("rows.select", "rows.argmax", "rows.argmin")
+    native_rank = 2
     across_rows = True
 
     def default_target(self, module: ModuleOp) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from typing import TypeVar
 
 from ....dialects.pto import costs
 from ....dialects.pto.base import VectorOp
@@ -14,7 +15,9 @@ from ...builder import Scalar
 from ...chunks import ceil_div
 from .program import Phase, cores_of, launches, run_phases
 from .storage import View, Window
-from .tiles import Operand, TileBuilder
+from .tiles import INF, DoesNotFit, Operand, TileBuilder
+
+WayT = TypeVar("WayT", bound=Callable[..., None])
 
 _MEMORY = "memory"
 """Global memory, which the pipes of all cores share."""
@@ -33,6 +36,24 @@ def estimate(phases: Sequence[Phase], chip: Chip) -> float:
                 known[key] = estimator.cycles
             cycles += known[key] + costs.of(chip).launch
     return cycles
+
+
+def cheapest(chip: Chip, first_free: int, ways: Sequence[WayT], *arguments: object) -> WayT:
+    """The way that takes the fewest cycles, of those that fit UB from `first_free` on.
+
+    Each is called with a builder, and then with `arguments`.
+    """
+
+    def cycles(way: WayT) -> float:
+        trial = Estimator(chip, 1)
+        try:
+            trial.reserve(first_free)
+            way(trial, *arguments)
+        except DoesNotFit:
+            return INF
+        return trial.cycles
+
+    return min(ways, key=cycles)
 
 
 def _known(value: Scalar) -> int:

@@ -3,10 +3,15 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ....dialects.pto.chips import BLOCK_BYTES
+from ....dialects.pto.chips import BLOCK_BYTES, REPEAT_BYTES
 from ....dialects.pto.types import Element
 from ...builder import Scalar
 from ...chunks import round_up
+
+BLOCK = BLOCK_BYTES // Element.F32.size
+"""The words of a block. Every row of a tile starts on one."""
+LANES = REPEAT_BYTES // Element.F32.size
+"""The words that one repeat of a vector instruction processes."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ from ....dialects.pto.manual import Order
 from ....dialects.pto.sync import FlagOp, Pipe, SetFlagOp, WaitFlagOp
 from ....dialects.pto.types import PAD_MAX, PAD_MIN, PAD_ZERO, Element
 from ...builder import Scalar, named
+from ...chunks import round_up
 from .storage import View, Window, ramp, whole_blocks
 
 INF = float("inf")
@@ -157,6 +158,11 @@ class TileBuilder(ABC):
             return self.alloc_like(name, tile.flat, element).column
         fresh = self.alloc(name, element or tile.element, tile.rows, tile.cols)
         return fresh.valid(tile.valid_cols, tile.valid_rows)
+
+    @property
+    def first_free(self) -> int:
+        """The address at which the next tile would lie."""
+        return self._top
 
     def reserve(self, size: int) -> None:
         self._top += size
@@ -336,6 +342,11 @@ class TileBuilder(ABC):
         with self.scope():
             tmp = self.alloc_like("tmp", indices)
             self.vector(movement.TGatherOp, dst.flat, tile.flat, indices.flat, tmp.flat)
+
+    def transpose(self, dst: View, src: View) -> None:
+        with self.scope():
+            count = round_up(src.rows, movement.TRANSPOSE_BLOCK) * src.cols
+            self.vector(movement.TTransOp, dst, src, self.alloc("tmp", src.element, 1, count))
 
     def lanes(self, name: str, count: int) -> View:
         """Start to load 0, 1, 2, ... Only a later flag from the loading pipe makes it readable."""

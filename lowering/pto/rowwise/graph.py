@@ -14,11 +14,11 @@ from ....dialects.pto.base import VectorOp
 from ....dialects.pto.chips import Chip
 from ....dialects.pto.movement import TCvtOp, TGatherOp, TMovOp
 from ....dialects.pto.types import Element, Tile
-from ..builder.storage import Matrix, ramp
+from ..builder.storage import BLOCK, LANES, Matrix, ramp
 from ..select.hooks import TileSelector
 from . import nodes
 from .nodes import Apply, Depth, Fill, Layout, Load, Node, Store, in_order, signature
-from .tiling import BLOCK, LANES, Tiling
+from .tiling import Tiling
 
 F32, I32, MASK = Element.F32, Element.I32, Element.UI8
 NodeT = TypeVar("NodeT", bound=Node)
@@ -100,6 +100,7 @@ class Graph:
         self._ramps: dict[tuple[int, int], Matrix] = {}
         self._origins: dict[Node, _Origin] = {}
         self._spills: dict[Node, Store] = {}
+        self._tournaments: dict[tuple[Node, int], nodes.TwoGreatest] = {}
 
     def add(self, node: NodeT) -> NodeT:
         return cast(NodeT, self._known.setdefault(signature(node), node))
@@ -320,11 +321,27 @@ class Graph:
             matrix = source.matrix.reshaped(rows, x.width // segments)
             reduced = nodes.StoredReduce(segments, source.operands, matrix, source.layout, kind)
             return self.add(reduced)
-        packed = self.add(nodes.Reduce(segments, (x,), kind))
-        if self._is_packed(segments):
+        return self._unpacked(self.add(nodes.Reduce(segments, (x,), kind)))
+
+    def _unpacked(self, packed: Node) -> Node:
+        """Give the rows of a reduction's results their padding."""
+        if self._is_packed(packed.width):
             return packed
-        places = self._in_own_row(self._ramp(segments), segments)
-        return self.add(nodes.Pick(segments, (packed, places)))
+        places = self._in_own_row(self._ramp(packed.width), packed.width)
+        return self.add(nodes.Pick(packed.width, (packed, places)))
+
+    def two_greatest(self, x: Node, segments: int) -> Sequence[Node]:
+        """The greatest element of each segment, and the next. None is NaN."""
+        if not self._are_rows(segments, x.width) or self.tiling.batch * segments == 1:
+            best = self.reduce("max", x, segments)
+            is_best = self.compare_numbers("GE", x, best)
+            ties = self.reduce("sum", self.select(F32, is_best, 1.0, 0.0), segments)
+            rest = self.reduce("max", self.select(F32, is_best, -math.inf, x), segments)
+            return best, self.select(F32, self.compare("GT", ties, 1.0), best, rest)
+        if (x, segments) not in self._tournaments:
+            both = self._tournaments[x, segments] = nodes.TwoGreatest(segments, (x,))
+            both.outputs += (nodes.Output(segments, (both,)) for _ in range(2))
+        return [*map(self._unpacked, self._tournaments[x, segments].outputs)]
 
     def _of_own_part(self, kind: str, x: Node) -> Node:
         return self.add((nodes.Fold if self.is_streamed(x) else nodes.Reduce)(1, (x,), kind))

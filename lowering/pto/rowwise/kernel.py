@@ -7,16 +7,16 @@ from ....dialects.pto.movement import TColExpandOp, TCvtOp, TExpandsOp, TMovOp
 from ....dialects.pto.sync import Pipe
 from ...builder import Scalar, named
 from ...chunks import ceil_div
-from ..builder.storage import View, whole_blocks
+from ..builder.reductions import REDUCTIONS, reduce_rows, two_greatest
+from ..builder.storage import LANES, View, whole_blocks
 from ..builder.tiles import DoesNotFit, Operand, TileBuilder
 from ..select.hooks import TileSelection
 from . import nodes
-from .folds import REDUCTIONS, as_rows, reduce_rows, running_sums
 from .graph import F32, I32, MASK, Graph
-from .memory import Heap
+from .memory import Heap, address_of
 from .nodes import Apply, Depth, Load, Node, Store, in_order
+from .scans import as_rows, running_sums
 from .schedule import Accumulate, Barrier, Block, Loop, Pass, Receive, Send, Step, schedule
-from .tiling import LANES
 from .transfers import Position, Transfers
 
 
@@ -111,13 +111,16 @@ class _StepWriter:
         return self._tiles[node]
 
     def _overwrite(self, node: Node, dying: Sequence[Node]) -> View:
-        """The tile of an operand that is not needed again, or else a new one."""
-        for x in node.operands:
-            if x in dying and (x.width, x.is_mask) == (node.width, node.is_mask):
-                tile = self._tiles.pop(x)
-                self._tiles[node] = tile.holding(tile.element, _name(node))
-                return self._tiles[node]
-        return self._place(node)
+        """The tile of an operand that is not needed again, or else a new one.
+
+        It takes the lowest, since the room for temporaries starts above the highest.
+        """
+        alike = (x for x in node.operands if (x.width, x.is_mask) == (node.width, node.is_mask))
+        if not (free := [x for x in alike if x in dying]):
+            return self._place(node)
+        tile = self._tiles.pop(min(free, key=lambda x: address_of(self._tiles[x])))
+        self._tiles[node] = tile.holding(tile.element, _name(node))
+        return self._tiles[node]
 
     def _release(self, dead: Iterable[Node]) -> None:
         for node in dead:
@@ -148,6 +151,13 @@ class _StepWriter:
                 self._loop(step)
             case nodes.Select():
                 self._select(step)
+            case nodes.TwoGreatest():
+                best, second = map(self._place, step.outputs)
+                rows = self._segments(self._tiles[step.operands[0]], step.width)
+                with b.scope():
+                    for dst in (best, second):
+                        self._clear_padding(dst, step.width)
+                    two_greatest(b, best, second, rows)
             case _:
                 sources = [self._tiles[x] for x in step.operands if not isinstance(x, Store)]
                 in_place = isinstance(step, nodes.Combine | nodes.Scan | nodes.Round) or (
@@ -271,10 +281,14 @@ class _StepWriter:
         dst, tile = self._segments(dst, segments), self._segments(tile, segments)
         self.b.broadcast(op, tile, column.shaped(1, tile.rows).column, dst)
 
+    def _clear_padding(self, dst: View, segments: int) -> None:
+        """Packed results leave a part of their tile unwritten."""
+        if segments > 1 and dst.cols > segments:
+            self.b.fill(dst, 0.0)
+
     def _reduce(self, node: nodes.Reduce, dst: View, tile: View) -> None:
         b, width = self.b, node.operands[0].width
-        if node.width > 1 and dst.cols > node.width:
-            b.fill(dst, 0.0)
+        self._clear_padding(dst, node.width)
         length = self.at.cols(b, width) if node.width == 1 else width // node.width
         reduce_rows(b, REDUCTIONS[node.kind], dst, self._segments(tile, node.width), length)
 

@@ -21,7 +21,7 @@ class Heap:
 
     def __init__(self, b: TileBuilder) -> None:
         self._b = b
-        self._base = self._top = first_free(b)
+        self._base = self._top = b.first_free
         self._ends: dict[int, int] = {}
 
     def place(self, tile: View) -> View:
@@ -35,7 +35,7 @@ class Heap:
         return replace(tile, address=address)
 
     def release(self, tile: View) -> None:
-        del self._ends[_address(tile)]
+        del self._ends[address_of(tile)]
         self._resize()
 
     def _resize(self) -> None:
@@ -44,12 +44,7 @@ class Heap:
         self._top = top
 
 
-def first_free(b: TileBuilder) -> int:
-    """The address at which the builder would put its next tile."""
-    return _address(b.alloc("nothing", Element.F32, 0, 0))
-
-
-def _address(tile: View) -> int:
+def address_of(tile: View) -> int:
     assert isinstance(tile.address, int)
     return tile.address
 

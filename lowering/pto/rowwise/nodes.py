@@ -209,6 +209,11 @@ class Output(Node):
 
 
 @dataclass(eq=False)
+class TwoGreatest(Group):
+    """As `Reduce`, with an output for each segment's greatest element and one for the next."""
+
+
+@dataclass(eq=False)
 class Select(Group):
     """The best keys in each row of the operand. It has an output for each result that is `used`."""
 

@@ -13,14 +13,14 @@ from ...chunks import ceil_div
 from ...planning import Unsupported
 from ..builder.estimator import estimate
 from ..builder.program import Phase
-from ..builder.storage import Matrix, View
+from ..builder.storage import LANES, Matrix, View
 from ..builder.tiles import DoesNotFit, TileBuilder
 from ..select.hooks import TileSelector
 from ..select.selection import Compute
 from .graph import Graph
 from .kernel import PieceKernel, RowwiseKernel
 from .nodes import shorten_picks
-from .tiling import LANES, Tiling, pitch_of, tilings
+from .tiling import Tiling, pitch_of, tilings
 from .translate import Translation
 
 Stored = Mapping[SSAValue, Matrix]

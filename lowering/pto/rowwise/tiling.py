@@ -3,17 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from ....dialects.pto.chips import BLOCK_BYTES, MAX_REPEAT, REPEAT_BYTES, Chip
+from ....dialects.pto.chips import MAX_REPEAT, Chip
 from ....dialects.pto.types import Element
 from ...chunks import ceil_div, round_up
-from ..builder.storage import View
-
-BLOCK = BLOCK_BYTES // Element.F32.size
-"""The words of a block. Every row of a tile starts on one."""
-LANES = REPEAT_BYTES // Element.F32.size
-"""The words that one repeat of a vector instruction processes."""
-LONG_ROW = 4 * LANES
-"""Longer rows are padded to whole repeats, which lets reductions and scans fold them."""
+from ..builder.reductions import LONG_ROW
+from ..builder.storage import BLOCK, LANES, View
 
 _AREAS = (16384, 12288, 9216, 7168, 5632, 4352, 3072, 2048, 1024, 512, 256, 64)
 """The sizes of tile, in elements, that are tried."""

@@ -11,13 +11,13 @@ from ....dialects.pto.sync import Pipe
 from ....dialects.pto.types import PAD_MAX, PAD_MIN, PAD_ZERO, Element
 from ...builder import Scalar, named
 from ...chunks import ceil_div, round_up
-from ..builder.storage import View, Window
+from ..builder.reductions import REDUCTIONS, reduce_rows
+from ..builder.storage import BLOCK, View, Window
 from ..builder.tiles import INF, TileBuilder
-from .folds import REDUCTIONS, reduce_rows
 from .memory import Staging, Transfer
 from .nodes import Access, Layout, Load, Store, StoredPick, StoredReduce
 from .schedule import Block, Receive, Send
-from .tiling import BLOCK, Tiling, pitch_of
+from .tiling import Tiling, pitch_of
 
 _PADS = {0.0: PAD_ZERO, INF: PAD_MAX, -INF: PAD_MIN}
 _DIRECT = EVENTS - 1

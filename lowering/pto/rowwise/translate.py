@@ -64,6 +64,8 @@ class Translation:
                     operands = [self._values[x] for x in step.operands]
                     self.bind(step.results, [scalar(graph, step, operands)])
                 return self._values[op.yielded[0]]
+            case rows.ReduceOp() if _is_of_two_greatest(op):
+                return graph.two_greatest(self.whole(op.input), width)[op.nth - 1]
             case rows.ReduceOp():
                 name = op.result.name_hint or ""
                 return graph.reduce(str(op.setting("kind")), self.whole(op.input), width, name)
@@ -86,3 +88,11 @@ class Translation:
 
         initial = [self._values[x] for x in op.inputs]
         return self.graph.repeat(int(op.setting("count")), initial, body)
+
+
+def _is_of_two_greatest(op: rows.ReduceOp) -> bool:
+    """Whether it is a second greatest element, or a maximum that is found along with one."""
+    users = (use.operation for use in op.input.uses)
+    return op.setting("kind") == "max" and any(
+        isinstance(x, rows.ReduceOp) and (x.nth, x.length) == (2, op.length) for x in users
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from contextlib import contextmanager
 
-from ....dialects.pto.movement import TRANSPOSE_BLOCK, TTransOp
+from ....dialects.pto.movement import TRANSPOSE_BLOCK
 from ...builder import Scalar, named
 from ...chunks import ceil_div, round_up
 from ..builder.ports import Inbox, Outbox, piece
@@ -72,7 +72,7 @@ def columns_phase(selector: TileSelector, selection: Selection) -> Phase:
             b.phase("transpose the results")
             with outbox.send(row, col, cols=cols) as tiles:
                 for tile, source in zip(tiles, found, strict=True):
-                    _transpose(b, tile.valid(batch), source.valid(k))
+                    b.transpose(tile.valid(batch), source.valid(k))
 
         with b.share(planes * strips) as (_, item):
             plane, (col, cols) = (
@@ -84,19 +84,13 @@ def columns_phase(selector: TileSelector, selection: Selection) -> Phase:
                 with inbox.receive(plane * width, col, cols=batch) as strip:
                     # A conversion pays for each row, so it goes on the side that has fewer.
                     if strip.element == tile.element:
-                        _transpose(b, tile, strip)
+                        b.transpose(tile, strip)
                     elif width < batch:
-                        _transpose(b, tile, b.converted("strip", strip, tile.element))
+                        b.transpose(tile, b.converted("strip", strip, tile.element))
                     else:
-                        _transpose(b, rows := b.alloc_like("rows", tile, strip.element), strip)
+                        b.transpose(rows := b.alloc_like("rows", tile, strip.element), strip)
                         b.copy(tile, rows)
 
             select.run(load, results(plane * k, col, cols))
 
     return Phase("select", planes, strips, body)
-
-
-def _transpose(b: TileBuilder, dst: View, src: View) -> None:
-    with b.scope():
-        tmp = b.alloc("tmp", src.element, 1, round_up(src.rows, TRANSPOSE_BLOCK) * src.cols)
-        b.vector(TTransOp, dst, src, tmp)

@@ -12,7 +12,6 @@ from ....dialects.pto.arithmetic import (
     TMaxOp,
     TMulsOp,
     TRowExpandAddOp,
-    TRowMaxOp,
     TShrsOp,
     TSubOp,
 )
@@ -21,6 +20,7 @@ from ....dialects.pto.movement import TColExpandOp
 from ....dialects.pto.types import Element
 from ...builder import Scalar
 from ...chunks import ceil_log2, round_up
+from ..builder.reductions import REDUCTIONS, reduce_rows
 from ..builder.storage import View, whole_blocks
 from ..builder.tiles import INF, DoesNotFit, TileBuilder
 from .folds import fold_columns
@@ -147,8 +147,10 @@ class PruningSorter:
         """Group `n` holds the places from `n * group` on."""
         b, batch = self.records.b, self.cut.batch
         b.comment("A group is a stretch of neighbours.")
-        maxima = b.reduce("maxima", TRowMaxOp, scores.shaped(batch * self.groups, self.group))
-        starts = self._best_groups(maxima.flat.shaped(batch, self.groups), self.group)
+        maxima = b.alloc("maxima", Element.F32, batch, self.groups)
+        groups = scores.shaped(batch * self.groups, self.group)
+        reduce_rows(b, REDUCTIONS["max"], maxima, groups, self.group)
+        starts = self._best_groups(maxima, self.group)
         table = places.shaped(batch * self.cut.keep, self.group)
         _repeat_row(b, table, self.lanes.shaped(1, self.group))
         b.broadcast(TRowExpandAddOp, table, starts.flat.column)

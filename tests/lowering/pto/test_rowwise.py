@@ -53,6 +53,24 @@ def test_ops_under_a_tiling(ops, tiling, monkeypatch):
         assert len(set(re.findall(r"![\w.]+(?:<[^>]*>)?", line))) == 1, line
 
 
+@pytest.mark.parametrize(
+    ("target", "tiling", "counts"),
+    [("a2a3", "batches", (None, 2, 6, 8)), ("a5", "long rows", (3, 18)), ("a5", "held", (None, 2))],
+)
+def test_the_two_greatest_of_each_segment(target, tiling, counts, monkeypatch):
+    def body(x):
+        with x.builder.assuming_nnan():
+            return [each for n in counts for each in (x.max(n), x.nth_greatest(2, n))]
+
+    rows, width, forced = TILINGS[tiling]
+    monkeypatch.setattr(phases, "tilings", lambda *_: [[forced]])
+    x = whole(rows, width, low=-40, high=40)
+    x[0, :8], x[1, 8:] = np.inf, -np.inf
+    part = Part(target, cores=forced.groups * forced.parts)
+    kernel = check_text(text_of(body, x, part=part), target, x)
+    assert ("%losers" in kernel.ir) == (tiling != "held")
+
+
 @pytest.mark.parametrize("target", ["a2a3", "a5"])
 def test_scalar_ops_meet_special_values(target):
     body, x, y, i, j = scalar_ops()

@@ -53,6 +53,14 @@ def test_the_whole_contract(shape, dtype, k, plan):
     check("topk", "a5", x, plan=plan, k=k, stable=True, largest=k % 2 == 0, seeds=(k,))
 
 
+@pytest.mark.parametrize(("target", "width", "group"), [("a2a3", 18432, 16), ("a5", 24576, 32)])
+def test_the_maxima_of_a_chunk_that_fills_ub_are_taken_in_slabs(target, width, group):
+    x, whole = data((1, width), "bf16"), plan("prune", chunk=width, segments=1, group=group)
+    ir = check_text(program("topk", x.shape, "bf16", whole, k=50, stable=True), target, x).ir
+    assert "%slab" in ir and "pto.trowmax" not in ir
+    assert ("%halves" in ir) == (target == "a5")
+
+
 SLICES = {"stride": 32, "slice": 64}
 GROUPS = [
     ((2, 1100), "f32", 27, plan("groups", groups=128, strip=64, chunk=128, segments=2)),
