@@ -50,6 +50,8 @@ class Problem:
     """The user's cap on the cores of a launch."""
     expects_nan: bool = False
     """Whether the program itself masks keys with NaN. It is a hint, on which no result depends."""
+    coarse: bool = False
+    """Whether f32 keys that differ in their last bit alone may count as tied."""
 
     @property
     def target(self) -> str:
@@ -79,6 +81,7 @@ class Problem:
             integer=op.element == i32,
             key_bits=int(given["key_bits"]) if "key_bits" in given else None,
             expects_nan=_is_masked_with_nan(op.input),
+            coarse=bool(given.get("coarse")) and op.element == F32.type,
         )
 
 

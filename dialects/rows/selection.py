@@ -41,6 +41,9 @@ class SelectOp(SelectionOp):
     promises that the stable top `k` lie among a row's first `max(horizon, k)` keys, so a kernel may
     skip the rest. An input of rank 3 is selected along its middle axis.
 
+    `coarse` is for keys that are approximate anyway. It lets a kernel count two f32 keys as tied if
+    they differ in their last bit alone, and means nothing for other types.
+
     - (C5) `1 <= k <= width`.
 
     ```mlir
@@ -58,6 +61,7 @@ class SelectOp(SelectionOp):
     largest = setting_def(True)
     sorted = setting_def(True)
     stable = setting_def(False)
+    coarse = setting_def(False)
     values = result_def()
     indices = result_def()
 

@@ -132,6 +132,8 @@ class Ranking:
             total_order=settings.get("total_order", False),
             key_bits=settings.get("key_bits"),
         )
+        if settings.get("coarse") and not self._is_integer:
+            x = Bounds(np.nextafter(x.low, -np.inf), np.nextafter(x.high, np.inf))
         anything = ANYTHING.moved(lambda end: np.full((count, selection.k), end))
         if lengths and not lengths.is_exact.all():
             return anything, anything

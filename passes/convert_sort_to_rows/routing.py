@@ -79,7 +79,7 @@ def _choose_by_biased_score(op: sort.RouteOp, logits: Value, bias: Value) -> Val
     if kept < groups:
         is_open = _best_columns(_sum_of_two_best(merit, groups), kept)
         merit = merit.minimum(is_open.select(INF, -INF).named("ceiling"))
-    return merit.ranked(k=op.kept, stable=True, nnan=True)[1].named("experts")
+    return merit.ranked(k=op.kept, stable=True, nnan=True, coarse=True)[1].named("experts")
 
 
 def _choose_within_groups(op: sort.RouteOp, x: Value) -> tuple[Value, Value]:
