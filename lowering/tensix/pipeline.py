@@ -17,6 +17,7 @@ from ..pipeline import ConvertPass, ConvertRowsPass, PipelinePass, PlanPass
 from ..planning import Backend, Choice, Problem, Unsupported
 from . import layout, vendor
 from .rowwise import regions
+from .rowwise.insertion import Insertion
 from .select.stock.exchange import Exchange
 from .select.stock.staged import Staged
 from .select.stock.stream import Reduce, Stream
@@ -33,6 +34,7 @@ class TensixBackend(Backend):
         TournamentStrategy(),
         BitonicStrategy(),
         GroupsStrategy(),
+        Insertion(),
         Stream(),
         Reduce(),
         Exchange(),

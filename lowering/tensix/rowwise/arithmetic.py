@@ -26,8 +26,8 @@ _EXP2 = (0.693151295, 0.240164444, 0.0557999313, 0.00901700556, 0.00186714169)
 _LOG1P = (0.999901652, -0.497875005, 0.317648619, -0.193759918, 0.08556889, -0.0183384717)
 _EXP2_AROUND_0 = (0.693146978, 0.240222421, 0.0555073375, 0.00967151305, 0.00132751465)
 """The same for f from −1/2 to 1/2. The last is a bf16, which takes one instruction to load."""
-_RECIPROCAL_LINE = (1.4140625, 0.470703125)
-"""This line, in −d, is within 7% of 1/d for d from 1 to 2."""
+_SIGMOID_RANGE = 87.5
+"""A bf16 whose exponential lies between 2^126 and 2^127."""
 _MINUS_RECIPROCAL = (-35 / 33, 4 / 11, -4 / 99)
 """This quadratic, from its constant term up, is within 1% of −1/m for m from 2 to 4."""
 
@@ -181,7 +181,7 @@ def differ(a: Mask, b: Mask) -> Mask:
     return Mask(xor(a.words, b.words), "lt0" if a.test == b.test else "gte0")
 
 
-# Order. None of these heeds NaN.
+# Order. None of these heeds NaN, unless it says so.
 
 
 def _ordered(a: Words, b: Words, keeps_greater: bool) -> Words:
@@ -199,6 +199,25 @@ def maximum(a: Words, b: Words) -> Words:
 
 def minimum(a: Words, b: Words) -> Words:
     return _ordered(a, b, keeps_greater=False)
+
+
+def at_least(x: Words, floor: Words) -> Words:
+    """The maximum, but `floor` for NaN, which is made negative. `sfpabs` keeps a NaN's sign."""
+    signed_if_nan = x.unary(ops.SetSignOp, "imm", 1).unary(ops.AbsoluteOp, "float")
+    return maximum(or_(signed_if_nan, x), floor)
+
+
+def coarse_rank(x: Words) -> Words:
+    """A positive integer in the order of `x`, less its last bit. Both zeros get the same one."""
+    r = x.r
+
+    def signed(magnitude: Vector, sign: Vector) -> Vector:
+        magnitude = r.copy(magnitude)
+        with r.where(sign, "lt0"):
+            r.emit(ops.IntegerAddOp, "sub", magnitude, r.constant(0))
+        return r.iadd(magnitude, r.shared(1 << 30))
+
+    return absolute(x).shifted(-1).each(signed, x)
 
 
 def _moderate(x: Words) -> float | None:
@@ -290,27 +309,25 @@ def exp(x: Words) -> Words:
 
 
 def sigmoid(x: Words) -> Words:
-    """1 / (1 + e), times e if x is negative, where e = exp(−|x|). So nothing can overflow."""
-    r, size = x.r, absolute(x)
-    t = _with_nan(minimum(size * math.log2(math.e), x.number(_BIAS)), size)
-    rounder = x.number(1.5 * 2**_FRACTION_BITS + _BIAS)
-    rounded = rounder - t
-    fraction = rounder - rounded - t
-    e = _polynomial(fraction, (1, *_EXP2_AROUND_0)) * rounded.shifted(_FRACTION_BITS)
-    minus_divisor = e.mad(-1, -1)
-    estimate = _polynomial(minus_divisor, _RECIPROCAL_LINE)
-    # One step of Newton's method that cubes the error, and one that squares it.
-    error = minus_divisor.mad(estimate, 1)
-    estimate = error.mad(error, error).mad(estimate, estimate)
-    estimate = minus_divisor.mad(estimate, 1).mad(estimate, estimate)
+    """1 / (1 + exp(−x)). Beyond the clamp, that is 1, or less than the least normal number."""
+    r = x.r
 
-    def scaled(result: Vector, sign: Vector, factor: Vector) -> Vector:
-        result = r.copy(result)
-        with r.where(sign, "lt0"):
-            r.emit(ops.MultiplyOp, "", result, r.constant(0), result, factor)
-        return result
+    def clamped(signed: Vector) -> Vector:
+        r.order(excess := r.with_sign(signed, 0), size := r.copy(r.real(_SIGMOID_RANGE)))
+        # A swap loses NaN. One less than its bits, times 0, is NaN again, which is not so for ∞.
+        return r.mad(r.iadd(excess, -1), r.constant(0), r.with_sign(size, signed))
 
-    return estimate.each(scaled, x, e)
+    x, rounder = x.each(clamped), x.number(1.5 * 2**_FRACTION_BITS + _BIAS)
+    rounded = x.mad(-math.log2(math.e), rounder)
+    fraction = x.mad(-math.log2(math.e), rounder - rounded)
+    minus_power = _polynomial(fraction, [-each for each in (1, *_EXP2_AROUND_0)])
+    minus_divisor = minus_power.mad(rounded.shifted(_FRACTION_BITS), -1)
+    # Negating the exponent, bits and all, errs by at most 1/8. Each step then cubes the error.
+    estimate = x.constant(SIGN + 2 * bits(1)).each(r.isub, minus_divisor)
+    for _ in range(2):
+        error = minus_divisor.mad(estimate, 1)
+        estimate = error.mad(error, error).mad(estimate, estimate)
+    return estimate
 
 
 def log(x: Words) -> Words:

@@ -109,6 +109,15 @@ def load_tile(b: Compute, form: Form, source: Buffer, index: Scalar, count: int,
     b.run(from_tile(form, round_up(count, _QUAD)), tile=tile)
 
 
+def load_row(b: Compute, form: Form, source: Buffer, index: Scalar, count: int, tile: int) -> None:
+    """As `load_tile`, for a tile whose rows are all the same."""
+    if form is Form.PLANES:
+        b.transpose(source, index * form.pages, tile + 1)
+        b.run(_spread_halves(count), tile=tile)
+    else:
+        load_tile(b, form, source, index, count, tile)
+
+
 def make_tile(b: Compute, form: Form, rows: int, count: int, tile: int) -> None:
     """Turns `count` columns into a tensor's tile, ready to be packed. `form` is not `PLANES`."""
     b.run(to_tile(Form.WHOLE, count), tile=tile)
@@ -180,6 +189,24 @@ def _corner(rows: int, columns: int) -> tuple[int, ...]:
         for vector in range(TILE_VECTORS)
         if vector // 16 * FACE + vector % 8 // 2 * 4 < rows and vector // 8 % 2 * FACE < columns
     )
+
+
+@cache
+def _spread_halves(count: int) -> Routine:
+    """The next tile of DST holds equal rows of words, which were transposed as `UInt16`.
+
+    The four rows of lanes of a vector are then the low and the high halves of two neighbouring
+    columns. Transposing four copies of it gives each half a whole vector.
+    """
+    about = f"Makes {count} columns of a row that all rows share, from its 16-bit halves."
+    r = RoutineBuilder("spread_halves", about)
+    for first in range(0, count, _QUAD):
+        starts = [x // FACE * FACE + x % 8 * 2 + x % FACE // 8 * 2 for x in (first, first + 2)]
+        r.transpose(halves := [r.load(address(1) + at) for at in starts for _ in range(4)])
+        for column, low, high in zip(itertools.count(first), halves[0::2], halves[1::2]):
+            word = r.or_(r.and_(low, r.shared(LOW_HALF)), r.shift(high, 16))
+            r.store(word, column_address(column))
+    return r.finish()
 
 
 @cache

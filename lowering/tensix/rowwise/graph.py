@@ -83,14 +83,13 @@ class Reduce(Node):
     columns: int | None = None
     """If given, only this many columns of the operand can change the result."""
 
-    @property
-    def slots(self) -> int:
-        """The greatest elements are kept after the second greatest."""
-        return self.width * (1 + (self.kind == "second"))
-
 
 class Gather(Node):
     """The elements of its first operand, at the columns that its second names."""
+
+
+class Top(Node):
+    """The columns of its operand's `width` greatest words, which are positive, in stable order."""
 
 
 @dataclass(eq=False)
@@ -144,7 +143,7 @@ def needs_one_piece(node: Node) -> bool:
     narrow = node.operands[0] if isinstance(node, Spread) else node
     is_segmented = isinstance(node, Spread | Reduce) and narrow.width > 1
     is_ranked = isinstance(node, Reduce) and node.kind == "second"
-    return is_segmented or is_ranked or isinstance(node, Gather | Element)
+    return is_segmented or is_ranked or isinstance(node, Gather | Top | Element)
 
 
 def closure(
@@ -186,6 +185,14 @@ def _without(number: float, function: Function, node: Node) -> Node | None:
             if isinstance(one, Constant) and one.word == bits(number):
                 return other
     return None
+
+
+def _is_floor(op: arith.SelectOp) -> bool:
+    """Whether it is `x if x > c else c`, for a constant that is not NaN."""
+    test, floor = op.cond.owner, constant_of(op.rhs)
+    if not (isinstance(test, arith.CmpfOp) and predicate(test) == "ogt" and test.lhs is op.lhs):
+        return False
+    return floor is not None and constant_of(test.rhs) == floor
 
 
 _FUNCTIONS: dict[str, Function] = {
@@ -257,10 +264,27 @@ class GraphBuilder:
         alone = self.compute(vector.select, x.element, is_there, x, self.constant(0))
         return self._once(Reduce(1, x.element, [alone], "or", columns), "or")
 
+    def gather(self, x: Node, indices: Node) -> Node:
+        if x.width == 1:
+            return x
+        return self._once(Gather(indices.width, x.element, [x, indices]))
+
+    def largest(self, keys: Node, k: int) -> tuple[Node, Node]:
+        """The values and the indices of a `coarse` selection."""
+        indices = Top(k, i32, [self.compute(vector.coarse_rank, i32, keys)])
+        return self.gather(keys, indices), indices
+
     def add_ops(self, ops: Iterable[Operation]) -> None:
         for op in ops:
-            results = self._repeat(op) if isinstance(op, rows.RepeatOp) else [self._tensor(op)]
-            for value, node in zip(op.results, results, strict=True):
+            match op:
+                case rows.RepeatOp():
+                    results = self._repeat(op)
+                case rows.SelectOp():
+                    results = self.largest(self.whole(op.input), op.kept)
+                case _:
+                    results = [self._tensor(op)]
+            # A selection's values are made from its indices, which are therefore explained first.
+            for value, node in reversed(list(zip(op.results, results, strict=True))):
                 self.nodes[value] = node
                 node.name = node.name or value.name_hint
                 _explain(node, value)
@@ -282,9 +306,8 @@ class GraphBuilder:
                 return self._once(Reduce(width, f32, [x], kind), kind)
             case rows.ScanOp() if width > 1:
                 return self._once(Scan(width, f32, [x]))
-            case rows.GatherOp() if x.width > 1:
-                indices = self.nodes[op.indices]
-                return self._once(Gather(indices.width, x.element, [x, indices]))
+            case rows.GatherOp():
+                return self.gather(x, self.nodes[op.indices])
             case rows.SliceOp() if x.width > width:
                 start = int(op.setting("start"))
                 if width == 1 and x.width <= _NARROW:
@@ -326,6 +349,8 @@ class GraphBuilder:
                 return x if x.element == bf16 else self.compute(vector.to_bf16, bf16, x)
             case arith.SelectOp(), [_, a, b]:
                 element = bf16 if a.element == b.element == bf16 else type
+                if _is_floor(op):
+                    return self.compute(vector.at_least, element, a, b)
                 return self.compute(vector.select, element, *operands)
             case arith.CmpfOp(), [a, b]:
                 return self._compare(predicate(op), a, b, assumes_nnan(op))

@@ -105,9 +105,11 @@ class RowKernel:
         return [node for node in holders if node in self.inlets or node in self.stashes]
 
     def _tiles_of(self, sweep: Sweep) -> dict[Node, int]:
-        """DST holds the state, then the tiles that are packed, and then those that are unpacked."""
+        """DST holds the state, then the tiles that are packed, picked from, and unpacked."""
         first, written = self.schedule.state_tiles, self._written(sweep)
-        tiles = {node: n for n, node in enumerate([*written, *self._loaded(sweep)], first)}
+        loaded = self._loaded(sweep)
+        picked = [x for x in sweep.picks if sweep.leaves.get(x.operands[0]) not in loaded]
+        tiles = {node: n for n, node in enumerate([*written, *picked, *loaded], first)}
         # The low plane of a packed tile goes `SPARE` tiles further.
         packed = first + max(len(written), bool(self.rounds))
         if first + len(tiles) > SCRATCH or packed > (SPARE if self.form.pages > 1 else SCRATCH):
@@ -167,23 +169,26 @@ class RowKernel:
     def _held(self) -> list[Inlet]:
         return [inlet for inlet in self.inlets.values() if inlet.is_held]
 
-    def _streamed(self, sweep: Sweep) -> list[Inlet]:
-        inlets = (self.inlets[node] for node in self._loaded(sweep) if node in self.inlets)
-        return [inlet for inlet in inlets if not inlet.is_held]
+    def _inlets_of(self, sweep: Sweep) -> list[Inlet]:
+        return [self.inlets[node] for node in self._loaded(sweep) if node in self.inlets]
 
-    def _each_held_tile(self, b: KernelBuilder) -> Iterator[tuple[Inlet, Scalar]]:
-        for tiles in dict.fromkeys(inlet.tiles for inlet in self._held()):
-            with b.loop(0, tiles, name="tile") as tile:
-                yield from ((inlet, tile) for inlet in self._held() if inlet.tiles == tiles)
+    def _filled_during(self, inlet: Inlet) -> Sweep | None:
+        """The first sweep that needs a held operand, if that goes through all of it just once."""
+        first = next(each for each in self.schedule.sweeps if inlet in self._inlets_of(each))
+        return first if first in self.schedule.steps and first.needed == first.width else None
 
     def read(self, b: Mover, share: Share) -> None:
         b.phase("read the operands")
-        for inlet, tile in self._each_held_tile(b):
-            inlet.read(b, share, tile)
+        ahead = [inlet for inlet in self._held() if not self._filled_during(inlet)]
+        for tiles in dict.fromkeys(inlet.tiles for inlet in ahead):
+            with b.loop(0, tiles, name="tile") as tile:
+                for inlet in (each for each in ahead if each.tiles == tiles):
+                    inlet.read(b, share, tile)
         for sweep in self._each_sweep(b):
             for tile in self._each_tile(b, sweep):
-                for inlet in self._streamed(sweep):
-                    inlet.read(b, share, tile)
+                for inlet in self._inlets_of(sweep):
+                    if not inlet.is_held or self._filled_during(inlet) is sweep:
+                        inlet.read(b, share, tile)
 
     def write(self, b: Mover, share: Share, first_pages: Sequence[Scalar] = ()) -> None:
         if self.settings:
@@ -285,11 +290,15 @@ class RowKernel:
                 form.unpack(b, buffer, tile, code.tiles[node])
                 columns.repack(b, form, Form.WHOLE, columns.vectors_of(count), code.tiles[node])
         whole = count - count % code.stride
-        if whole:
+        if whole and code.body(code.stride).instructions:
             with b.loop(0, whole, code.stride, name="column") as column:
                 _call(b, code.body(code.stride), tile, column)
-        if count > whole:
+        if count > whole and code.body(count - whole).instructions:
             _call(b, code.body(count - whole), tile, whole)
+        for routine, slots in code.picks(count):
+            with b.loop(0, slots.stop, slots.step, name="slot") as slot:
+                offered = {"first": named("first", tile * TILE), "slot": slot}
+                b.run(routine, *(offered[name] for name in routine.parameters))
         if written := self._written(sweep):
             packed = [self._ready(b, sink, count, code.tiles[sink]) for sink in written]
             is_last = isinstance(tile, int) and not self.pools[sweep]
@@ -366,6 +375,8 @@ class RowKernel:
         for sweep, code in self.code.items():
             count = min(sweep.needed, shape.tiles(sweep.width) * TILE)
             body = code.body(code.stride).cost(chip).cycles / code.stride
+            picks = code.picks(picked := min(count, TILE))
+            body += sum(len(slots) * each.cost(chip).cycles for each, slots in picks) / picked
             moves = move * (len(self._loaded(sweep)) + 3 * len(self._written(sweep)))
             ports = sum(node in self.inlets or node in self.outlets for node in code.tiles)
             waiting = ports * (fabric.dram_latency + 2 * shape.fold * issue) * ceil_div(count, TILE)

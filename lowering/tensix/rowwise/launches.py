@@ -35,7 +35,7 @@ from .moves import Move, Stretch
 from .ports import Handed, Tensor
 from .schedule import MOST_SLOTS_OF_A_VALUE, Keeping
 
-_WIDEST_IN_ONE_PIECE = 4096
+WIDEST_IN_ONE_PIECE = 4096
 """Segments and gathers need a row to lie in one lane. For wider rows, more launches are faster."""
 _WIDEST_TO_GATHER_FROM = 1024
 """The vector unit passes over the whole row for each index. The movers fetch just the element."""
@@ -59,8 +59,8 @@ def _needs_own_launch(node: Node) -> bool:
         return node.width > TILE or node.operands[0].width > _WIDEST_TO_GATHER_FROM
     if needs_one_piece(node) and not isinstance(node, Element):
         narrow, wide = sorted((node.width, node.operands[0].width))
-        narrow = node.slots if isinstance(node, Reduce) else narrow
-        return narrow > MOST_SLOTS_OF_A_VALUE or wide > _WIDEST_IN_ONE_PIECE
+        narrow *= 2 if isinstance(node, Reduce) and node.kind == "second" else 1
+        return narrow > MOST_SLOTS_OF_A_VALUE or wide > WIDEST_IN_ONE_PIECE
     return isinstance(node, Slice)
 
 

@@ -150,7 +150,8 @@ class Inlet:
         """Brings the first `count` columns of a tile. The next tile of DST may be lost."""
         pages = self.form.pages
         b.wait_front(self.buffer, (tile + 1) * pages if self.is_held else pages)
-        columns.load_tile(b, self.form, self.buffer, tile if self.is_held else 0, count, target)
+        load = columns.load_row if self.tensor.is_shared(self.shape.rows) else columns.load_tile
+        load(b, self.form, self.buffer, tile if self.is_held else 0, count, target)
         if not self.is_held:
             b.pop_front(self.buffer, pages)
 

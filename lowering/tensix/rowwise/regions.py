@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 from xdsl.dialects.builtin import bf16
 from xdsl.ir import SSAValue
@@ -23,6 +23,7 @@ from ..builder.stages import FusingStrategy, Fusion, Room
 from . import arithmetic
 from .geometry import Geometry
 from .graph import GraphBuilder, Node, is_elementwise
+from .insertion import Insertion
 from .kernel import RowKernel
 from .launches import Cutter, Launch
 from .ports import Handed, Tensor
@@ -43,6 +44,8 @@ def cycles(fused: rows.FusedOp, choice: Choice) -> float:
     Lengths are taken to be half of the width, which favours the plans that skip work.
     """
     strategy, offer, total = choice.strategy, _offer(choice), choice.plan.cycles
+    if isinstance(strategy, Insertion):
+        return total + sum(side.on_whole_rows for side in _sides(fused, choice.problem))
     if offer and choice.problem.horizon and isinstance(strategy, FusingStrategy):
         units = max(ceil_div(offer.own_units, 2), offer.least_units)
         skipped = offer.rounds * (offer.own_units - units)
@@ -56,15 +59,18 @@ def build(
 ) -> list[SSAValue]:
     """A loop that no kernel can hold is unrolled, so that its iterations can be cut apart."""
     problem = choice and choice.problem
+    if choice and isinstance(choice.strategy, Insertion):
+        choice = None
+    region = partial(_Region, host, fused, problem, operands, inserts=choice is None)
     try:
-        launches, results = _Region(host, fused, problem, operands).plan(choice)
+        launches, results = region().plan(choice)
     except Unsupported as cause:
         loops = [op for op in fused.steps if isinstance(op, rows.RepeatOp)]
         size = sum(int(op.setting("count")) * len(list(op.walk())) for op in loops)
         if not loops or size > _MOST_UNROLLED_OPS:
             remark = ", and its rows.repeat is too long to unroll" if loops else ""
             raise Unsupported(f"{cause}{remark}") from None
-        launches, results = _Region(host, fused, problem, operands, unrolls=True).plan(choice)
+        launches, results = region(unrolls=True).plan(choice)
     for launch in launches:
         launch.launch(host)
     return [result.buffer for result in results]
@@ -106,6 +112,12 @@ class _Side:
         filling = kernel.settings.cycles(shape) if kernel.settings else 0
         trip = 2 * (2 * fabric.dram_latency + size / fabric.dram_bytes_per_cycle)
         return costs.LAUNCH_CYCLES + trip + shape.rounds * (filling + kernel.cycles(shape))
+
+    @property
+    def on_whole_rows(self) -> float:
+        """In a launch that is paid for, in which a core has 32 whole rows at a time."""
+        whole = Geometry(self.kernel.shape.chip, self.kernel.shape.rows)
+        return whole.rounds * self.kernel.cycles(whole)
 
     def joined(self, offer: Fusion | None) -> float:
         kernel, whole = self.kernel, Geometry(self.kernel.shape.chip, self.kernel.shape.rows)
@@ -155,7 +167,10 @@ class _Selection:
 
 
 class _Region:
-    """Plans all the launches, and adds nothing to the host."""
+    """Plans all the launches, and adds nothing to the host.
+
+    With `inserts`, a selection becomes nodes of the graph, and has no launch of its own.
+    """
 
     def __init__(
         self,
@@ -164,8 +179,10 @@ class _Region:
         problem: Problem | None,
         operands: Sequence[SSAValue | None],
         unrolls: bool = False,
+        inserts: bool = False,
     ) -> None:
-        self.host, self.graph, self.op = host, GraphBuilder(unrolls), fused.selection
+        self.host, self.graph = host, GraphBuilder(unrolls)
+        self.op = None if inserts else fused.selection
         self.shape = Geometry(tt.chip_for(host.part, problem and problem.max_cores), fused.rows)
         self.tensors = {
             self.graph.input(argument): _tensor(argument, buffer, "operand")

@@ -1,8 +1,8 @@
 """Orders a graph into sweeps along the rows, and gives each value that outlasts one a place.
 
 A *sweep* goes through the columns once. It computes every elementwise node that it needs, and feeds
-its *sinks*: reductions, gathers and outputs. What needs a sink's result waits for a later sweep.
-That sweep computes the elementwise nodes again, unless they are dear enough to be *kept*.
+its *sinks*: reductions, gathers, selections and outputs. What needs a sink's result waits for a
+later sweep, which computes the elementwise nodes again, unless they are dear enough to be *kept*.
 
 Values of width 1 and narrow matrices lie in the *state*: the first tiles of DST, a column in each
 *slot*. Wider ones are kept in L1.
@@ -22,7 +22,7 @@ from ....dialects.sfpu import address
 from ....dialects.sfpu.base import TILE_VECTORS
 from ...chunks import ceil_div
 from ..sfpu.builder import RoutineBuilder
-from .arithmetic import Mask, Value, Words, maximum
+from .arithmetic import Mask, Value, Words, maximum, minimum
 from .geometry import Geometry
 from .graph import (
     Column,
@@ -38,6 +38,7 @@ from .graph import (
     Reduce,
     Scan,
     Spread,
+    Top,
     closure,
 )
 
@@ -76,7 +77,7 @@ class Extra(Enum):
     REMAINING = auto()
     """How many of the row's columns lie at or after the next one."""
     RUNNING = auto()
-    """A scan's sum so far, or the sum of the pieces that an `Offset` has seen."""
+    """A scan's sum so far, the sum of the pieces that an `Offset` has seen, or a `Top`'s keys."""
     ERROR = auto()
     """What rounding has lost of a long sum."""
 
@@ -103,6 +104,24 @@ class Sweep(Step):
     @property
     def reductions(self) -> list[Reduce]:
         return [each for each in self.sinks if isinstance(each, Reduce)]
+
+    @property
+    def picks(self) -> list[Gather | Top]:
+        """The sinks that take their operand a whole tile at a time."""
+        return [each for each in self.sinks if isinstance(each, Gather | Top)]
+
+    def twin(self, node: Reduce, kind: str) -> Reduce | None:
+        """The reduction of a given kind that goes over the same segments as `node`."""
+        wanted = kind, node.width, node.operands[0]
+        return next(
+            (x for x in self.reductions if (x.kind, x.width, x.operands[0]) == wanted), None
+        )
+
+    def __post_init__(self) -> None:
+        """The second greatest can be found only along with the greatest."""
+        for node in self.reductions:
+            if node.kind == "second" and not self.twin(node, "max"):
+                self.sinks.append(Reduce(node.width, f32, node.operands, "max"))
 
     @property
     def needed(self) -> int:
@@ -235,20 +254,24 @@ class Schedule:
                 return node.operands
 
     def _in_slots(self, node: Node) -> Node:
-        if node.width == 1 or (isinstance(node, Reduce | Gather) and node not in self.given):
+        if node.width == 1 or (isinstance(node, Reduce | Gather | Top) and node not in self.given):
             return node
         return self._kept.setdefault(node, Keep(node.width, node.element, [node]))
 
     def indices(self, gather: Node) -> Node:
-        """A gather's indices, in slots, and none of them negative."""
+        """A gather's indices, in slots, and clamped to the row."""
         if gather not in self._indices:
-            given = [gather.operands[1], Constant(1, i32)]
-            raised = Compute(gather.width, i32, given, function=maximum, name="indices")
-            self._indices[gather] = self._in_slots(raised)
+            x, places = gather.operands
+            if not (isinstance(places, Top) and places.operands[0].width <= x.width):
+                for function, limit in ((maximum, 0), (minimum, x.width - 1)):
+                    given = [places, Constant(1, i32, word=limit)]
+                    places = Compute(gather.width, i32, given, function=function, name="indices")
+            self._indices[gather] = self._in_slots(places)
         return self._indices[gather]
 
     def _is_sink(self, node: Node) -> bool:
-        return isinstance(node, Reduce | Gather | Keep | Output | Loop) and node not in self.given
+        kinds = Reduce | Gather | Top | Keep | Output | Loop
+        return isinstance(node, kinds) and node not in self.given
 
     def _arrange(self, body: object) -> list[Sweep | Repetition]:
         """The steps of a loop's body, or with None those outside all loops."""
@@ -361,8 +384,10 @@ class Schedule:
         if self.shape.pieces > 1:
             self._use(Extra.PIECE, within.end if within else sweep)
         for sink in sweep.sinks:
-            if isinstance(sink, Reduce | Gather | Keep):
-                self._define(sink, sweep, sink.slots if isinstance(sink, Reduce) else sink.width)
+            if isinstance(sink, Reduce | Gather | Top | Keep):
+                self._define(sink, sweep, sink.width)
+            if isinstance(sink, Top):
+                self._define((sweep, sink, Extra.RUNNING), sweep, sink.width)
         for node in (*scans, *sweep.reductions):
             if isinstance(node, Scan | Offset):
                 self._define((sweep, node, Extra.RUNNING), sweep)
@@ -370,7 +395,7 @@ class Schedule:
                 self._define((sweep, node, Extra.ERROR), sweep)
         if any(isinstance(x, Column) for x in sweep.order if x not in sweep.leaves):
             self._define((sweep, Extra.COLUMN), sweep)
-        if gathers or self.is_masked(sweep):
+        if self.is_masked(sweep):
             self._define((sweep, Extra.REMAINING), sweep)
 
     def _need(self, nodes: Sequence[Node], step: Step, within: Repetition | None) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from xdsl.dialects.builtin import i1
@@ -14,10 +14,10 @@ from ....dialects.sfpu.base import ONE
 from ....dialects.ttkernel.chips import TILE
 from ..sfpu.allocation import Place
 from ..sfpu.builder import RoutineBuilder, Vector, bits
-from . import arithmetic
+from . import arithmetic, picking
 from .arithmetic import Mask, Value, Words
 from .columns import SPILLS, column_address
-from .graph import Column, Compute, Constant, Gather, Node, Output, Reduce, Scan, Spread
+from .graph import Column, Compute, Constant, Gather, Node, Output, Reduce, Scan, Spread, Top
 from .schedule import Extra, Keep, Offset, Repetition, Schedule, Stash, Step, Sweep
 
 FIRST, SEGMENT = "first_column", "segment_of"
@@ -28,9 +28,11 @@ _LOWEST = bits(-math.inf)
 _IDENTITY = {"sum": 0, "or": 0, "max": _LOWEST, "second": _LOWEST, "min": bits(math.inf)}
 _IN_STEP = 2
 """How many columns go through the arithmetic together. More would not fit the registers."""
-_GATHERED, _MASKED = 4, 3
-"""How many columns are gathered from, and how many sums masked, under one condition."""
-_ROUTINE_INSTRUCTIONS = 480
+_MASKED = 3
+"""How many sums are masked under one condition."""
+_MOST_GATHERED = 8
+"""The most indices that one call of a gather takes."""
+_ROUTINE_INSTRUCTIONS = 1100
 """A routine takes as many columns as fit in about this many instructions."""
 
 
@@ -115,7 +117,10 @@ def loop_routines(schedule: Schedule, step: Repetition) -> tuple[Routine, Routin
 
 
 class SweepCode:
-    """The routines of one sweep. `tiles` gives the tile of DST of each value that passes L1."""
+    """The routines of one sweep. `tiles` gives the tile of DST of each value that passes L1.
+
+    A pick whose operand has no such tile has one of its own, which the sweep fills.
+    """
 
     def __init__(self, schedule: Schedule, sweep: Sweep, tiles: Mapping[Node, int]) -> None:
         self.schedule, self.sweep, self.tiles = schedule, sweep, tiles
@@ -123,7 +128,7 @@ class SweepCode:
         self._bodies: dict[int, Routine] = {}
         self.stride = 1
         """How many columns one call takes. Each call lies in one segment, or takes whole ones."""
-        most = _ROUTINE_INSTRUCTIONS // len(_Body(self, 1).finish().instructions)
+        most = _ROUTINE_INSTRUCTIONS // max(len(_Body(self, 1).finish().instructions), 1)
         lengths = [self.segment(x) for x in (*sweep.leaves, *sweep.reductions) if x.width > 1]
         self.stride = max(
             stride
@@ -144,6 +149,21 @@ class SweepCode:
             self._bodies[count] = _Body(self, count).finish()
         return self._bodies[count]
 
+    def picks(self, count: int) -> Iterator[tuple[Routine, range]]:
+        """The routines that follow the bodies of a tile, each with the slots to call it for."""
+        schedule, sweep = self.schedule, self.sweep
+        for sink in sweep.picks:
+            tile = self.tiles[sink if sink in self.tiles else sweep.leaves[sink.operands[0]]]
+            slot, step = schedule.slot(sink), sink.width
+            if isinstance(sink, Top):
+                keys = schedule.slot((sweep, sink, Extra.RUNNING))
+                routine = picking.inserting(tile, count, keys, slot, step)
+            else:
+                step = max(n for n in range(1, _MOST_GATHERED + 1) if sink.width % n == 0)
+                indices = schedule.slot(schedule.indices(sink))
+                routine = picking.gathering(tile, count, indices, slot, step)
+            yield routine, range(0, address(0, sink.width), address(0, step))
+
     @cached_property
     def start(self) -> Routine:
         """Computes the scalars that the sweep needs, and clears its sums."""
@@ -154,9 +174,11 @@ class SweepCode:
         is_cut = self.columns > TILE
         for sink in sweep.sinks:
             if isinstance(sink, Reduce) and (is_cut or self.segment(sink) > self.stride):
-                code.fill(_IDENTITY[sink.kind], total_slot(schedule, sweep, sink), sink.slots)
-            if isinstance(sink, Gather | Offset) or (isinstance(sink, Keep) and is_cut):
+                code.fill(_IDENTITY[sink.kind], total_slot(schedule, sweep, sink), sink.width)
+            if isinstance(sink, Gather | Top | Offset) or (isinstance(sink, Keep) and is_cut):
                 code.fill(0, schedule.slot(sink), sink.width)
+            if isinstance(sink, Top):
+                code.fill(0, schedule.slot((sweep, sink, Extra.RUNNING)), sink.width)
         for node in dict.fromkeys((*sweep.order, *sweep.reductions)):
             if isinstance(node, Scan) and schedule.has_slot(key := (sweep, node, Extra.RUNNING)):
                 offset = schedule.offsets.get(node)
@@ -192,7 +214,6 @@ class _Body:
         self._residents: dict[Place, Vector] = {}
         self._totals: dict[Node, Vector] = {}
         self._two_best: dict[Node, list[Vector]] = {}
-        self._gathered: dict[Node, list[Vector]] = {}
 
     def finish(self) -> Routine:
         for first in range(0, self.count, _IN_STEP):
@@ -210,16 +231,16 @@ class _Body:
         for node in self.sweep.order:
             values[node] = self._value(node, columns, values)
         terms: dict[Reduce, list[Vector]] = {}
-        for sink in self.sweep.sinks:
+        # Reductions come last, as they may then overwrite their terms.
+        for sink in sorted(self.sweep.sinks, key=lambda each: isinstance(each, Reduce)):
             vectors = _vectors(values[sink.operands[0]], len(columns))
             if isinstance(sink, Reduce) and sink.kind == "second":
                 for column, vector in zip(columns, vectors, strict=True):
                     self._rank(sink, vector, column)
             elif isinstance(sink, Reduce):
-                terms[sink] = vectors
-            elif isinstance(sink, Gather):
-                self._gather(sink, vectors, columns)
-            else:
+                if not (sink.kind == "max" and self.sweep.twin(sink, "second")):
+                    terms[sink] = vectors
+            elif isinstance(sink, Keep) or sink in self.code.tiles:
                 for column, vector in zip(columns, vectors, strict=True):
                     self.r.store(vector, self._place(sink, sink, column))
         sinks = list(terms)
@@ -301,8 +322,9 @@ class _Body:
 
     def _rank(self, node: Reduce, term: Vector, column: int) -> None:
         """The loser of a term and the greatest so far meets the second greatest."""
-        r, place, length = self.r, self._total(node, column), self.code.segment(node)
-        places = place.shifted(address(0, node.width)), place
+        r, greatest, length = self.r, self.sweep.twin(node, "max"), self.code.segment(node)
+        assert greatest
+        places = self._total(greatest, column), self._total(node, column)
         _explain(r, node)
         if node not in self._two_best:
             is_new = length <= self.code.stride
@@ -336,22 +358,3 @@ class _Body:
                 kept = arithmetic.select(is_finite, lost, Words(r, 0))
                 r.store(_vector(kept), self.schedule.slot(key))
         r.store(total, place)
-
-    def _gather(self, node: Node, vectors: Sequence[Vector], columns: range) -> None:
-        """Each column overwrites the results whose index it has not passed yet."""
-        r, waiting = self.r, self._gathered.setdefault(node, [])
-        waiting += vectors
-        if len(waiting) < _GATHERED and columns.stop < self.count:
-            return
-        first, indices = columns.stop - len(waiting), self.schedule.indices(node)
-        back = _vector(self._read((self.sweep, Extra.REMAINING)).plus(-self.sweep.width - first))
-        for number in range(node.width):
-            ahead = r.load(self.schedule.slot(indices) + address(0, number))
-            with r.narrowing():
-                for place, vector in enumerate(waiting):
-                    if place:
-                        r.emit(ops.IntegerAddOp, "imm_gte0", ahead, ahead, imm=-1)
-                    else:
-                        r.emit(ops.IntegerAddOp, "add_gte0", ahead, back)
-                    r.store(vector, self.schedule.slot(node) + address(0, number))
-        waiting.clear()

@@ -105,6 +105,25 @@ def test_sigmoid_is_close_over_the_whole_range(target):
     assert np.allclose(rising, exact, rtol=1e-5, atol=2.0**-126, equal_nan=True)
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_floor_replaces_nan_of_either_sign(target):
+    x = data((4, 8), kind="specials")
+    x[0, :4] = np.nan, -np.nan, np.inf, -np.inf
+
+    def body(x):
+        return [(x > floor).select(x, floor) for floor in (-np.inf, -1.0, 0.0)]
+
+    assert not np.isnan(check_body(target, body, x, audit=False)(x)).any()
+
+
+@pytest.mark.parametrize(("target", "count"), [("wormhole", 11), ("blackhole", 16)])
+def test_a_few_indices_gather_from_ragged_tiles(target, count):
+    def body(x, places):
+        return [x.gather(places), (x + 1.0).gather(places), x.max(14).gather(places)]
+
+    check_body(target, body, data((33, 70)), indices(70, 33, count), audit=False)
+
+
 @pytest.mark.parametrize(("target", "width"), [("wormhole", 24), ("blackhole", 120)])
 def test_the_second_greatest_counts_equal_elements_one_by_one(target, width):
     def body(x):
