@@ -16,6 +16,7 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     MemRefType,
     ModuleOp,
+    StringAttr,
     i1,
     i64,
 )
@@ -79,6 +80,7 @@ class Isa:
     """`nki.isa`."""
 
     trace = None
+    engine = SimpleNamespace(gpsimd=StringAttr("gpsimd"))
 
     def _call(self, kind, *operands, **properties):
         def value(x):
@@ -125,8 +127,8 @@ class Isa:
     def tensor_scalar(self, dst, data, op0, operand0, *, op1=None, operand1=None):
         self._call(nisa.TensorScalarOp, dst, data, operand0, operand1, op0=op0, op1=op1)
 
-    def tensor_tensor(self, dst, data1, data2, op):
-        self._call(nisa.TensorTensorOp, dst, data1, data2, op=op)
+    def tensor_tensor(self, dst, data1, data2, op, engine=None):
+        self._call(nisa.TensorTensorOp, dst, data1, data2, op=op, engine=engine)
 
     def scalar_tensor_tensor(self, dst, data, op0, operand0, op1, operand1):
         self._call(nisa.ScalarTensorTensorOp, dst, data, operand0, operand1, op0=op0, op1=op1)
@@ -153,8 +155,8 @@ class Isa:
     def tensor_tensor_scan(self, dst, data0, data1, initial, op0, op1):
         self._call(nisa.TensorTensorScanOp, dst, data0, data1, initial, op0=op0, op1=op1)
 
-    def activation(self, dst, op, data):
-        self._call(nisa.ActivationOp, dst, data, op=op)
+    def activation(self, dst, op, data, bias=None, scale=None):
+        self._call(nisa.ActivationOp, dst, data, scale, bias, op=op)
 
     def reciprocal(self, dst, data):
         self._call(nisa.ReciprocalOp, dst, data)

@@ -9,12 +9,14 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntegerAttr,
     MemRefType,
+    StringAttr,
     f32,
     i64,
 )
 from xdsl.irdl import (
     IRDLOperation,
     ParsePropInAttrDict,
+    SameVariadicOperandSize,
     irdl_op_definition,
     operand_def,
     opt_operand_def,
@@ -38,6 +40,9 @@ from .tensors import (
 )
 
 PLAIN = "operands attr-dict `:` type(operands)"
+GPSIMD = "gpsimd"
+ON_GPSIMD = (Alu.ADD, Alu.MULTIPLY)
+"""The operators for which a `tensor_tensor` may name that engine."""
 
 
 def _check_bitwise(operands: list[Tensor]) -> None:
@@ -217,16 +222,19 @@ class TensorScalarOp(IRDLOperation):
 
 @irdl_op_definition
 class TensorTensorOp(IRDLOperation):
-    """Computes `data1 op data2`: `nisa.tensor_tensor(dst, data1, data2, op)`.
+    """Computes `data1 op data2`: `nisa.tensor_tensor(dst, data1, data2, op, engine=)`.
 
     If all three are 32-bit integers, arithmetic runs on GpSimd and is taken to be exact. The vendor
     does not list the operators for which that holds, so the audit notes it.
 
     1. The operands are equally wide. One of `data1` and `data2` may be in PSUM.
     2. A bitwise operator takes integers of one size.
+    3. The one `engine` that may be named is `"gpsimd"`. It adds or multiplies operands in SBUF,
+       as the table of operators in Neuron 2.26's `nki.api.shared.rst` has it.
 
     ```mlir
     nisa.tensor_tensor %tile, %tile, %other, maximum : !tile, !tile, !tile
+    nisa.tensor_tensor %tile, %tile, %other, add {engine = "gpsimd"} : !tile, !tile, !tile
     ```
     """
 
@@ -235,12 +243,17 @@ class TensorTensorOp(IRDLOperation):
     data1 = operand_def(MemRefType)
     data2 = operand_def(MemRefType)
     op = prop_def(AluAttr)
+    engine = opt_prop_def(StringAttr)
+    irdl_options = (ParsePropInAttrDict(),)
     assembly_format = "$dst `,` $data1 `,` $data2 `,` $op attr-dict `:` type(operands)"
 
     def verify_(self) -> None:
-        found = equal_tiles(*self.operands, psum=[self.data1, self.data2])
+        found = equal_tiles(*self.operands, psum=[] if self.engine else [self.data1, self.data2])
         if self.op.data.is_bitwise:
             _check_bitwise(found)
+        if self.engine:
+            require(self.engine.data == GPSIMD, f'the engine is "{GPSIMD}", got {self.engine}')
+            require(self.op.data in ON_GPSIMD, f"GpSimd adds or multiplies, got {self.op.data}")
 
 
 @irdl_op_definition
@@ -403,14 +416,17 @@ class TensorTensorScanOp(IRDLOperation):
 
 @irdl_op_definition
 class ActivationOp(IRDLOperation):
-    """Applies a function on the Scalar engine: `nisa.activation(dst, op, data)`.
+    """Computes `op(data * scale + bias)` on the Scalar engine.
 
-    `log` gives junk for an operand outside 2⁻⁶⁴ to 2⁶⁴.
+    It is `nisa.activation(dst, op, data, bias=, scale=)`. `log` gives junk for an operand outside
+    2⁻⁶⁴ to 2⁶⁴.
 
-    1. The operands are equally wide.
+    1. `dst` and `data` are equally wide.
+    2. `scale` and `bias` come together or not at all. Each is an f32 or a column of f32.
 
     ```mlir
     nisa.activation %tile, exp, %other : !tile, !tile
+    nisa.activation %tile, exp, %other, %zero, %column : !tile, !tile, f32, !column
     ```
     """
 
@@ -418,10 +434,15 @@ class ActivationOp(IRDLOperation):
     dst = operand_def(MemRefType)
     op = prop_def(FunctionAttr)
     data = operand_def(MemRefType)
-    assembly_format = "$dst `,` $op `,` $data attr-dict `:` type(operands)"
+    scale = opt_operand_def()
+    bias = opt_operand_def()
+    irdl_options = (SameVariadicOperandSize(),)
+    assembly_format = "$dst `,` $op `,` $data (`,` $scale^ `,` $bias)? attr-dict `:` type(operands)"
 
     def verify_(self) -> None:
         equal_tiles(self.dst, self.data)
+        for operand in self.operands[2:]:
+            check_scalar(operand, self.data)
 
 
 @irdl_op_definition

@@ -68,11 +68,13 @@ def _streaming(chip: Chip, dst: Access, src: Access) -> Time:
     return chip.vector(tile.width / (4 if dst.pattern[-1][0] == src.pattern[-1][0] == 1 else 2))
 
 
-def _tensor_tensor(chip: Chip, operands: Sequence[Access], op: Alu) -> Time:
+def _tensor_tensor(chip: Chip, operands: Sequence[Access], op: Alu, engine: str | None) -> Time:
+    if engine or is_integer_arithmetic(op, operands):
+        # A guess: GpSimd reads one element of a partition in a cycle, and there are two inputs.
+        return chip.gpsimd(2 * operands[0].type.width)
     reads_psum = any(x.type.space == PSUM for x in operands[1:])
     is_quick = reads_psum or all(_is_half(x.type) for x in operands)
-    cycles = operands[0].type.width * (1 if is_quick else 2)
-    return chip.gpsimd(cycles) if is_integer_arithmetic(op, operands) else chip.vector(cycles)
+    return chip.vector(operands[0].type.width * (1 if is_quick else 2))
 
 
 def _matmul(chip: Chip, stationary: Tensor, moving: Tensor) -> Time:
@@ -109,7 +111,9 @@ _RULES: dict[type[Operation], _Rule] = {
     TensorScalarReduceOp: lambda chip, x, _: chip.vector(
         max(chip.least_cycles, x[0].type.width) + chip.least_cycles
     ),
-    TensorTensorOp: lambda chip, x, given: _tensor_tensor(chip, x, given["op"]),
+    TensorTensorOp: lambda chip, x, given: _tensor_tensor(
+        chip, x, given["op"], given.get("engine")
+    ),
     ScalarTensorTensorOp: _vector(0, 2),
     TensorCopyPredicatedOp: _vector(0, 2),
     SelectReduceOp: _vector(0, 2),  # A guess: it reads two tiles, as a predicated copy does.

@@ -113,11 +113,12 @@ class Function(StrEnum):
     EXP = auto()
     LOG = auto()
     SIGMOID = auto()
+    SIGN = auto()
 
 
 @irdl_attr_definition
 class FunctionAttr(EnumAttribute[Function], SpacedOpaqueSyntaxAttribute):
-    """An activation function of `nki.language`: `abs`, `copy`, `exp`, `log` or `sigmoid`."""
+    """A function of `nki.language`: `abs`, `copy`, `exp`, `log`, `sigmoid` or `sign`."""
 
     name = "nisa.function"
 

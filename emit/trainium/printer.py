@@ -35,7 +35,7 @@ _PARAMETERS: dict[type[Operation], str] = {
     nisa.TransposeOp: "dst data",
     nisa.TensorReduceOp: "dst op data",
     nisa.TensorTensorScanOp: "dst data0 data1 initial op0 op1",
-    nisa.ActivationOp: "dst op data",
+    nisa.ActivationOp: "dst op data scale bias",
     nisa.ReciprocalOp: "dst data",
     nisa.IotaOp: "dst offset",
     nisa.TopkOp: "val_dst idx_dst src",
@@ -266,6 +266,8 @@ class NkiPrinter(PythonPrinter):
                     arguments["sorted"] = "True"
             case nisa.SelectReduceOp() if op.reverse_pred.value.data:
                 arguments["reverse_pred"] = "True"
+            case nisa.TensorTensorOp() if op.engine:
+                arguments["engine"] = f"nisa.engine.{op.engine.data}"
             case nisa.MatmulOp():
                 arguments["accumulate"] = str(bool(op.accumulate.value.data))
             case nisa.DmaCopyOp() if op.vector_offset is not None:

@@ -35,6 +35,7 @@ FUNCTIONS: dict[Function, Callable[[Array], Array]] = {
     Function.EXP: np.exp,
     Function.LOG: np.log,
     Function.SIGMOID: lambda x: 1 / (1 + np.exp(-x)),
+    Function.SIGN: np.sign,
 }
 
 

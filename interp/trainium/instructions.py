@@ -5,7 +5,7 @@ import numpy as np
 from ...dialects import nisa
 from ...dialects.nisa.chip import GROUP, LOG_RANGE
 from ...dialects.nisa.costs import is_integer_arithmetic
-from ...dialects.nisa.tensors import Function
+from ...dialects.nisa.tensors import Alu, Function
 from ..events import Events, Thread
 from ..executor import Semantics
 from ..memory import Array, Fault
@@ -133,7 +133,8 @@ def tensor_tensor(
 
     if exact:
         yield hazards.of_integer_arithmetic(operator)
-    yield from core_of(thread).compute(op, [dst], [data1, data2], apply, op=operator)
+    engine = op.engine and op.engine.data
+    yield from core_of(thread).compute(op, [dst], [data1, data2], apply, op=operator, engine=engine)
 
 
 @INSTRUCTIONS.of(nisa.ScalarTensorTensorOp)
@@ -168,18 +169,22 @@ def tensor_tensor_scan(
 
 
 @INSTRUCTIONS.of(nisa.ActivationOp)
-def activation(thread: Thread, op: nisa.ActivationOp, dst: View, data: View) -> Events:
+def activation(
+    thread: Thread, op: nisa.ActivationOp, dst: View, data: View, *affine: Scalar
+) -> Events:
     core, function = core_of(thread), op.op.data
 
     def apply() -> None:
         x = as_f32(data.read())
+        for operator, operand in zip((Alu.MULTIPLY, Alu.ADD), affine, strict=False):
+            x = engines.apply(operator, x, _broadcast(operand, data))
         values = engines.FUNCTIONS[function](x)
         if function == Function.LOG:
             is_valid = (x >= 1 / LOG_RANGE) & (x <= LOG_RANGE)
             values = np.where(is_valid, values, core.rng.standard_normal(x.shape, np.float32))
         _store(dst, values)
 
-    yield from core.compute(op, [dst], [data], apply)
+    yield from core.compute(op, [dst], _tiles(data, *affine), apply)
 
 
 @INSTRUCTIONS.of(nisa.ReciprocalOp)

@@ -480,3 +480,35 @@ func.func @f(%a: memref<8x8xf32, #nisa.sbuf>, %b: memref<8x8xf32, #nisa.psum>) {
   nisa.tensor_tensor %a, %b, %b, add : memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.psum>, memref<8x8xf32, #nisa.psum>
   func.return
 }
+
+// -----
+
+// CHECK: the engine is "gpsimd", got "tensor"
+func.func @f(%a: memref<8x8xf32, #nisa.sbuf>, %b: memref<8x8xf32, #nisa.sbuf>) {
+  nisa.tensor_tensor %a, %a, %b, add {engine = "tensor"} : memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.sbuf>
+  func.return
+}
+
+// -----
+
+// CHECK: GpSimd adds or multiplies, got maximum
+func.func @f(%a: memref<8x8xf32, #nisa.sbuf>, %b: memref<8x8xf32, #nisa.sbuf>) {
+  nisa.tensor_tensor %a, %a, %b, maximum {engine = "gpsimd"} : memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.sbuf>
+  func.return
+}
+
+// -----
+
+// CHECK: operands are in SBUF
+func.func @f(%a: memref<8x8xf32, #nisa.sbuf>, %b: memref<8x8xf32, #nisa.psum>) {
+  nisa.tensor_tensor %a, %a, %b, add {engine = "gpsimd"} : memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.psum>
+  func.return
+}
+
+// -----
+
+// CHECK: a scalar operand is an f32 or a column of f32
+func.func @f(%a: memref<8x8xf32, #nisa.sbuf>, %b: memref<8x8xf32, #nisa.sbuf>) {
+  nisa.activation %a, exp, %a, %b, %b : memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.sbuf>
+  func.return
+}
