@@ -141,8 +141,9 @@ class Value:
     def minimum(self, other: Operand) -> Value:
         return self._extreme(arith.MinimumfOp, arith.MinSIOp, other)
 
-    def exp(self) -> Value:
-        return self.builder.apply(math_ops.ExpOp, self)
+    def exp(self, *, nnan: bool = False) -> Value:
+        """With `nnan`, the exponential of NaN may be anything."""
+        return self.builder.apply(partial(math_ops.ExpOp, fastmath=_NNAN if nnan else None), self)
 
     def log(self) -> Value:
         return self.builder.apply(math_ops.LogOp, self)

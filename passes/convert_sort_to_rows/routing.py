@@ -34,13 +34,13 @@ class RoutePattern(SortToRows[sort.RouteOp]):
 
 
 def _sigmoid(logits: Value) -> Value:
-    return 1.0 / (1.0 + (-logits).exp())
+    """The scores of a row that holds NaN are unspecified."""
+    return 1.0 / (1.0 + (-logits).exp(nnan=True))
 
 
 def _share(scores: Value, total: Value, scale: float = 1.0) -> Value:
     """Scores are relative to the best, so `total` is at least 1/2, or else 0 in a masked row."""
-    shares = scores * (1.0 / total.named("total").maximum(0.25))
-    return shares if scale == 1 else shares * scale
+    return (scores if scale == 1 else scores * scale) * (1.0 / total.named("total").maximum(0.25))
 
 
 def _weights(op: sort.RouteOp, logits: Value, best: Value, x: Value) -> Value:
@@ -107,10 +107,10 @@ def _best_columns(scores: Value, count: int) -> Value:
     if not fits_network(scores.shape[1], count):
         return _best_columns_in_turn(scores, count)
     threshold = scores.nth_greatest(count).named("threshold")
-    is_above, is_reached = scores > threshold, scores >= threshold
+    is_above, is_tied = scores > threshold, scores.equals(threshold)
     room = (float(count) - is_above.to(f32).sum()).named("room")
-    ties = (is_reached & ~is_above).to(f32).cumsum().named("tied_so_far")
-    return (is_above | (is_reached & (ties <= room))).named("is_open")
+    ties = is_tied.to(f32).cumsum().named("tied_so_far")
+    return (is_above | (is_tied & (ties <= room))).named("is_open")
 
 
 def _best_columns_in_turn(scores: Value, count: int) -> Value:
