@@ -8,13 +8,14 @@ from xdsl.dialects.builtin import i32
 from xdsl.ir import SSAValue
 
 from ...dialects import rows
-from ...dialects.nisa.chip import PARTITIONS
+from ...dialects.nisa.chip import LANES, PARTITIONS
 from ...dialects.tensor_ops import element_of
 from ..builder import Scalar
 from .builder.instructions import NkiBuilder
-from .builder.tiling import Matrix, Tile, shares
+from .builder.tiling import Matrix, Tile, batched_tiles, shares
 from .builder.views import View
 from .rowwise.evaluators import Outputs, Stored, WholeRows, width_of
+from .rowwise.maps import Issue
 from .rowwise.stages import (
     Build,
     build_cheapest,
@@ -23,9 +24,10 @@ from .rowwise.stages import (
     is_elementwise,
     rows_in_reach,
 )
+from .rowwise.winners import RowsWithWinners
 from .select.chain import Schedule, build_selection, hands_over, takes_over
 from .select.horizon import by_horizon
-from .select.levels import Results
+from .select.levels import Method, Results
 from .select.order import Task
 
 
@@ -73,7 +75,12 @@ def _build_share(
     batch = hands_over(task, schedule.levels) if schedule.levels else 0
     known = {**stored, **dict.fromkeys(op.results, next(iter(stored.values()), outputs[0][1]))}
     if batch and min(task.rows, PARTITIONS * batch) <= rows_in_reach(known, outputs):
-        ways.insert(0, partial(_on_chip, op, task, schedule))
+        if _is_one_round(op, task, schedule):
+            shares_out = batch > 1 and op.input not in stored
+            issues = (Issue.SHARED, Issue.BY_ROW, Issue.WHOLE) if shares_out else (Issue.WHOLE,)
+            ways[:0] = (partial(_in_one_round, op, batch, issue) for issue in issues)
+        else:
+            ways.insert(0, partial(_on_chip, op, task, schedule))
     build_cheapest(nki, stored, outputs, ways)
 
 
@@ -153,3 +160,24 @@ def _on_chip(
     loads = takes_over(schedule.levels) and task.width == op.width
     keys = load if loads else _keys(nki, op, task, stored)
     build_selection(nki, task, schedule.levels, keys, finish)
+
+
+def _is_one_round(op: rows.SelectionOp, task: Task, schedule: Schedule) -> bool:
+    """Whether the selection is one `max8` and one `nc_find_index8` of the keys as they are."""
+    is_scan = [level.method for level in schedule.levels] == [Method.SCAN]
+    is_plain = task.order.nnan and task.order.largest
+    return is_scan and is_plain and task.k <= LANES <= task.width == op.width
+
+
+def _in_one_round(
+    op: rows.SelectionOp,
+    batch: int,
+    issue: Issue,
+    nki: NkiBuilder,
+    stored: Stored,
+    outputs: Outputs,
+) -> None:
+    for first, size, members in batched_tiles(nki, outputs[0][1].rows, batch, "row"):
+        tile = RowsWithWinners(nki, stored, first, size, members, issue)
+        tile.select(op, Method.SCAN.phase)
+        tile.store(outputs)

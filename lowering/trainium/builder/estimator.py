@@ -1,8 +1,9 @@
 """Times a kernel without making IR, by running the code that builds it on the first core's share.
 
 It schedules as the cost model does, with two short cuts. An instruction waits for every earlier
-write to its operands' tensors, whichever elements those were. A loop's body is traced once, for its
-middle iteration, and only the first few iterations are scheduled.
+write to its operands' tensors, whichever elements those were, except that the rows of a short batch
+are told apart. A loop's body is traced once, for its middle iteration, and only the first few
+iterations are scheduled.
 """
 
 import math
@@ -26,6 +27,7 @@ from .views import Buffer, View
 
 _WRITES_LAST = (nisa.TensorScalarReduceOp, nisa.MatchReplace8Op)
 """These write their last operand as well as their first."""
+_MOST_MEMBERS = 16
 
 
 class _Instruction(NamedTuple):
@@ -43,6 +45,8 @@ class _Loop:
     used: set[Buffer] = field(default_factory=set[Buffer])
     busy: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     """The cycles for which one iteration holds each engine."""
+    members: Sequence[int] = ()
+    """The rows of a batch that its iterations work on, if those are scheduled one by one."""
 
 
 _Step = _Instruction | _Loop | float
@@ -130,7 +134,7 @@ class Estimator(NkiBuilder):
         inner, self._loop = self._loop, outer
         for engine, cycles in inner.busy.items():
             outer.busy[engine] += inner.count * cycles
-        if inner.count == 1:
+        if inner.count == 1 and not inner.members:
             outer.body += inner.body
             outer.tiles += inner.tiles
             outer.used |= inner.used
@@ -141,6 +145,12 @@ class Estimator(NkiBuilder):
         else:
             for tile in inner.tiles:
                 del self._lives[tile]
+
+    @contextmanager
+    def members(self, start: int, stop: int) -> Generator[Scalar]:
+        with self.loop(start, stop) as member:
+            self._loop.members = range(start, stop) if stop <= _MOST_MEMBERS else ()
+            yield member
 
     @contextmanager
     def when(self, condition: Scalar) -> Generator[None]:
@@ -161,6 +171,9 @@ class _Schedule:
         self._free: defaultdict[Buffer, float] = defaultdict(float)
         """When the copy of a tile that this iteration takes over was last used."""
         self._barrier = self._end = 0.0
+        self._member: int | None = None
+        self._by_member: defaultdict[Buffer, dict[int | None, float]] = defaultdict(dict)
+        """When each row of a tile was written, from the first such write. None is the whole."""
 
     def run(self, steps: Sequence[_Step]) -> float:
         """Gives the time at which the last of the steps ends."""
@@ -169,19 +182,36 @@ class _Schedule:
             if isinstance(step, float | int):
                 end = self._barrier = max(last, self._end) + step
             elif isinstance(step, _Loop):
-                end = self._repeat(step)
+                end = self._each_member(step) if step.members else self._repeat(step)
             else:
                 time, writes, reads = step
-                ready = max(self._barrier, self._free[writes[0]], *(written[x] for x in reads))
+                wait = written.__getitem__ if self._member is None else self._row_written
+                ready = max(self._barrier, self._free[writes[0]], *map(wait, reads))
                 for _ in range(time.pieces):
                     ready = self._book(time.engine, ready, time.busy / time.pieces)
                 end = ready + time.latency
                 for buffer in writes:
+                    if self._member is not None or buffer in self._by_member:
+                        self._by_member[buffer].setdefault(None, written[buffer])
+                        self._by_member[buffer][self._member] = end
                     written[buffer] = max(written[buffer], end)
                 for buffer in reads:
                     touched[buffer] = max(touched[buffer], end)
             last = max(last, end)
         self._end = max(self._end, last)
+        return last
+
+    def _row_written(self, buffer: Buffer) -> float:
+        times = self._by_member.get(buffer, {})
+        if self._member not in times:
+            return self._written[buffer]
+        return max(times[None], times[self._member])
+
+    def _each_member(self, loop: _Loop) -> float:
+        last = 0.0
+        for self._member in loop.members:
+            last = max(last, self.run(loop.body))
+        self._member = None
         return last
 
     def _book(self, engine: str, start: float, cycles: float) -> float:

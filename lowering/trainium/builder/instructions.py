@@ -13,6 +13,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from ....dialects import nisa
 from ....dialects.nisa.chip import Chip
+from ....dialects.nisa.compute import GPSIMD
 from ....dialects.nisa.tensors import PRIVATE_HBM, PSUM, SBUF, SHARED_HBM, Alu, Function, Tensor
 from ...builder import Int, Scalar, equal
 from .views import View
@@ -20,7 +21,7 @@ from .views import View
 Operand = View | Scalar | float
 """As an operand of `emit`, an `int` is an index and a `float` an f32."""
 Step = tuple[Alu, Operand]
-Property = Alu | Function | int | list[int]
+Property = Alu | Function | int | str | list[int]
 
 
 class NkiBuilder(ABC):
@@ -44,6 +45,10 @@ class NkiBuilder(ABC):
     def loop(
         self, start: Scalar, stop: Scalar, step: Scalar = 1, *, name: str = "i"
     ) -> AbstractContextManager[Scalar]: ...
+
+    def members(self, start: int, stop: int) -> AbstractContextManager[Scalar]:
+        """A loop over rows of a batch. An iteration touches only its own row of a batch's tiles."""
+        return self.loop(start, stop, name="member")
 
     @abstractmethod
     def when(self, condition: Scalar) -> AbstractContextManager[None]: ...
@@ -184,6 +189,10 @@ class NkiBuilder(ABC):
     def tensor_tensor(self, dst: View, left: View, op: Alu, right: View) -> None:
         self.emit(nisa.TensorTensorOp, [dst, left, right], op=op)
 
+    def on_gpsimd(self, dst: View, left: View, op: Alu, right: View) -> None:
+        """A `tensor_tensor` that leaves the Vector engine free."""
+        self.emit(nisa.TensorTensorOp, [dst, left, right], op=op, engine=GPSIMD)
+
     def combine(
         self, name: str, left: View, op: Alu, right: View, dtype: Attribute | None = None
     ) -> View:
@@ -216,8 +225,17 @@ class NkiBuilder(ABC):
         operands = [dst, data, (zero or self.zeros(data)).repeated(data.width), _scalar(initial)]
         self.emit(nisa.TensorTensorScanOp, operands, op0=Alu.ADD, op1=Alu.ADD)
 
-    def activation(self, dst: View, function: Function, data: View) -> None:
-        self.emit(nisa.ActivationOp, [dst, data], op=function)
+    def running_sums(self, dst: View, data: View, width: int) -> None:
+        """The running sum of each run of `width` finite elements, in one instruction."""
+        self.iota(columns := self.like(data, "column", f32), [(0, data.width // width), (1, width)])
+        goes_on = self.map("goes_on", columns, (Alu.MINIMUM, 1))
+        self.emit(nisa.TensorTensorScanOp, [dst, goes_on, data, 0.0], op0=Alu.MULTIPLY, op1=Alu.ADD)
+
+    def activation(
+        self, dst: View, function: Function, data: View, scale: Operand = 1, bias: Operand = 0
+    ) -> None:
+        affine = () if (scale, bias) == (1, 0) else (_scalar(scale), _scalar(bias))
+        self.emit(nisa.ActivationOp, [dst, data, *affine], op=function)
 
     def reciprocal(self, dst: View, data: View) -> None:
         self.emit(nisa.ReciprocalOp, [dst, data])

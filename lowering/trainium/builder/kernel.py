@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import (
     DenseArrayBase,
     IntegerAttr,
     MemRefType,
+    StringAttr,
     UnitAttr,
     i1,
     i64,
@@ -141,6 +142,8 @@ def _attribute(value: Property) -> Attribute:
             return AluAttr(value)
         case Function():
             return FunctionAttr(value)
+        case str():
+            return StringAttr(value)
         case bool():
             return BoolAttr.from_bool(value)
         case int():

@@ -113,7 +113,7 @@ def pick(nki: NkiBuilder, table: Tile, positions: Tile) -> Tile:
         ):
             row, start = keys.member(n), n * slots + taken
             eight, best = (tile.columns(start, LANES) for tile in (wanted_codes, marked))
-            nki.match_replace8(codes, eight, float(_MARK), None, row.top_byte())
+            nki.match_replace8(codes, eight, float(_MARK), None, row.byte(3))
             nki.max8(best, row)
             if where:  # A byte does not tell these columns apart.
                 nki.find_index8(where.columns(start, LANES), row, best)

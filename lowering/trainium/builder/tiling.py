@@ -112,6 +112,8 @@ class Tile(NamedTuple):
     width: int
     batch: int = 1
     stride: int = 0
+    step: int = 1
+    """How far apart the elements of a row are."""
 
     @staticmethod
     def of(view: View, batch: int = 1) -> "Tile":
@@ -120,10 +122,10 @@ class Tile(NamedTuple):
     def spread(self, width: int | None = None) -> View:
         """The rows side by side, with each element repeated until a row has `width`."""
         repeats = (width or self.width) // self.width
-        if self.batch == 1 or self.stride == self.width:
-            levels = [(1, self.batch * self.width), (0, repeats)]
+        if self.batch == 1 or self.stride == self.width * self.step:
+            levels = [(self.step, self.batch * self.width), (0, repeats)]
         else:
-            levels = [(self.stride, self.batch), (1, self.width), (0, repeats)]
+            levels = [(self.stride, self.batch), (self.step, self.width), (0, repeats)]
         return self.view.levels(*([x for x in levels if x[1] > 1] or [(1, 1)]))
 
     def distinct(self) -> View:
@@ -131,10 +133,13 @@ class Tile(NamedTuple):
         return self.spread() if self.stride else self.member(0)
 
     def member(self, number: Scalar) -> View:
-        return self.view.columns(number * self.stride, self.width)
+        return self.view.levels((self.step, self.width), skip=number * self.stride)
+
+    def row(self, number: Scalar) -> "Tile":
+        return self._replace(view=self.member(number), batch=1)
 
     def slice(self, start: int, width: int) -> "Tile":
-        return self._replace(view=self.view.columns(start, width), width=width)
+        return self._replace(view=self.view.columns(start * self.step, width), width=width)
 
     def retyped(self, dtype: Attribute) -> "Tile":
         return self._replace(view=self.view.view(dtype))

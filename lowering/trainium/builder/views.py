@@ -77,9 +77,9 @@ class View:
         """The low or the high 16 bits of each 32-bit element."""
         return self._part(ui16, 2, high)
 
-    def top_byte(self) -> "View":
-        """The highest 8 bits of each 32-bit element."""
-        return self._part(ui8, 4, 3)
+    def byte(self, number: int) -> "View":
+        """One byte of each 32-bit element, of which 0 is the lowest."""
+        return self._part(ui8, 4, number)
 
     def _part(self, dtype: Attribute, parts: int, number: int) -> "View":
         pattern = tuple((parts * stride, count) for stride, count in self.pattern)

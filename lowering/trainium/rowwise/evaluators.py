@@ -20,7 +20,8 @@ from ..builder.instructions import NkiBuilder
 from ..builder.lookup import MOST_PICKED, fetch_runs, offsets_of, pick
 from ..builder.tiling import Matrix, Tile, dealt_runs
 from ..builder.views import View
-from .maps import MapBuilder
+from .idioms import gives_flags
+from .maps import Issue, MapBuilder
 
 Stored = Mapping[SSAValue, Matrix]
 """The values that lie in HBM."""
@@ -41,12 +42,20 @@ class Evaluator(ABC):
     """A tile that it gives may be narrower than its value, or hold it in another type."""
 
     def __init__(
-        self, nki: NkiBuilder, stored: Stored, first: Scalar, partitions: int, batch: int
+        self,
+        nki: NkiBuilder,
+        stored: Stored,
+        first: Scalar,
+        partitions: int,
+        batch: int,
+        issue: Issue = Issue.WHOLE,
     ) -> None:
         self.nki, self.stored, self.first = nki, dict(stored), first
         self.partitions, self.batch = partitions, batch
-        self.maps = MapBuilder(nki, partitions, batch)
+        self.maps = MapBuilder(nki, partitions, batch, issue)
         self.tiles: dict[SSAValue, Tile] = {}
+        self.leaders: dict[SSAValue, Tile] = {}
+        """The eight greatest elements of each part of a value's rows, where a rank needed those."""
         self._comment = ""
         self.partial: dict[tuple[SSAValue, Alu], View] = {}
         """Reductions within each partition, which the other partitions of a row may still join."""
@@ -111,9 +120,10 @@ class Evaluator(ABC):
             state.append(self.maps.new(self.name(argument), 1, element_of(value)))
             nki.tensor_copy(state[-1].view, self.get(value).spread())
         self.prepare(op.captured())
-        outside = self.tiles, self.stored, self.partial
+        outside = self.tiles, self.stored, self.partial, self.leaders, self.maps.made
         self.tiles = self.tiles | dict(zip(op.arguments, state, strict=True))
         self.stored, self.partial = dict(self.stored), dict(self.partial)
+        self.leaders, self.maps.made = {}, dict(self.maps.made)
         with nki.loop(0, int(op.setting("count")), name="round"):
             updates = [self.get(value).spread() for value in op.yielded]
             # An update that is another carried value must be read before that one changes.
@@ -121,7 +131,7 @@ class Evaluator(ABC):
             updates = [nki.copy("held", x) if x.buffer in carried else x for x in updates]
             for tile, update in zip(state, updates, strict=True):
                 nki.tensor_copy(tile.view, update)
-        self.tiles, self.stored, self.partial = outside
+        self.tiles, self.stored, self.partial, self.leaders, self.maps.made = outside
         self.tiles |= dict(zip(op.results, state, strict=True))
 
     def _clamped(self, op: rows.GatherOp) -> Tile:
@@ -174,9 +184,16 @@ class WholeRows(Evaluator):
             x = self.dense(op.operands[0])
         result = self.maps.new(self.name(op.results[0]), width, f32)
         if isinstance(op, rows.ReduceOp):
-            levels = (x.stride, self.batch), (whole // width, width)
-            parts = x.view.levels(*(each for each in levels if each[1] > 1), (1, whole // width))
+            length = whole // width
+            levels = (x.stride, self.batch), (length * x.step, width)
+            parts = x.view.levels(*(each for each in levels if each[1] > 1), (x.step, length))
             nki.tensor_reduce(result.view, _REDUCTIONS[str(op.setting("kind"))], parts)
+        elif (
+            self.batch > 1
+            and 2 * whole < nki.chip.least_cycles
+            and gives_flags(op.operands[0].owner)
+        ):
+            nki.running_sums(result.view, x.spread(), whole)
         else:
             zero = nki.zeros(x.view)
             with nki.loop(0, self.batch, name="member") as member:
@@ -193,12 +210,13 @@ class WholeRows(Evaluator):
             nki.tensor_copy(padded.view.runs(LANES, count, length), x.spread())
             x, length = padded, LANES
         best = self.maps.new("best", parts * LANES, f32)
-        with nki.loop(0, self.batch, name="member") as n, nki.loop(0, parts, name="part") as part:
+        with nki.members(0, self.batch) as n, nki.loop(0, parts, name="part") as part:
             eight = best.member(n).columns(part * LANES, LANES)
             nki.max8(eight, x.member(n).columns(part * length, length))
+        if ops[0].length >= LANES:
+            self.leaders[ops[0].input] = best
         for op in ops:
-            column = best.view.levels((LANES, count), skip=op.nth - 1)
-            self.tiles[op.result] = Tile.of(nki.copy(self.name(op.result), column), self.batch)
+            self.tiles[op.result] = best.slice(op.nth - 1, parts)._replace(step=LANES)
 
     def _gather(self, op: rows.GatherOp) -> Tile:
         nki, count = self.nki, self.partitions * self.batch

@@ -5,22 +5,25 @@ scalar op is not built at once: it stays `_Pending` until its one user shows wha
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 from xdsl.dialects import arith
 from xdsl.dialects import math as math_ops
-from xdsl.dialects.builtin import bf16, f32, i1, i32
+from xdsl.dialects.builtin import bf16, f16, f32, i1, i32
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from ....dialects import rows
 from ....dialects.nisa.chip import PSUM_BANK
+from ....dialects.nisa.compute import ON_GPSIMD
 from ....dialects.nisa.tensors import Alu, Function, ui16
 from ....dialects.rows.scalars import constant_of
 from ....dialects.scalars import predicate
-from ..builder.instructions import NkiBuilder, Step
+from ..builder.instructions import NkiBuilder, Operand, Step
 from ..builder.tiling import Tile
 from ..builder.views import View
+from .idioms import as_bound, as_bounded_sum, as_one_plus_decay, as_sigmoid, is_size
 
 _MASK = bf16
 """Masks hold 0 or 1 in a type that Vector's performance modes take."""
@@ -60,16 +63,28 @@ _MIRRORED = {
 }
 
 
+class Issue(Enum):
+    """How an op on a batch of wide rows becomes instructions."""
+
+    WHOLE = auto()
+    BY_ROW = auto()
+    """One instruction for each row, so that another engine can start on the first rows early."""
+    SHARED = auto()
+    """Also, GpSimd takes the later rows of a sum or a product."""
+
+
 @dataclass(frozen=True)
 class _Pending:
     """One instruction whose destination is still open."""
 
     width: int
     dtype: Attribute
-    build: Callable[[View], None]
-    source: Tile | None = None
+    build: Callable[..., None]
+    """It takes views of the destination and of the operands."""
+    operands: tuple[Tile, ...]
     steps: tuple[Step, ...] = ()
-    """With `source`, the operators of a `tensor_scalar`."""
+    """If it is a `tensor_scalar`, its operators."""
+    on_gpsimd: "_Pending | None" = None
 
 
 _Term = Tile | _Pending | float
@@ -79,8 +94,10 @@ _Term = Tile | _Pending | float
 class MapBuilder:
     """Builds maps on tiles of `partitions` partitions, with `batch` rows in each."""
 
-    def __init__(self, nki: NkiBuilder, partitions: int, batch: int) -> None:
-        self._nki, self._partitions, self._batch = nki, partitions, batch
+    def __init__(self, nki: NkiBuilder, partitions: int, batch: int, issue: Issue) -> None:
+        self._nki, self._partitions, self._batch, self._issue = nki, partitions, batch, issue
+        self.made: dict[Hashable, Tile] = {}
+        """For a batch, the comparisons and the copies in PSUM, which several maps may need."""
         self._terms: dict[SSAValue, _Term] = {}
         self._name = "tile"
 
@@ -96,7 +113,8 @@ class MapBuilder:
 
     def dense(self, tile: Tile, width: int, dtype: Attribute, name: str = "tile") -> Tile:
         """A tile with this width and type, and a row of its own for each member of the batch."""
-        if (tile.width, tile.view.dtype) == (width, dtype) and (tile.stride or tile.batch == 1):
+        is_apart = tile.stride or tile.batch == 1
+        if (tile.width, tile.view.dtype, tile.step) == (width, dtype, 1) and is_apart:
             return tile
         result = self.new(name, width, dtype)
         self._nki.tensor_copy(result.view, tile.spread(width))
@@ -121,12 +139,40 @@ class MapBuilder:
         if isinstance(term, Tile):
             is_right = term.view.dtype == dtype
             return term if is_right else self.dense(term, term.width, dtype, self._name)
+        if isinstance(term, _Pending) and self._is_shared(term):
+            row = self._nki.sbuf(self._name, self._partitions, term.width, dtype)
+            term.build(row, *(x.row(0).spread(term.width) for x in term.operands))
+            return Tile(row, term.width, self._batch, 0)
         tile = self.new(self._name, _width(term), dtype)
         if isinstance(term, _Pending):
-            term.build(tile.view)
+            self._build_into(tile, term)
         else:
             self._nki.memset(tile.view, term)
         return tile
+
+    def _is_shared(self, term: _Term) -> bool:
+        """Whether all the rows of a batch are one, so that it is computed only once."""
+        if isinstance(term, _Pending):
+            return all(map(self._is_shared, term.operands))
+        return isinstance(term, Tile) and self._batch > 1 and not term.stride
+
+    def _build_into(self, dst: Tile, term: _Pending) -> None:
+        if self._issue == Issue.WHOLE or term.width < self._nki.chip.least_cycles:
+            term.build(dst.view, *(x.spread(term.width) for x in term.operands))
+            return
+        split = self._batch - self._rows_for_gpsimd(term)
+        for way, start, stop in ((term, 0, split), (term.on_gpsimd, split, self._batch)):
+            if way and start < stop:
+                with self._nki.members(start, stop) as n:
+                    way.build(dst.member(n), *(x.row(n).spread(way.width) for x in way.operands))
+
+    def _rows_for_gpsimd(self, term: _Pending) -> int:
+        """As many as it finishes while the Vector engine makes two passes over the earlier rows."""
+        if self._issue != Issue.SHARED or not term.on_gpsimd:
+            return 0
+        chip, earlier = self._nki.chip, self._batch - 1
+        pace = chip.vector(2 * term.width).busy / chip.gpsimd(2 * term.width).busy
+        return round(earlier * pace)
 
     def _scalar_op(self, op: Operation) -> _Term:
         result, kind = op.results[0], type(op)
@@ -185,20 +231,40 @@ class MapBuilder:
         if op != Alu.SUBTRACT and _is_one_step(y, width) and not _is_one_step(x, width):
             x, op, y = y, _MIRRORED.get(op, op), x
         y = self._tile(y)
-        if isinstance(x, _Pending) and x.source and _is_one_step(x, width):
-            data, step, right = x.source.spread(), x.steps[0], y.spread(width)
-            return _Pending(
-                width, dtype, lambda dst: nki.scalar_tensor_tensor(dst, data, step, op, right)
-            )
+        if isinstance(x, _Pending) and _is_one_step(x, width):
+            step = x.steps[0]
+
+            def build(dst: View, data: View, right: View) -> None:
+                nki.scalar_tensor_tensor(dst, data, step, op, right)
+
+            return _Pending(width, dtype, build, (*x.operands, y))
         x = self._tile(x)
-        if not op.is_bitwise and self._is_repeated(y, width):
-            y = self._in_psum(y)
-        elif not op.is_bitwise and self._is_repeated(x, width):
-            x = self._in_psum(x)
-        left, right = x.spread(width), y.spread(width)
-        both = _Pending(width, dtype, lambda dst: nki.tensor_tensor(dst, left, op, right))
+        if self._batch > 1 and op in _COMPARISONS.values():
+            key = op, _identity(x), _identity(y)
+            if key not in self.made:
+                self.made[key] = self._tile(self._of_tiles(x, op, y, dtype))
+            return self.made[key]
+        both = self._of_tiles(x, op, y, dtype)
         # With an integer destination too, NKI would move the arithmetic to GpSimd.
-        return self._tile(both) if left.type.is_integer and right.type.is_integer else both
+        return self._tile(both) if x.view.type.is_integer and y.view.type.is_integer else both
+
+    def _of_tiles(self, x: Tile, op: Alu, y: Tile, dtype: Attribute) -> _Pending:
+        nki, width = self._nki, math.lcm(x.width, y.width)
+
+        def by(instruction: Callable[[View, View, Alu, View], None]) -> _Pending:
+            def build(dst: View, left: View, right: View) -> None:
+                instruction(dst, left, op, right)
+
+            return _Pending(width, dtype, build, (x, y))
+
+        plain = replace(
+            by(nki.tensor_tensor), on_gpsimd=by(nki.on_gpsimd) if op in ON_GPSIMD else None
+        )
+        if not op.is_bitwise and self._is_repeated(y, width):
+            return replace(plain, operands=(x, self._in_psum(y)))
+        if not op.is_bitwise and self._is_repeated(x, width):
+            return replace(plain, operands=(self._in_psum(x), y))
+        return plain
 
     def _is_repeated(self, tile: Tile, width: int) -> bool:
         """Whether a tile is read so often that a copy in PSUM pays for itself."""
@@ -208,68 +274,89 @@ class MapBuilder:
 
     def _in_psum(self, tile: Tile) -> Tile:
         """`tensor_tensor` on f32 is twice as quick with one input in PSUM."""
-        own = tile.distinct()
-        copy = self._nki.psum("repeated", self._partitions, own.width)
-        self._nki.tensor_copy(copy, own)
-        return tile._replace(view=copy, stride=tile.stride and tile.width)
+        own, key = tile.distinct(), _identity(tile)
+        if self._batch == 1 or key not in self.made:
+            copy = self._nki.psum("repeated", self._partitions, own.width)
+            self._nki.tensor_copy(copy, own)
+            self.made[key] = Tile(copy, tile.width, tile.batch, tile.stride and tile.width)
+        return self.made[key]
 
     def _with_scalar(self, x: _Term, step: Step, dtype: Attribute) -> _Pending:
         bitwise = step[0].is_bitwise
-        if isinstance(x, _Pending) and x.source and len(x.steps) == 1:
-            source, steps = x.source, (*x.steps, step)
+        if isinstance(x, _Pending) and len(x.steps) == 1:
+            source, steps = x.operands[0], (*x.steps, step)
         else:
             source, steps = self._tile(x, i32 if bitwise else f32), (step,)
 
-        def build(dst: View) -> None:
-            self._nki.tensor_scalar(dst, source.spread(), *steps)
+        def build(dst: View, data: View) -> None:
+            self._nki.tensor_scalar(dst, data, *steps)
 
-        return _Pending(source.width, dtype, build, source, steps)
+        return _Pending(source.width, dtype, build, (source,), steps)
 
     def _activation(self, function: Function, x: _Term) -> _Pending:
-        data = self._tile(x)
-        return _Pending(
-            data.width, f32, lambda dst: self._nki.activation(dst, function, data.spread())
-        )
+        """The Scalar engine can multiply by a scalar first, and then add one."""
+        affine = _as_affine(x.steps) if isinstance(x, _Pending) else None
+        data = x.operands[0] if isinstance(x, _Pending) and affine else self._tile(x)
+
+        def build(dst: View, data: View) -> None:
+            self._nki.activation(dst, function, data, *affine or ())
+
+        return _Pending(data.width, f32, build, (data,))
 
     def _select(self, op: arith.SelectOp) -> _Term:
-        if (bound := _as_bound(op)) is not None:
-            return self._binary(self._term(op.lhs), bound, self._term(op.rhs))
-        mask, x, y = map(self._term, op.operands)
-        return self._where(mask, x, y, op.result.type)
+        if (bound := as_bound(op)) is None:
+            mask, x, y = map(self._term, op.operands)
+            return self._where(mask, x, y, op.result.type)
+        parts, limit = as_bounded_sum(op), self._term(op.rhs)
+        if parts is None or not self._is_shared(addend := self._term(parts.addend)):
+            return self._binary(self._term(op.lhs), bound, limit)
+        logit = self._tile(self._term(parts.logit))
+        # Staying in 16 bits makes this four times as quick as a bound on the sum.
+        dtype = logit.view.dtype if logit.view.dtype in (bf16, f16) else f32
+        number = self._tile(self._binary(logit, Alu.MAXIMUM, -math.inf, dtype))
+        sigmoid = self._activation(Function.SIGMOID, number)
+        return self._binary(sigmoid, Alu.ADD, self._tile(self._binary(addend, bound, limit)))
 
     def _where(self, mask: _Term, x: _Term, y: _Term, dtype: Attribute = f32) -> _Term:
         if isinstance(mask, int | float):
             return x if mask else y
         if dtype == f32 and (x, y) == (1, 0):
             return mask
+        if isinstance(x, float) and math.isinf(x) and y == -x:
+            return self._binary(self._binary(mask, Alu.SUBTRACT, 0.5), Alu.MULTIPLY, x)
         nki, width = self._nki, math.lcm(*map(_width, (mask, x, y)))
         name, self._name = self._name, "mask"
-        holds, self._name = self._cast(mask, _MASK).retyped(ui16).spread(width), name
+        holds, self._name = self._cast(mask, _MASK).retyped(ui16), name
         if dtype == f32 and (self._is_scalar(x) or self._is_scalar(y)):
             reverse = not self._is_scalar(y) or (self._is_scalar(x) and not isinstance(y, float))
             kept, other = self._tile(y if reverse else x), self._scalar(x if reverse else y)
-            data = (self._cast(kept, f32) if kept.view.type.is_integer else kept).spread(width)
-            return _Pending(width, f32, lambda dst: nki.select(dst, holds, data, other, reverse))
+            data = self._cast(kept, f32) if kept.view.type.is_integer else kept
+
+            def build(dst: View, holds: View, data: View) -> None:
+                nki.select(dst, holds, data, other, reverse)
+
+            return _Pending(width, f32, build, (holds, data))
         chosen, result = self._cast(x, dtype), self.new(self._name, width, dtype)
         if isinstance(y, int | float):
             nki.memset(result.view, y)
         elif isinstance(y, _Pending) and y.width == width:
-            y.build(result.view)
+            self._build_into(result, y)
         else:
             nki.tensor_copy(result.view, self._tile(y).spread(width))
-        nki.copy_where(result.view, chosen.spread(width), holds)
+        nki.copy_where(result.view, chosen.spread(width), holds.spread(width))
         return result
 
     def _divide(self, op: arith.DivfOp) -> _Term:
-        if logits := _as_sigmoid(op):
+        if logits := as_sigmoid(op.result):
             return self._activation(Function.SIGMOID, self._term(logits))
+        if (size := as_one_plus_decay(op.rhs)) and is_size(size):
+            factor = self._activation(Function.SIGMOID, self._term(size))
+            return self._binary(self._term(op.lhs), Alu.MULTIPLY, factor)
         x, y = map(self._term, op.operands)
         if isinstance(y, float) and 2.0**-126 <= abs(y) <= 2.0**126:
             return self._binary(x, Alu.MULTIPLY, 1 / y)
         if x == 1:
             return self._reciprocal(y)
-        if _is_moderate(op.rhs):
-            return self._binary(x, Alu.MULTIPLY, self._reciprocal(y))
         # The reciprocal of a tiny or huge divisor overflows or loses bits, so both are scaled.
         y = self._tile(y)
         scale = self._by_size(self._tile(self._activation(Function.ABS, y)), 2.0**120, 2.0**24)
@@ -278,7 +365,7 @@ class MapBuilder:
 
     def _reciprocal(self, x: _Term) -> _Pending:
         data = self._tile(x)
-        return _Pending(data.width, f32, lambda dst: self._nki.reciprocal(dst, data.spread()))
+        return _Pending(data.width, f32, self._nki.reciprocal, (data,))
 
     def _by_size(self, size: Tile, limit: float, factor: float) -> Tile:
         """`factor` where the size is below 1 / limit, 1 / factor above the limit, and else 1."""
@@ -313,38 +400,18 @@ def _is_one_step(term: _Term, width: int) -> bool:
     return term.width == width and not term.steps[0][0].is_bitwise
 
 
-def _as_bound(op: arith.SelectOp) -> Alu | None:
-    """`x > c ? x : c` is a maximum that discards NaN, which is what the engine's does."""
-    test, bound = op.cond.owner, constant_of(op.rhs)
-    if not isinstance(test, arith.CmpfOp) or test.lhs is not op.lhs or bound is None:
-        return None
-    kinds = {"g": Alu.MAXIMUM, "l": Alu.MINIMUM}
-    return kinds.get(predicate(test)[1]) if constant_of(test.rhs) == bound else None
+def _identity(tile: Tile) -> Hashable:
+    return tile.view.buffer, tile.view.offset, tile.view.dtype, *tile[1:]
 
 
-def _beside(value: SSAValue, kind: type[Operation], number: float) -> SSAValue | None:
-    """The other operand, if the value is the result of such an op with that constant."""
-    if isinstance(owner := value.owner, kind):
-        for constant, other in (owner.operands, owner.operands[::-1]):
-            if constant_of(constant) == number:
-                return other
-    return None
-
-
-def _as_one_plus_decay(value: SSAValue) -> SSAValue | None:
-    """The `x` of `1 + exp(−1 · x)`."""
-    power = _beside(value, arith.AddfOp, 1)
-    if power and isinstance(power.owner, math_ops.ExpOp):
-        return _beside(power.owner.operand, arith.MulfOp, -1)
-    return None
-
-
-def _as_sigmoid(op: arith.DivfOp) -> SSAValue | None:
-    """The `x` of `1 / (1 + exp(−1 · x))`."""
-    return _as_one_plus_decay(op.rhs) if constant_of(op.lhs) == 1 else None
-
-
-def _is_moderate(divisor: SSAValue) -> bool:
-    """Whether it is `1 + exp(−1 · |x|)`, which lies between 1 and 2."""
-    x = _as_one_plus_decay(divisor)
-    return x is not None and isinstance(x.owner, math_ops.AbsFOp)
+def _as_affine(steps: Sequence[Step]) -> tuple[Operand, Operand] | None:
+    """The scale and the bias of a product, a sum, or a product and then a sum."""
+    match steps:
+        case [(Alu.MULTIPLY, scale)]:
+            return scale, 0
+        case [(Alu.ADD, bias)]:
+            return 1, bias
+        case [(Alu.MULTIPLY, scale), (Alu.ADD, bias)]:
+            return scale, bias
+        case _:
+            return None

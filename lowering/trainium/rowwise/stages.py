@@ -43,7 +43,7 @@ def build_rows(nki: NkiBuilder, stored: Stored, outputs: Outputs) -> None:
 
 def is_elementwise(stored: Stored, value: SSAValue) -> bool:
     """Whether each column of a value needs only that column of the stored ones."""
-    ops = _ops_behind(stored, [value])
+    ops = ops_behind(stored, [value])
     widths = {width for op in ops for width in _widths(op) or (0,)}
     return widths <= {width_of(value)} and all(isinstance(x, rows.MapOp | rows.IotaOp) for x in ops)
 
@@ -77,12 +77,10 @@ def _by_shares(nki: NkiBuilder, stored: Stored, outputs: Outputs) -> None:
 
 
 def _ops(stored: Stored, outputs: Outputs, nested: bool = False) -> list[Operation]:
-    return _ops_behind(stored, [value for value, _ in outputs], nested)
+    return ops_behind(stored, [value for value, _ in outputs], nested)
 
 
-def _ops_behind(
-    stored: Stored, values: Sequence[SSAValue], nested: bool = False
-) -> list[Operation]:
+def ops_behind(stored: Stored, values: Sequence[SSAValue], nested: bool = False) -> list[Operation]:
     """The ops that the values need; if `nested`, also those within repeats."""
     found: dict[Operation, None] = {}
     pending = list(values)

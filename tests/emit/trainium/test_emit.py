@@ -61,6 +61,14 @@ def test_batches_and_merges_run_as_python(tmp_path, shape, plan):
     assert plan["strategy"] in checked_source(tmp_path, "topk", shape, "bf16", plan, {"k": 20})
 
 
+def test_scales_biases_and_engines_run_as_python(tmp_path):
+    settings = {"k": 8, "scoring": "sigmoid", "groups": 2, "kept_groups": 1}
+    plan = {"strategy": "scan", "batch": 4}
+    module = single_op("route", (8, 256), "bf16", plan, ["bias"], **settings)
+    source = checked(tmp_path, print_module(module), [data((8, 256), "bf16"), data(256)])
+    assert "engine=nisa.engine.gpsimd" in source and "scale=-1.0" in source
+
+
 def test_emitted_python_meets_the_contract_and_uses_every_instruction(tmp_path):
     sources = "".join(checked_source(tmp_path, *each) for each in PROGRAMS)
     x, lengths, ids = data((2, 40)), np.int32([9, 33]), np.arange(80, dtype=np.int32).reshape(2, 40)

@@ -40,7 +40,7 @@ func.func @batched(%x: tensor<32x1000xbf16>) -> tensor<32x64xi32> {
 // CHECK-LABEL: @router
 // CHECK-NOT:   hbm
 // CHECK:       nisa.max8
-// CHECK-NEXT:  nisa.nc_find_index8
+// CHECK:       nisa.nc_find_index8
 // CHECK-NOT:   hbm
 // CHECK:       nisa.activation {{.*}} exp
 // CHECK:       nisa.reciprocal

@@ -105,9 +105,9 @@ def test_f32_and_stable_order_fall_off_no_cliff(shape, dtype, flags, most):
     assert cost(shape, dtype, target="trn2", **flags).microseconds <= most
 
 
-def request(op, shape, *operands, plan=None, **flags):
+def request(op, shape, *operands, target="trn2", dtype="bf16", **flags):
     """The microseconds of a default plan, which must be one launch and clear of hazards."""
-    kernel = compile_module(single_op(op, shape, "bf16", plan, operands, **flags), "trn2")
+    kernel = compile_module(single_op(op, shape, dtype, None, operands, **flags), target)
     assert kernel.ir.count("nisa.launch") == 1 and not kernel.audit()
     return kernel.cost().microseconds
 
@@ -120,6 +120,8 @@ def test_requests_cost_little_more_than_constant_settings():
     assert sample(p=0.9) <= 270
 
 
-def test_grouped_routing_costs_at_most_twice_plain_routing_with_its_guard():
-    route = partial(request, "route", (2048, 256), k=8, scoring="sigmoid")
-    assert route("bias", groups=8, kept_groups=4, scale=2.5) <= 2 * route(plan={"retry": 0})
+@pytest.mark.parametrize("target", ["trn2", "trn3"])
+@pytest.mark.parametrize("dtype", ["f32", "bf16"])
+def test_grouped_routing_costs_at_most_twice_plain_routing(target, dtype):
+    route = partial(request, "route", (2048, 256), target=target, dtype=dtype, k=8)
+    assert route("bias", scoring="sigmoid", groups=8, kept_groups=4, scale=2.5) <= 2 * route()

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from sortir.api.programs import single_op
+from sortir.dialects import source
 from support import check_text, data
 
 
@@ -58,3 +60,42 @@ def test_ranks_count_equal_elements_one_by_one(target, rows, length, segments, r
     kernel = check_text(text, target, x)
     assert (kernel(x)[1] == np.sort(x.reshape(rows, segments, length))[..., -rank]).all()
     assert ("nisa.max8" in kernel.ir) == is_native
+
+
+@pytest.mark.parametrize(
+    ("rows", "width", "k", "dtype", "kind"),
+    [
+        (515, 256, 8, "f32", "infinities"),
+        (4, 8, 3, "bf16", "ties"),
+        (140, 100, 5, "i32", "masked"),
+    ],
+)
+def test_a_gather_at_the_winners_keeps_every_bit(rows, width, k, dtype, kind):
+    keys, table = (f"tensor<{rows}x{width}x{each}>" for each in ("f32", dtype))
+    best, where, found = (f"tensor<{rows}x{k}x{each}>" for each in ("f32", "i32", dtype))
+    settings = f'k = {k}, stable = true, nnan = true, plan = {{strategy = "scan"}}'
+    text = f"""func.func @main(%x: {keys}, %t: {table}, %u: {keys}) -> ({found}, {best}) {{
+      %v, %i = rows.select %x {{{settings}}} : {keys} -> {best}, {where}
+      %y = rows.gather %t, %i : {table}, {where} -> {found}
+      %z = rows.gather %u, %i : {keys}, {where} -> {best}
+      func.return %y, %z : {found}, {best}
+    }}"""
+    x, u = data((rows, width), kind=kind), data((rows, width), seed=2)
+    x[0], x[1, ::2] = -np.finfo(np.float32).max, np.finfo(np.float32).max
+    t = data((rows, width), dtype.replace("i32", "f32"), "specials", seed=1)
+    t = t.view(np.int32) if dtype == "i32" else t
+    kernel = check_text(text, "trn2", x, t, u)
+    winners = np.argsort(-x, axis=1, kind="stable")[:, :k]
+    assert kernel(x, t, u)[0].tobytes() == np.take_along_axis(t, winners, 1).tobytes()
+    assert ", sign, " in kernel.ir and not kernel.audit()
+
+
+@pytest.mark.parametrize(("dtype", "kind"), [("bf16", "specials"), ("f32", "ties")])
+def test_grouped_routing_shares_its_rows_with_gpsimd(dtype, kind):
+    x, bias = data((2048, 256), dtype, kind), np.round(data(256, seed=1)) / 4
+    if kind == "specials":
+        x[8:] = data((2040, 256), dtype)
+        bias[[3, 40, 41, 200]] = np.nan, np.inf, -np.inf, np.inf
+    settings = {"k": 8, "scoring": "sigmoid", "groups": 8, "kept_groups": 4, "scale": 2.5}
+    text = source.print_module(single_op("route", x.shape, dtype, None, ["bias"], **settings))
+    assert 'engine = "gpsimd"' in check_text(text, "trn2", x, bias).ir
