@@ -88,7 +88,8 @@ class Conversion:
         for each in op.walk():
             if isinstance(each, rows.SelectionOp):
                 is_native = each.element != i32 or each.name in self.backend.native_integers
-                if "lengths" in each.named_operands() or not is_native:
+                takes_lengths = any(x.takes_lengths for x in self.backend.strategies)
+                if ("lengths" in each.named_operands() and not takes_lengths) or not is_native:
                     raise op_error(
                         each, "must rank whole rows of floats; run rows-expand-selections"
                     )
@@ -168,7 +169,8 @@ class Conversion:
             keys = selection.input
             if isinstance(op, rows.FusedOp):
                 keys = dict(zip(op.arguments, op.inputs, strict=True)).get(keys)
-            if keys:
+            # What lies past a row's length may be NaN all the same.
+            if keys and "lengths" not in selection.named_operands():
                 self.host.add(host.AssumeNNaNOp(self.buffers[keys]))
 
     def locate(self, source: Operation) -> None:

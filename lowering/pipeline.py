@@ -25,7 +25,7 @@ from ..dialects.parts import Part, parse_grid
 from ..dialects.tensor_ops import to_dictionary
 from ..passes import NORMALIZE, PREPARE, KeepEntryPass, RecordSourcePass, to_fused_rows
 from .conversion import Conversion, check_signature
-from .planner import Survey, choose, origin_of, survey
+from .planner import Survey, choose, origin_of, survey, takes_lengths
 from .planning import Backend, Unsupported
 
 
@@ -69,11 +69,15 @@ class TargetPass(ModulePass):
     def check_signature(self, module: ModuleOp, part: Part) -> None:
         check_signature(self.backend.of(part.target), part, host.entry_function(module))
 
-    def to_rows(self, part: Part) -> Sequence[ModulePass]:
+    def to_rows(self, part: Part, strategy: str = "auto") -> Sequence[ModulePass]:
         backend = self.backend.of(part.target)
-        integers = tuple(backend.native_integers)
-        block_draws_from = backend.rows_for_block_draws(part)
-        return to_fused_rows(integers, backend.across_rows, backend.native_rank, block_draws_from)
+        return to_fused_rows(
+            tuple(backend.native_integers),
+            backend.across_rows,
+            backend.native_rank,
+            backend.rows_for_block_draws(part),
+            keeps_lengths=lambda op: takes_lengths(backend, op, part, strategy),
+        )
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,7 @@ class PlanPass(TargetPass):
             originals[label := f"{each.describe()} #{len(originals)}"] = original
             each.attributes[rows.ORIGIN] = StringAttr(label)
             each.plan = each.plan or DictionaryAttr({})
-        for stage in self.to_rows(part):
+        for stage in self.to_rows(part, self.strategy):
             stage.apply(ctx, copy)
         self._plan_selections(copy, part)
         for selection in _selections(copy):
@@ -175,7 +179,7 @@ class PipelinePass(TargetPass):
                 for each in _sort_ops(module):  # A greedy sample then stays a top-1 selection.
                     each.plan = each.plan or DictionaryAttr({})
             self.check_signature(module, part)
-            for stage in self.to_rows(part):
+            for stage in self.to_rows(part, self.strategy):
                 stage.apply(ctx, module)
             part.record(module)
         return part

@@ -40,6 +40,12 @@ def choose(backend: Backend, op: rows.SelectionOp, part: Part, strategy: str = "
     return found.choices[0]
 
 
+def takes_lengths(backend: Backend, op: rows.SelectOp, part: Part, strategy: str) -> bool:
+    """Whether a plan that is allowed can build the op with its `lengths` as they are."""
+    is_offered = any(each.takes_lengths for each in backend.strategies)
+    return is_offered and bool(survey(backend, op, part, strategy).choices)
+
+
 def survey(backend: Backend, op: rows.SelectionOp, part: Part, strategy: str = "auto") -> Survey:
     problem = Problem.of(op, part)
     wishes = {key: from_attribute(x) for key, x in (op.plan.data.items() if op.plan else ())}
@@ -80,6 +86,8 @@ def _collect(
     found, cap = Survey(op), problem.max_cores
     for strategy in strategies:
         try:
+            if problem.lengths and not strategy.takes_lengths:
+                raise Unsupported("takes lengths only as masked keys, and has to be named for that")
             plans = [*strategy.complete(problem, wishes)]
             within = [x for x in plans if cap is None or x.parameters.get("cores", 1) <= cap]
             if not within:

@@ -44,6 +44,8 @@ class Problem:
     """Above 1, the keys lie along the middle axis of `outer × width × inner`."""
     horizon: bool = False
     """Whether a second operand says, for each row, how far into it the winners can lie."""
+    lengths: bool = False
+    """Whether a second operand has the rows' lengths, for a strategy that `takes_lengths`."""
     integer: bool = False
     key_bits: int | None = None
     max_cores: int | None = None
@@ -78,6 +80,7 @@ class Problem:
             used=tuple(result.first_use is not None for result in op.results),
             inner=op.inner,
             horizon="horizon" in op.named_operands(),
+            lengths="lengths" in op.named_operands(),
             integer=op.element == i32,
             key_bits=int(given["key_bits"]) if "key_bits" in given else None,
             expects_nan=_is_masked_with_nan(op.input),
@@ -122,6 +125,8 @@ class Strategy(ABC):
 
     name: ClassVar[str]
     ops: ClassVar[Sequence[str]]
+    takes_lengths: ClassVar[bool] = False
+    """Whether its kernels end each row at its length. Others get masked keys and a horizon."""
 
     @abstractmethod
     def plans(self, problem: Problem) -> Iterable[Plan]:

@@ -1,12 +1,15 @@
 """The target-neutral passes: rewrites within `sort` and `rows`, and from the one to the other."""
 
+from collections.abc import Callable
+
 from xdsl.passes import ModulePass
 
+from ..dialects import rows
 from .convert_sort_to_rows import ConvertSortToRowsPass
 from .keep_entry import KeepEntryPass
 from .record_source import RecordSourcePass
 from .rows_expand_scalars import RowsExpandScalarsPass
-from .rows_expand_selections import RowsExpandSelectionsPass
+from .rows_expand_selections import ExpandSelectionsForTarget
 from .rows_fuse import RowsFusePass
 from .rows_fuse_maps import RowsFuseMapsPass
 from .rows_place_layouts import RowsPlaceLayoutsPass
@@ -32,11 +35,12 @@ def to_fused_rows(
     across_rows: bool = False,
     native_rank: int = 1,
     block_draws_from: int | None = None,
+    keeps_lengths: Callable[[rows.SelectOp], bool] = lambda _: False,
 ) -> tuple[ModulePass, ...]:
     """From normalised `sort` ops to what a target builds: selections, fused regions and moves."""
     return (
         ConvertSortToRowsPass(block_draws_from),
-        RowsExpandSelectionsPass(native_integers, native_rank),
+        ExpandSelectionsForTarget(native_integers, native_rank, takes_lengths=keeps_lengths),
         RowsPlaceLayoutsPass(across_rows),
         RowsFuseMapsPass(),
         RowsExpandScalarsPass(),

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, bf16, f32, i32
@@ -43,7 +43,20 @@ class RowsExpandSelectionsPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         integers, ranks = ConvertIntegerKeys(self.native_integers), ExpandRank(self.native_rank)
-        apply_patterns(op, MaskLengths(), integers, ranks)
+        apply_patterns(op, MaskLengths(self.keeps_lengths), integers, ranks)
+
+    def keeps_lengths(self, op: rows.SelectOp) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class ExpandSelectionsForTarget(RowsExpandSelectionsPass):
+    """The pass within a pipeline, which leaves the lengths of floats where a plan takes them."""
+
+    takes_lengths: Callable[[rows.SelectOp], bool] = field(kw_only=True)
+
+    def keeps_lengths(self, op: rows.SelectOp) -> bool:
+        return op.element != i32 and self.takes_lengths(op)
 
 
 def _reselect(
@@ -58,13 +71,16 @@ def _reselect(
     return [keys.builder.wrap(result) for result in new.results]
 
 
+@dataclass
 class MaskLengths(Expansion[rows.SelectOp]):
     """The masked keys come last in their row, so in a stable order they lose every tie."""
 
     matches = rows.SelectOp
 
+    keeps: Callable[[rows.SelectOp], bool]
+
     def expand(self, op: rows.SelectOp, b: RowsBuilder) -> Sequence[Value] | None:
-        if (lengths := b.named_operands(op).get("lengths")) is None:
+        if (lengths := b.named_operands(op).get("lengths")) is None or self.keeps(op):
             return None
         x, largest = b.wrap(op.input), bool(op.setting("largest"))
         if x.element == i32:

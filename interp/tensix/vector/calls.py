@@ -1,6 +1,7 @@
 """The calls that run routines on DST."""
 
 from collections.abc import Iterable, Sequence
+from typing import cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,7 +11,7 @@ from ....dialects.sfpu import instructions as ops
 from ....dialects.sfpu.base import DST_TILES, LANES, TILE_VECTORS
 from ....dialects.ttkernel import costs
 from ....dialects.ttkernel.chips import FACE, TILE, TILE_ELEMENTS
-from ...events import Events, Violation, Work
+from ...events import Events, Unknowable, Violation, Work
 from ...executor import Semantics
 from ...memory import Fault
 from .. import rules
@@ -75,6 +76,12 @@ class _Compiled:
                 self._addressing.append(each.parameter)
         self._addends = {key: [min(each), max(each)] for key, each in self._addends.items()}
 
+    def extremes(self, arguments: Sequence[int | range]) -> list[list[int]]:
+        """The least and the greatest arguments. Only immediates may depend on data."""
+        if any(isinstance(arguments[each], range) for each in self._addressing):
+            raise Unknowable("has an address that depends on data")
+        return [[x[end] if isinstance(x, range) else x for x in arguments] for end in (0, -1)]
+
     def specialized(self, arguments: Sequence[int], chip: str, ties_swap: bool) -> _Specialized:
         for parameter, addends in self._addends.items():
             for addend in addends:
@@ -105,12 +112,18 @@ def init(thread: ComputeThread, op: sfpu.InitOp) -> Events:
     yield Work((), thread.engine.sfpu_registers, None, cost.cycles, instructions=cost.instructions)
 
 
-@ROUTINES.of(sfpu.CallOp, on=(MATH,))
-def call(thread: ComputeThread, op: sfpu.CallOp, first: int, *arguments: int) -> Events:
+@ROUTINES.of(sfpu.CallOp, on=(MATH,), ranges=True)
+def call(thread: ComputeThread, op: sfpu.CallOp, first: int | range, *given: int | range) -> Events:
+    if isinstance(first, range):
+        raise Unknowable("has a tile that depends on data")
     grid, section = thread.grid, thread.section
     thread.engine.needs_wide("a routine")
     compiled = grid.decoded(op, _compiled)
-    code = compiled.specialized(arguments, grid.chip.name, TTSIM_TIES not in grid.options)
+    arguments, ties_swap = cast(Sequence[int], given), TTSIM_TIES not in grid.options
+    if range in map(type, given):
+        least, arguments = compiled.extremes(given)
+        compiled.specialized(least, grid.chip.name, ties_swap)
+    code = compiled.specialized(arguments, grid.chip.name, ties_swap)
     section.check(first)
     section.check(first + code.last_tile)
     if broken := unready(thread) or uninitialised(thread, FOR_ROUTINES, "sfpu.init"):

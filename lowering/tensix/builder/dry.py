@@ -146,6 +146,10 @@ class DryCompute(_Dry, Compute):
             self.spend(self._call(call.name.removeprefix("ttkernel."), Thread.MATH, Thread.PACK))
         return cast(Any, None)
 
+    def ask(self, call: type[tt.CallOp], *operands: object) -> Any:
+        self.spend(costs.SCALAR_ACCESS_CYCLES)
+        return 0
+
     def wait_front(self, buffer: Buffer, pages: Scalar) -> None:
         if buffer in self._targets:
             self.spend(self._packs_ahead)

@@ -29,6 +29,8 @@ class Selection:
     """Which results are wanted."""
     reduces: bool
     """The result is one index a row, of rank 1, and NaN wins in both directions."""
+    lengths: bool
+    """Each row ends at a length of its own, which is known only at run time."""
 
     @staticmethod
     def of(problem: Problem) -> Selection:
@@ -47,6 +49,7 @@ class Selection:
             values or not indices,
             indices,
             reduces,
+            problem.lengths,
         )
 
     @property

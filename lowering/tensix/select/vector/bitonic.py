@@ -118,7 +118,7 @@ class Bitonic(Launch):
 
     def compute(self, b: Compute) -> None:
         block, words = self.block, self.block.records.WORDS
-        with self.each_band(b) as (node, _), self.selecting(b, node) as chunks:
+        with self.each_band(b) as (node, band), self.selecting(b, node, band) as chunks:
             self._lay_out(b)
             self._stream(b, node, chunks)
             b.phase(_MERGE)
@@ -148,14 +148,16 @@ class Bitonic(Launch):
     def _stream(self, b: Compute, node: Scalar, chunks: Chunks) -> None:
         block, firsts = self.block, self.each_chunk(b, chunks)
         flipped = named("flipped", parity(node, self.stages))
-        self._load_block(b, next(firsts), 0, flipped)
+        self._load_block(b, chunks.source, next(firsts), 0, flipped)
         block.sort(b)
         for first in firsts:
-            self._load_block(b, first, block.dst_tiles, 1 - flipped)
+            self._load_block(b, chunks.source, first, block.dst_tiles, 1 - flipped)
             block.absorb_next(b, flipped)
 
-    def _load_block(self, b: Compute, first: Scalar, base: int, flipped: Scalar) -> None:
-        block, source, records = self.block, self.source, self.block.records
+    def _load_block(
+        self, b: Compute, source: Source, first: Scalar, base: int, flipped: Scalar
+    ) -> None:
+        block, records = self.block, self.block.records
         b.comment("Load a block, give each key its position, and sort strips of 32 records.")
         with b.loop(0, block.tiles, name="n") as n:
             unit, tile = named("unit", first + n), named("tile", base + n * records.WORDS)

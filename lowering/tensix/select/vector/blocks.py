@@ -34,7 +34,7 @@ from ....chunks import ceil_log2
 from ...builder.kernel import Compute
 from ...sfpu.builder import RoutineBuilder, Vector
 from ...sfpu.scheduling import Homes
-from .dst import OCTETS, SLOTS, Area, transposed_vector
+from .dst import SLOTS, Area, transposed_vector
 from .records import Records
 from .results import decode, decoder
 from .runs import run_network, store
@@ -336,7 +336,7 @@ def _keeping(
 def _encoding(records: Records, numbering: Numbering, height: int) -> Routine:
     r = RoutineBuilder("encode", "Makes records of a unit, and flips those of ascending strips.")
     encoder, staging = Encoder(r, records, numbering, 0), numbering.staging
-    places = [(octet, slot) for octet in range(OCTETS) for slot in range(SLOTS)]
+    places = [(octet, slot) for octet in numbering.octets for slot in range(SLOTS)]
     for place in places:
         if (here := staging.vector(*place)) < (there := transposed_vector(*place)):
             one, other = r.load(address(0, here)), r.load(address(0, there))

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import i32
 from xdsl.ir import SSAValue
@@ -35,7 +35,18 @@ from .dst import OCTETS, SLOTS, run, transposed_vector
 from .launch import Launch
 from .records import WORD_POSITIONS, Records
 from .results import INDICES
-from .sources import Bands, Encoder, Numbering, Source, Staging, Tiles, is_height, row_start
+from .sources import (
+    Bands,
+    Elements,
+    Encoder,
+    Numbering,
+    Source,
+    Staging,
+    Tiles,
+    greatest,
+    is_height,
+    row_start,
+)
 from .strategy import Design, Keys, VectorStrategy
 from .tournament import Tournament
 
@@ -46,23 +57,17 @@ _ALL_LANES = 32
 _KEYS = ("band", "split", "lanes")
 
 
-def _greatest(r: RoutineBuilder, keys: Iterator[Vector]) -> Vector:
-    best = next(keys)
-    for key in keys:
-        r.order(best, key)
-    return best
+def _groups_within(length: Scalar) -> Scalar:
+    return (length + (TILE - 1)) // TILE
 
 
 @cache
 def _maximum(keys: Records, numbering: Numbering) -> Routine:
     r = RoutineBuilder("group_maxima", "Finds the best key in each column of the next tile.")
     encoder = Encoder(r, keys, numbering, 1)
-    octets = [
-        _greatest(r, (encoder.record(octet, slot) for slot in range(SLOTS)))
-        for octet in range(OCTETS)
-    ]
-    r.transpose(octets)
-    r.store(_greatest(r, iter(octets)), r.parameter("at"))
+    best = {octet: encoder.best(octet) for octet in numbering.octets}
+    r.transpose(octets := [best[octet] for octet in range(OCTETS)])
+    r.store(greatest(r, iter(octets)), r.parameter("at"))
     return r.finish()
 
 
@@ -81,7 +86,8 @@ class Maxima(Source):
     """The best element of each group. A unit of them comes from 32 units of the tensor."""
 
     def __init__(self, selection: Selection, height: int) -> None:
-        self.tiles = Tiles(selection, Bands(selection.rows, height), depth=2 * TILE)
+        self.elements = Elements(selection, height)
+        self.tiles = replace(self.elements.tiles, depth=2 * TILE)
         self.keys = Records.of(replace(selection, indices=False), 1)
 
     @property
@@ -100,6 +106,14 @@ class Maxima(Source):
     def staging(self) -> Staging:
         return Staging()
 
+    def within(self, lengths: Sequence[Scalar]) -> Self:
+        source = super().within([named("groups", _groups_within(each)) for each in lengths])
+        source.elements = self.elements.within(lengths)
+        return source
+
+    def keys_before(self, horizon: Scalar) -> Scalar:
+        return _groups_within(horizon)
+
     def read(self, b: Mover, tensors: Sequence[SSAValue], band: Scalar, unit: Scalar) -> None:
         tiles, size = self.tiles, self.tiles.selection.element.tile_bytes
         with (
@@ -112,21 +126,21 @@ class Maxima(Source):
     def load(self, b: Compute, unit: Scalar, tile: Scalar) -> None:
         b.comment("Each group stands for its best key.")
         is_whole = self.tiles.selection.width % TILE == 0 or unit < self.units - 1
-        with b.when(is_whole):
+        with b.when(not self.lengths and is_whole):
             self._reduce(b, unit, tile, masks=False)
         with b.otherwise():
             self._reduce(b, unit, tile, masks=True)
         b.run(_regrouping(self.keys), tile=tile)
 
     def _reduce(self, b: Compute, unit: Scalar, tile: Scalar, masks: bool) -> None:
-        numbering = Numbering(self.tiles.staging, self.bands.height, TILE * TILE, masks=masks)
+        numbering = replace(self.elements.numbering(self.keys, masks), piece_span=TILE * TILE)
         with b.loop(0, TILE, name="group") as group:
             self.tiles.load(b, tile + 1)
-            left = self.tiles.selection.width - (unit * self.span + group) * TILE
+            position = (unit * self.span + group) * TILE
             slot, octet = group // OCTETS, group % OCTETS
             at = named("at", 2 * transposed_vector(octet, slot))
-            left = minimum(maximum(left, 0), self.span * TILE)
-            run(b, _maximum(self.keys, numbering), tile, at=at, left=left)
+            ends = self.elements.mask_arguments(position, self.span * TILE)
+            run(b, _maximum(self.keys, numbering), tile, at=at, **ends)
 
 
 @dataclass(frozen=True)
@@ -136,8 +150,8 @@ class _ByGroup(Numbering):
     width: int = 0
 
     @property
-    def differs_by_octet(self) -> bool:
-        return True
+    def kinds(self) -> int:
+        return OCTETS
 
     def start(self, octet: int) -> int:
         return 0
@@ -145,6 +159,8 @@ class _ByGroup(Numbering):
     def lanes(self, r: RoutineBuilder, tile: int, octet: int) -> tuple[Vector, Vector]:
         r.set_half(group := r.load(address(tile + 1, transposed_vector(octet, 0))), "upper", 0)
         positions = r.or_(r.shift(group, 5), self.staging.steps(r))
+        if self.lengths:
+            return positions, r.isub(positions, self.lengths.of(r, octet))
         return positions, r.iadd(positions, -self.width)
 
 
@@ -176,7 +192,11 @@ class Chosen(Source):
 
     def numbering(self, records: Records, masks: bool) -> Numbering:
         is_long = super().numbering(records, masks).is_long
-        return _ByGroup(self.staging, TILE, is_long=is_long, masks=True, width=self.positions)
+        return _ByGroup(self.staging, TILE, TILE, is_long, True, self.lengths, self.positions)
+
+    def keys_before(self, horizon: Scalar) -> Scalar:
+        """The groups that have no keys are chosen last."""
+        return minimum(_groups_within(horizon), self.tiles.selection.k) * TILE
 
     def arguments(self, records: Records, unit: Scalar, origin: Scalar = 0) -> dict[str, Scalar]:
         return super().arguments(records, 0)
@@ -196,16 +216,19 @@ class Chosen(Source):
             b.comment("Fetch a chosen group into each row of the unit.")
             with b.loop(0, TILE, name="line") as line:
                 row, rank = named("row", top + line % bands.height), first + line // bands.height
-                word = b.load(chosen, offset_in_tile(row, rank % TILE), bits=32)
-                group = named("group", minimum(maximum(b.cast(word, INDEX), 0), tiles.across - 1))
+                word = b.cast(b.load(chosen, offset_in_tile(row, rank % TILE), bits=32), INDEX)
+                group = named("group", minimum(maximum(word, 0), tiles.across - 1))
                 source, target = row_start(row), row_start(line)
                 for face in (0, FACE * FACE):
                     at = b.in_tile(
                         tensors[0], tile_row * tiles.across + group, (source + face) * size
                     )
                     b.read(at, to + (target + face) * size, FACE * size)
-                b.comment("Past the kth group, the number lies beyond the row and makes padding.")
-                number = named("number", select(rank < selection.k, group, tiles.across))
+                b.comment("Past the last group, the number lies beyond the row and makes padding.")
+                is_chosen = (
+                    (rank < selection.k) & (word >= 0) if self.lengths else rank < selection.k
+                )
+                number = named("number", select(is_chosen, group, tiles.across))
                 for pair in (0, 1):
                     b.store(number << 16 | number, numbers, target // 2 + pair, bits=32)
 
@@ -285,7 +308,9 @@ class Groups(Design):
     def joined(
         self, before: Prologue | None, after: Epilogue | None, horizon: SSAValue | None
     ) -> Design:
-        return replace(self, among_chosen=self.among_chosen.joined(None, after, None))
+        lengths = horizon if self.among_chosen.selection.lengths else None
+        first = self.among_maxima.joined(None, None, lengths)
+        return Groups(first, self.among_chosen.joined(None, after, lengths), self.cycles)
 
 
 class GroupsStrategy(VectorStrategy):

@@ -1,4 +1,7 @@
-"""How far into its rows a core has to look, if the selection has a `horizon`."""
+"""How far into its rows a core has to look, if the selection has `lengths` or a `horizon`."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
@@ -6,43 +9,64 @@ from .....dialects import ttkernel as tt
 from .....dialects.ttkernel import DataFormat
 from .....dialects.ttkernel.chips import FACE, TILE
 from ....builder import INDEX, Int, Scalar, maximum, minimum, named
-from ...builder.kernel import Buffer, Compute, Mover
-from ...builder.tiles import offset_in_tile
+from ...builder.kernel import Buffer, Compute, KernelBuilder, Mover
+from ..selection import Selection
 from .sources import Bands
 
-_WORD = FACE
-"""Where the reader leaves its finding: in the page of the horizons, just after their first line."""
+_GREATEST = TILE
+"""The word in which the reader leaves its finding, after those of the 32 rows of a tile."""
 
 
+class Ends(NamedTuple):
+    """Where the rows of a band end, within the width."""
+
+    horizon: Scalar | None = None
+    """The keys from here on can be skipped."""
+    lengths: tuple[Scalar, ...] = ()
+    """The keys of each row from here on have to be masked."""
+
+
+@dataclass(frozen=True)
 class Horizon:
-    """The reader finds the greatest horizon of a band, and hands it to the compute kernel.
+    """The reader fetches a band's lengths, finds the greatest, and hands all to the compute kernel.
 
-    Both then load it from the same word of L1, which lets the audit prove that their loops agree.
+    Both then load the greatest from one word of L1, so the audit can prove that their loops agree.
     """
 
-    def __init__(self, tensor: SSAValue, bands: Bands) -> None:
-        self.tensor, self.bands = tensor, bands
-        self.buffer = Buffer("horizon", DataFormat.UINT32, 2)
+    tensor: SSAValue
+    selection: Selection
+    bands: Bands
+    skips: bool
+    """Whether the launch has any work that it can skip."""
+    buffer: Buffer = field(default_factory=lambda: Buffer("lengths", DataFormat.UINT32, 2))
 
-    def find(self, b: Mover, band: Scalar) -> Scalar:
+    def find(self, b: Mover, band: Scalar) -> Ends:
         bands, (tile_row, top) = self.bands, self.bands.place(band)
-        b.comment("No key past the greatest horizon of this band's rows can win.")
         with b.producing(self.buffer):
-            page = named("horizons", b.ask(tt.GetWritePtrOp, self.buffer))
-            for face in (0, FACE * FACE * 4):
-                b.read(b.in_tile(self.tensor, tile_row, face), page + face, FACE * 4)
+            page = named("lengths", b.ask(tt.GetWritePtrOp, self.buffer))
+            for face in (0, 1):
+                source = b.in_tile(self.tensor, tile_row, face * FACE * FACE * 4)
+                b.read(source, page + face * FACE * 4, FACE * 4)
             b.emit(tt.NocAsyncReadBarrierOp)
-            b.store(0, page, _WORD, bits=32)
+            if not self.skips:
+                return Ends()
+            b.comment("No key past the greatest length of this band's rows can win.")
+            b.store(0 if self.selection.lengths else self.selection.k, page, _GREATEST, bits=32)
             count = minimum(bands.rows - tile_row * TILE - top, bands.height)
             with b.loop(top, top + count, name="row") as row:
-                own = b.load(page, offset_in_tile(0, row), bits=32)
-                b.store(maximum(own, b.load(page, _WORD, bits=32)), page, _WORD, bits=32)
-            return _as_index(b.load(page, _WORD, bits=32))
+                greatest = maximum(b.load(page, row, bits=32), b.load(page, _GREATEST, bits=32))
+                b.store(greatest, page, _GREATEST, bits=32)
+            return Ends(self._clamped(b, "horizon", b.load(page, _GREATEST, bits=32)))
 
-    def take(self, b: Compute) -> Scalar:
+    def take(self, b: Compute, band: Scalar) -> Ends:
+        def word(name: str, offset: Scalar) -> Scalar:
+            return self._clamped(b, name, b.ask(tt.ReadTileValueOp, self.buffer, 0, offset))
+
+        _, top = self.bands.place(band)
+        rows = range(self.bands.filled if self.selection.lengths else 0)
         with b.consuming(self.buffer):
-            return _as_index(b.ask(tt.ReadTileValueOp, self.buffer, 0, _WORD))
+            horizon = word("horizon", _GREATEST) if self.skips else None
+            return Ends(horizon, tuple(word(f"length{row}", top + row) for row in rows))
 
-
-def _as_index(word: Int) -> Scalar:
-    return named("horizon", word.builder.cast(word, INDEX))
+    def _clamped(self, b: KernelBuilder, name: str, word: Int) -> Scalar:
+        return named(name, minimum(maximum(b.cast(word, INDEX), 0), self.selection.width))

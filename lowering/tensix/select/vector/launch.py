@@ -25,7 +25,7 @@ from ...builder.tiles import build_program
 from ..estimates import STREAM, Round, Teams
 from ..selection import Selection
 from .dst import Transport
-from .horizon import Horizon
+from .horizon import Ends, Horizon
 from .results import INDICES, VALUES, Results
 from .sources import Computed, Elements, Source
 from .strategy import Design
@@ -39,6 +39,8 @@ _MOST_L1_BYTES, _MOST_BUFFERS = 256 << 10, 8
 class Chunks(NamedTuple):
     """The chunks of a band that one node takes: `turns` of them, from `first` on."""
 
+    source: Source
+    """It knows where the band's rows end."""
     first: Scalar
     turns: Scalar
     step: int = 1
@@ -62,6 +64,8 @@ class Launch(Design):
         self.rounds = ceil_div(self.bands.count, selection.chip.cores // split)
         self.teams = ceil_div(self.bands.count, self.rounds)
         self.transport = Transport.of(selection.chip)
+        if source.tiles.selection.lengths:  # An estimate is that of whole rows.
+            self.horizon = Horizon(stand_in(i32), source.tiles.selection, self.bands, skips=False)
 
     @abstractmethod
     def read(self, b: Mover, tensors: Sequence[SSAValue]) -> None: ...
@@ -106,17 +110,17 @@ class Launch(Design):
         with b.strided(team, self.bands.count, self.teams, name="band") as band:
             yield named("node", node), band
 
-    def _chunks(self, node: Scalar, horizon: Scalar | None) -> Chunks:
+    def _chunks(self, node: Scalar, ends: Ends) -> Chunks:
         """A horizon leaves out the chunks that start past it, but for one turn of the loop."""
         first, end = share(self.all_chunks, self.split, node)
         fewer, more = divmod(self.all_chunks, self.split)
-        own = Chunks(first, end - first if more else fewer)
-        if horizon is None:
+        own = Chunks(self.source.within(ends.lengths), first, end - first if more else fewer)
+        if ends.horizon is None:
             return own
         if self.interleaves:
-            own = Chunks(node, own.turns, self.split)
+            own = own._replace(first=node, step=self.split)
         span = self.chunk_units * self.source.span
-        keys = minimum(maximum(horizon, self.selection.k), self.source.width)
+        keys = self.source.keys_before(ends.horizon)
         ahead = maximum((keys + (span - 1)) // span - own.first, 0)
         needed = minimum((ahead + (own.step - 1)) // own.step, own.turns)
         return own._replace(turns=named("chunks", maximum(needed, self.PEELED + 1)))
@@ -133,7 +137,7 @@ class Launch(Design):
                 yield first_unit(turn)
 
     def _each_unit(self, b: KernelBuilder, chunks: Chunks) -> Iterator[Scalar]:
-        if self.horizon is None:
+        if not (self.horizon and self.horizon.skips):
             with b.loop(0, chunks.turns * self.chunk_units, name="n") as n:
                 yield named("unit", chunks.first * self.chunk_units + n)
             return
@@ -143,7 +147,8 @@ class Launch(Design):
 
     def read_share(self, b: Mover, tensors: Sequence[SSAValue], node: Scalar, band: Scalar) -> None:
         b.phase(STREAM)
-        units = self._each_unit(b, self._chunks(node, self.horizon and self.horizon.find(b, band)))
+        chunks = self._chunks(node, self.horizon.find(b, band) if self.horizon else Ends())
+        units = self._each_unit(b, chunks)
         if self.before:
             self.before.read(b, self.bands.place(band), units)
             return
@@ -151,9 +156,9 @@ class Launch(Design):
             self.source.read(b, tensors, band, unit)
 
     @contextmanager
-    def selecting(self, b: Compute, node: Scalar) -> Generator[Chunks]:
+    def selecting(self, b: Compute, node: Scalar, band: Scalar) -> Generator[Chunks]:
         """Makes the keys if a prologue has to, and then holds DST for the selection."""
-        chunks = self._chunks(node, self.horizon and self.horizon.take(b))
+        chunks = self._chunks(node, self.horizon.take(b, band) if self.horizon else Ends())
         if self.before:
             self.before.compute(b, self._each_unit(b, chunks))
         with b.visit():
@@ -169,7 +174,7 @@ class Launch(Design):
 
     @property
     def _least_units(self) -> int:
-        if not isinstance(self.source, Elements):
+        if not (isinstance(self.source, Elements) or self.selection.lengths):
             return self.own_units
         return min(self.own_units, (self.PEELED + 1) * self.chunk_units)
 
@@ -189,9 +194,9 @@ class Launch(Design):
         launch.before, launch.after = before, after
         if before:
             launch.source = Computed(self.source, before)
-        has_choice = self._least_units < self.own_units
-        if horizon and has_choice and not (before and before.needs_all_units):
-            launch.horizon = Horizon(horizon, self.bands)
+        skips = self._least_units < self.own_units and not (before and before.needs_all_units)
+        if horizon and (skips or self.selection.lengths):
+            launch.horizon = Horizon(horizon, self.source.tiles.selection, self.bands, skips)
         return launch
 
     def build(

@@ -44,6 +44,8 @@ class Records(ABC):
     nnan: bool
     has_one_nan: bool
     """Whether the chip's multiply-add turns every NaN into `QUIET_NAN`, as Blackhole's does."""
+    has_empty_places: bool
+    """Whether a row may have fewer than k keys, so that padding is among the results."""
 
     @staticmethod
     def of(selection: Selection, words: int) -> Records:
@@ -59,6 +61,7 @@ class Records(ABC):
             selection.largest or (selection.reduces and not selection.nnan),
             selection.nnan,
             selection.chip.name == "blackhole" and not selection.stable,
+            selection.lengths,
         )
 
     @staticmethod
@@ -116,6 +119,25 @@ class Records(ABC):
     @abstractmethod
     def position(self, r: RoutineBuilder, record: Vector) -> Vector: ...
 
+    def result_value(self, r: RoutineBuilder, record: Vector) -> Vector:
+        worst = INFINITY | SIGN * self.largest
+        return self._unless_empty(r, record, self.value(r, record), "floatb", worst >> 16)
+
+    def result_index(self, r: RoutineBuilder, record: Vector) -> Vector:
+        return self._unless_empty(r, record, self.position(r, record), "short", LOW_HALF)
+
+    def _unless_empty(
+        self, r: RoutineBuilder, record: Vector, result: Vector, mode: str, immediate: int
+    ) -> Vector:
+        """A result, with an immediate in the lanes whose record is padding."""
+        if not self.has_empty_places:
+            return result
+        difference = r.unary(ops.NotOp, "", record) if self.PADDING else record
+        result = r.copy(result)
+        with r.where(difference, "eq0"):
+            r.emit(ops.LoadImmediateOp, mode, result, imm=immediate)
+        return result
+
     def compare(self, r: RoutineBuilder, greater: Vector, lesser: Vector, mode: str) -> None:
         r.order(greater, lesser, mode)
 
@@ -135,8 +157,20 @@ class Records(ABC):
     def _with_positive_nan(self, r: RoutineBuilder, x: Vector) -> Vector:
         if self.has_one_nan:
             return r.mul(x, r.real(1))
+        # With the largest payload, a negated NaN has the key of padding.
+        if not self.nan_wins and (self.WORDS == 2 or self.has_empty_places):
+            return _with_quiet_nan(r, x)
         # `sfpabs` clears the sign of all but NaN, so it differs from x just for negative numbers.
         return r.with_sign(x, r.xor(r.unary(ops.AbsoluteOp, "float", x), x))
+
+
+def _with_quiet_nan(r: RoutineBuilder, x: Vector) -> Vector:
+    """Overwrites every NaN of `x` with `QUIET_NAN`."""
+    magnitude = r.with_sign(x, 0)
+    with r.narrowing():
+        r.emit(ops.IntegerAddOp, "sub_lt0", magnitude, r.shared(INFINITY))
+        r.emit(ops.LoadImmediateOp, "floatb", x, imm=QUIET_NAN >> 16)
+    return x
 
 
 class Keys(Records):
@@ -212,11 +246,6 @@ class StableWords(Records):
         return position
 
 
-def _require_nan(r: RoutineBuilder, magnitude: Vector) -> None:
-    """Disables the lanes that hold numbers, and overwrites `magnitude`."""
-    r.emit(ops.IntegerAddOp, "sub_lt0", magnitude, r.shared(INFINITY))
-
-
 class Pairs(Records):
     """A key, and a position that follows it through paired swaps."""
 
@@ -228,16 +257,6 @@ class Pairs(Records):
 
     def position(self, r: RoutineBuilder, record: Vector) -> Vector:
         return record.payload
-
-    def _with_positive_nan(self, r: RoutineBuilder, x: Vector) -> Vector:
-        """With the largest payload, a negated NaN would tie with padding."""
-        if self.nan_wins or self.has_one_nan:
-            return super()._with_positive_nan(r, x)
-        magnitude = r.with_sign(x, 0)
-        with r.narrowing():
-            _require_nan(r, magnitude)
-            r.emit(ops.LoadImmediateOp, "floatb", x, imm=QUIET_NAN >> 16)
-        return x
 
 
 class StablePairs(Records):
@@ -273,10 +292,7 @@ class StablePairs(Records):
         if self.nan_wins and not self.largest:
             x = r.negate(x)
         if not self.nnan:
-            magnitude = r.with_sign(x, 0)
-            with r.narrowing():
-                _require_nan(r, magnitude)
-                r.emit(ops.LoadImmediateOp, "floatb", x, imm=QUIET_NAN >> 16)
+            x = _with_quiet_nan(r, x)
         rank = r.with_sign(x, 0)
         with r.where(x, "lt0" if self.nan_wins else "gte0"):
             r.emit(ops.IntegerAddOp, "sub", rank, r.constant(0))

@@ -39,9 +39,9 @@ def decode(
     """Stores a record as each result that has an address."""
     for name, at in addresses.items():
         if name == INDICES:
-            r.store(records.position(r, record), at)
+            r.store(records.result_index(r, record), at)
         else:
-            r.store(records.value(r, record), at, "int32" if records.is_f32 else "hi16")
+            r.store(records.result_value(r, record), at, "int32" if records.is_f32 else "hi16")
 
 
 def decoder(records: Records, names: Iterable[str]) -> RoutineBuilder:

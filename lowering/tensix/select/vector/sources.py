@@ -7,10 +7,11 @@ band is lower than a tile, several tiles' pieces of it stacked, and all of it tr
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import ClassVar, overload
+from typing import ClassVar, Self, overload
 
 from xdsl.ir import SSAValue
 
@@ -26,7 +27,7 @@ from ...keys import LOW_HALF
 from ...sfpu.allocation import Place
 from ...sfpu.builder import RoutineBuilder, Vector
 from ..selection import Selection
-from .dst import OCTETS, Transport, join_halves, transposed_vector
+from .dst import OCTETS, SLOTS, Transport, join_halves, transposed_vector
 from .records import WORD_POSITIONS, Label, Records
 
 
@@ -55,6 +56,11 @@ class Bands:
     @property
     def count(self) -> int:
         return ceil_div(self.rows, self.height)
+
+    @property
+    def filled(self) -> int:
+        """How many rows the fullest band has."""
+        return min(self.rows, self.height)
 
     @property
     def pieces(self) -> int:
@@ -202,6 +208,50 @@ class Tiles:
 
 
 @dataclass(frozen=True)
+class Lengths:
+    """The lengths of a band's rows, as parameters of a routine. DST may have no room for them."""
+
+    bands: Bands
+    width: int
+
+    @property
+    def kinds(self) -> int:
+        """Octets whose numbers are equal modulo this have the same rows."""
+        return OCTETS if self.bands.height == TILE else min(self.bands.filled, 2)
+
+    def halves(self, name: str, number: Scalar) -> dict[str, Scalar]:
+        """The arguments for a number up to the width."""
+        if self.width <= LOW_HALF:
+            return {name: number}
+        halves = {name: number & LOW_HALF, f"{name}_high": number >> 16}
+        return {key: named(key, half) for key, half in halves.items()}
+
+    def load(self, r: RoutineBuilder, name: str, into: Vector) -> Vector:
+        r.emit(ops.LoadImmediateOp, "ushort", into, imm=r.parameter(name))
+        if self.width > LOW_HALF:
+            r.set_half(into, "upper", r.parameter(f"{name}_high"))
+        return into
+
+    def arguments(self, lengths: Sequence[Scalar]) -> dict[str, Scalar]:
+        each = (self.halves(f"length{row}", length) for row, length in enumerate(lengths))
+        return {name: half for halves in each for name, half in halves.items()}
+
+    def of(self, r: RoutineBuilder, octet: int) -> Vector:
+        """The length of each lane's row. Each length overwrites the lanes from its own on."""
+        octet %= self.kinds
+        top = min(octet // 2 * FACE + octet % 2, self.bands.filled - 1)
+        others = range(top + 2, min(top - top % FACE + FACE, self.bands.filled), 2)
+        lengths = self.load(r, f"length{top}", r.fresh())
+        if others:
+            rows = r.and_(r.constant(min(self.bands.height, FACE) - 2), r.twice_the_lane)
+            with r.narrowing():
+                for row in others:
+                    r.emit(ops.IntegerAddOp, "imm_gte0", rows, rows, imm=-2)
+                    self.load(r, f"length{row}", lengths)
+        return lengths
+
+
+@dataclass(frozen=True)
 class Numbering:
     """What a routine has to know to number the elements of a unit, which a source has loaded."""
 
@@ -213,6 +263,7 @@ class Numbering:
     """Whether positions may need more than 16 bits."""
     masks: bool = False
     """Whether some elements may lie past the end of the row."""
+    lengths: Lengths | None = None
 
     @property
     def is_uniform(self) -> bool:
@@ -230,6 +281,9 @@ class Numbering:
         if self.height < FACE:
             pieces = r.and_(r.constant(FACE - self.height), r.twice_the_lane)
             offsets = r.or_(offsets, r.shift(pieces, ceil_log2(self.piece_span // self.height)))
+        if self.lengths:
+            positions = r.iadd(self.lengths.load(r, "position", r.fresh()), offsets)
+            return offsets, r.isub(positions, self.lengths.of(r, octet))
         return offsets, r.isub(offsets, r.immediate(r.parameter("left"))) if self.masks else offsets
 
     def labels(self, r: RoutineBuilder, records: Records, positions: Vector) -> Vector:
@@ -239,8 +293,21 @@ class Numbering:
         return r.isub(first, positions) if records.counts_down else r.iadd(positions, first)
 
     @property
-    def differs_by_octet(self) -> bool:
-        return False
+    def kinds(self) -> int:
+        """Octets whose numbers are equal modulo this have the same `lanes`."""
+        return self.lengths.kinds if self.lengths else 1
+
+    @property
+    def octets(self) -> list[int]:
+        """All four, with those of a kind together."""
+        return sorted(range(OCTETS), key=lambda octet: octet % self.kinds)
+
+
+def greatest(r: RoutineBuilder, keys: Iterator[Vector]) -> Vector:
+    best = next(keys)
+    for key in keys:
+        r.order(best, key)
+    return best
 
 
 class Encoder:
@@ -268,6 +335,22 @@ class Encoder:
         record = self.records.encode(self.r, self.element(octet, slot), label)
         self._mask(self.records.parts(record), octet, slot)
         return record
+
+    def best(self, octet: int) -> Vector:
+        """The best key that each lane has in an octet, for records without positions."""
+        r, records, numbering = self.r, self.records, self.numbering
+        keys = (records.encode(r, self.element(octet, slot), Place(0)) for slot in range(SLOTS))
+        if not numbering.masks:
+            return greatest(r, keys)
+        excess, start = self._numbers(octet)[1], numbering.start(octet)
+        excess = r.iadd(excess, start) if start else excess
+        records.pad(r, [best := r.fresh()])
+        with r.narrowing():  # A lane that has passed the end of its row stays disabled.
+            for slot in range(SLOTS):
+                position = numbering.staging.position(slot)
+                r.emit(ops.IntegerAddOp, "imm_lt0", r.fresh(), excess, imm=position)
+                r.order(best, next(keys))
+        return best
 
     def flipped_words(self, x: Vector, octet: int, slot: int, flips: Vector) -> Sequence[Vector]:
         """The record of the elements `x`, with some bits toggled. Swaps must not be paired."""
@@ -302,7 +385,7 @@ class Encoder:
                 self.records.pad(self.r, words)
 
     def _numbers(self, octet: int) -> tuple[Vector, Vector]:
-        key = octet if self.numbering.differs_by_octet else 0
+        key = octet % self.numbering.kinds
         if key not in self._lanes:
             positions, excess = self.numbering.lanes(self.r, self.tile, octet)
             if self.records.HAS_POSITION:
@@ -317,6 +400,8 @@ class Source(ABC):
     tiles: Tiles
     is_in_order: ClassVar[bool] = True
     """Whether key n has position n."""
+    _ends: Mapping[str, Scalar] = {}
+    """The arguments that tell a routine the lengths."""
 
     @property
     def batches(self) -> int:
@@ -359,24 +444,46 @@ class Source(ABC):
     def staging(self) -> Staging:
         return self.tiles.staging
 
+    @property
+    def lengths(self) -> Lengths | None:
+        return Lengths(self.bands, self.positions) if self.tiles.selection.lengths else None
+
+    def within(self, lengths: Sequence[Scalar]) -> Self:
+        """The source for one band, whose rows have these lengths if the selection takes any."""
+        source = copy(self)
+        if self.lengths:
+            source._ends = self.lengths.arguments(lengths)
+        return source
+
+    def keys_before(self, horizon: Scalar) -> Scalar:
+        """How many of its first keys stand for all elements before a horizon."""
+        return horizon
+
     def numbering(self, records: Records, masks: bool) -> Numbering:
         is_long = records.WORDS == 2 and self.positions > WORD_POSITIONS
-        return Numbering(self.staging, self.bands.height, is_long=is_long, masks=masks)
+        masks |= self.lengths is not None
+        return Numbering(self.staging, self.bands.height, TILE, is_long, masks, self.lengths)
 
     def arguments(self, records: Records, unit: Scalar, origin: Scalar = 0) -> dict[str, Scalar]:
         """What the routines that number a unit take. Positions count from unit `origin`."""
         label = records.label(named("position", (unit - origin) * self.span))
-        return {
-            "first": label & LOW_HALF,
-            "first_high": label >> 16,
-            "left": minimum(maximum(self.width - unit * self.span, 0), self.span),
-        }
+        halves = {"first": label & LOW_HALF, "first_high": label >> 16}
+        return halves | self.mask_arguments(unit * self.span, self.span)
+
+    def mask_arguments(self, position: Scalar, count: int) -> dict[str, Scalar]:
+        """What a routine takes to mask so many keys from a position on."""
+        if self.lengths:
+            return {**self._ends, **self.lengths.halves("position", minimum(position, self.width))}
+        return {"left": minimum(maximum(self.width - position, 0), count)}
 
     def masking(self, b: Compute, records: Records, unit: Scalar, units: int) -> Iterator[bool]:
         """Branches on whether one of so many units needs a mask, and tells in each branch.
 
         Routines for pairs are long, and a mask adds little to them, so they exist only once.
         """
+        if self.lengths:
+            yield True
+            return
         if records.WORDS == 2 or not 0 < self.whole_units < units:
             yield self.whole_units < units
             return

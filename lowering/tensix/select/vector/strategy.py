@@ -46,10 +46,11 @@ class Design(ABC):
     def joined(
         self, before: Prologue | None, after: Epilogue | None, horizon: SSAValue | None
     ) -> Design:
-        """The same design with the stages that `fusion` allows, and with what a horizon saves."""
+        """The same design with the stages that `fusion` allows, and with its lengths or horizon."""
 
 
 class VectorStrategy(FusingStrategy):
+    takes_lengths: ClassVar = True
     KEYS: ClassVar[Sequence[str]]
     REFUSAL: ClassVar[str]
     """Why there may be no plan."""
@@ -107,7 +108,9 @@ class VectorStrategy(FusingStrategy):
         before: Prologue | None = None,
         after: Epilogue | None = None,
     ) -> Sequence[SSAValue | None]:
-        selection, horizon = Selection.of(problem), operands[-1] if problem.horizon else None
+        # Lengths are a horizon too. They come before any other, which is then left unused.
+        selection, extras = Selection.of(problem), problem.lengths + problem.horizon
+        horizon = operands[-extras] if extras else None
         outputs = {} if after else allocate(host, selection)
         design = self._planned(problem, plan).joined(before, after, horizon)
         design.build(host, self.name, operands, outputs)

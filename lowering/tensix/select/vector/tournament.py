@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
-from itertools import islice
+from itertools import compress, islice
 from typing import ClassVar
 
 from xdsl.ir import SSAValue
@@ -52,7 +52,7 @@ def _handing_over(runs: Runs, takes: tuple[bool, bool]) -> Routine:
     records, spare = runs.records, range(address(SPARE - 1), address(SPARE), 2)
     assert runs.fresh.tile < SPARE
     r = records.builder("decode", "Turns sorted records into columns for the row-wise work.", spare)
-    parts = [x for x, used in zip((records.value, records.position), takes, strict=True) if used]
+    parts = list(compress((records.result_value, records.result_index), takes))
     for column, record in enumerate(islice(runs.columns(r), runs.k)):
         for number, part in enumerate(parts):
             tile = SPARE + number * ceil_div(runs.k, TILE) + column // TILE
@@ -135,8 +135,8 @@ class Tournament(Launch):
                     self.after.read(b, self.bands.place(band))
 
     def compute(self, b: Compute) -> None:
-        with self.each_band(b) as (node, _):
-            with self.selecting(b, node) as chunks:
+        with self.each_band(b) as (node, band):
+            with self.selecting(b, node, band) as chunks:
                 self._lay_out(b)
                 self._stream(b, chunks)
                 if self.split > 1:
@@ -194,7 +194,7 @@ class Tournament(Launch):
         self.transport.store(b, [self.link.outbox], best, runs.fresh.tile)
 
     def _stream(self, b: Compute, chunks: Chunks) -> None:
-        runs, source, records = self.local, self.source, self.local.records
+        runs, source, records = self.local, chunks.source, self.local.records
         origin = chunks.first * runs.chunk if runs is not self.runs else 0
         if (
             isinstance(runs, LaneRuns)
