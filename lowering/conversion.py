@@ -16,6 +16,7 @@ from ..dialects.elements import FORMATS
 from ..dialects.parts import Part
 from ..dialects.rows.scalars import is_core
 from ..dialects.tensor_ops import element_of, shape_of, spell
+from ..passes.convert_sort_to_rows.routing import is_counted
 from ..passes.ranks import is_native_rank
 from ..passes.rows_fuse import split
 from .formulas import listing, name_values
@@ -84,6 +85,9 @@ class Conversion:
             raise op_error(op, "cannot be lowered: only ops of sort and rows run on a device")
         if isinstance(op, rows.RowsOp) and not isinstance(op, rows.FusedOp | rows.ConstantOp):
             raise op_error(op, "must be in a rows.fused; run rows-fuse")
+        limits = self.backend.counting_sort_limits(self.part)
+        if isinstance(op, sort.DispatchOp) and is_counted(op, *limits):
+            return
         rank = self.backend.native_rank
         for each in op.walk():
             if isinstance(each, rows.SelectionOp):
@@ -117,6 +121,8 @@ class Conversion:
         if isinstance(op, sort.ReshapeOp | sort.TransposeOp):
             types = op.operands[0].type, op.results[0].type
             lines = [f"{op.name} moves the elements of a {types[0]} into a {types[1]}."]
+        elif isinstance(op, sort.DispatchOp):
+            lines = ["The stable order of the ids, its inverse, and the count of each id."]
         comment, kernels = self.host.describe("\n".join(lines)), len(self.host.kernels)
         if plans:
             comment.attributes[host.PLANS] = ArrayAttr(plans)
@@ -157,6 +163,9 @@ class Conversion:
             case rows.AssumeNNaNOp():
                 self.host.add(host.AssumeNNaNOp(operands[0]))
                 return []
+            case sort.DispatchOp():
+                bins = int(op.setting("experts"))
+                return self.backend.counting_sort(self.host, operands[0], bins)
             case sort.ReshapeOp():
                 return [self.backend.reshape(self.host, operands[0], shape_of(op.result))]
             case _:
@@ -187,6 +196,8 @@ def _plans(op: Operation, choice: Choice | None) -> list[StringAttr]:
         entries = choice.entries()
         plan = " ".join([str(entries.pop("strategy")), *spell(entries)])
         texts.append(f"{origin_of(selection) or selection.describe()}: {plan}")
+    if isinstance(op, sort.DispatchOp):
+        texts.append(f"{op.describe()}: counting sort")
     for each in op.walk():
         if rows.ORIGIN in each.attributes and not isinstance(each, rows.SelectionOp):
             texts.append(f"{origin_of(each)}: row-wise")

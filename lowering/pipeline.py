@@ -77,6 +77,7 @@ class TargetPass(ModulePass):
             backend.native_rank,
             backend.rows_for_block_draws(part),
             keeps_lengths=lambda op: takes_lengths(backend, op, part, strategy),
+            counting_sort=backend.counting_sort_limits(part) if strategy == "auto" else (0, 0),
         )
 
 

@@ -226,6 +226,17 @@ class Backend(ABC):
         """Build a region, whose selection has `choice` if it holds one, and give its buffers."""
         raise Unsupported("it has no row-wise arithmetic")
 
+    def counting_sort_limits(self, part: Part) -> tuple[int, int]:
+        """The most keys and bins that `counting_sort` takes."""
+        return 0, 0
+
+    def counting_sort(self, host: HostBuilder, keys: SSAValue, bins: int) -> Sequence[SSAValue]:
+        """The stable order of i32 keys, its inverse, and the count of each key below `bins`.
+
+        All other keys, negative ones too, are taken as equal, and come last.
+        """
+        raise Unsupported("it has no counting sort")
+
     def reshape(self, host: HostBuilder, source: SSAValue, shape: Sequence[int]) -> SSAValue:
         return host.view(source, shape)
 

@@ -1,8 +1,10 @@
 """The passes that lower to Trainium."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from xdsl.dialects.builtin import i32
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
@@ -12,6 +14,7 @@ from ...dialects.host import buffer_type
 from ...dialects.nisa.chip import CHIPS, CORES, LANES
 from ...dialects.parts import Part
 from ...dialects.tensor_ops import element_of, shape_of
+from ..chunks import ceil_div
 from ..host import HostBuilder
 from ..pipeline import ConvertPass, ConvertRowsPass, PipelinePass, PlanPass
 from ..planner import origin_of
@@ -19,6 +22,7 @@ from ..planning import Backend, Choice, Problem, Unsupported
 from .builder.estimator import estimate
 from .builder.instructions import NkiBuilder
 from .builder.kernel import launch
+from .counting_sort import MOST_BINS, MOST_KEYS_OF_A_CORE, Buffers, build_counting_sort
 from .fused import build_region
 from .layout import build_transpose
 from .select.order import Task
@@ -77,6 +81,24 @@ class TrainiumBackend(Backend):
         name = (origin_of(fused) or "rowwise").split()[0]
         with launch(host, name, cores, operands, results) as nki:
             build_region(nki, fused, selection, nki.arguments)
+        return results
+
+    def counting_sort_limits(self, part: Part) -> tuple[int, int]:
+        return (part.cores or CORES) * MOST_KEYS_OF_A_CORE, MOST_BINS
+
+    def counting_sort(self, host: HostBuilder, keys: SSAValue, bins: int) -> Sequence[SSAValue]:
+        count = math.prod(buffer_type(keys).get_shape())
+        sizes = {"order": count, "inverse": count, "counts": bins}
+        results = [host.alloc(name, i32, (size,)) for name, size in sizes.items()]
+
+        def build(nki: NkiBuilder) -> None:
+            buffers = (nki.hbm("x", 1, size, i32) for size in (count, *sizes.values()))
+            build_counting_sort(nki, Buffers(*buffers))
+
+        choices = range(ceil_div(count, MOST_KEYS_OF_A_CORE), (host.part.cores or CORES) + 1)
+        cores = min(choices, key=lambda n: estimate(CHIPS[host.target], n, n, build))
+        with launch(host, "counting_sort", cores, [keys], results) as nki:
+            build_counting_sort(nki, Buffers(*nki.arguments))
         return results
 
     def transpose(self, host: HostBuilder, source: SSAValue) -> SSAValue:

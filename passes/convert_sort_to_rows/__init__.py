@@ -17,7 +17,6 @@ PATTERNS = (
     ArgExtremePattern(),
     RoutePattern(),
     ExpertWeightPattern(),
-    DispatchPattern(),
 )
 
 
@@ -30,11 +29,17 @@ class ConvertSortToRowsPass(ModulePass):
 
     A sample with neither k nor p scans its whole rows. If they are long, and there are at least
     `block_draws_from` of them, it draws a block of each row, and scans only that.
+
+    For a target with a counting sort, a `sort.dispatch` that has no plan stays as it is, up to
+    `counted_ids` ids and `counted_experts` experts.
     """
 
     name = "convert-sort-to-rows"
 
     block_draws_from: int | None = None
+    counted_ids: int = 0
+    counted_experts: int = 0
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        apply_patterns(op, *PATTERNS, SamplePattern(self.block_draws_from))
+        dispatch = DispatchPattern(self.counted_ids, self.counted_experts)
+        apply_patterns(op, *PATTERNS, dispatch, SamplePattern(self.block_draws_from))

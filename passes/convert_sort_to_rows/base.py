@@ -23,7 +23,7 @@ class SortToRows(Expansion[SortOpT], Generic[SortOpT]):
     @abstractmethod
     def build(self, op: SortOpT, x: Value, b: RowsBuilder) -> Sequence[Value]: ...
 
-    def expand(self, op: SortOpT, b: RowsBuilder) -> Sequence[Value]:
+    def expand(self, op: SortOpT, b: RowsBuilder) -> Sequence[Value] | None:
         if isinstance(op, sort.PlannedOp) and (len(op.shape), op.axis) != (2, 1):
             raise op_error(
                 op, "must have rank 2 and work on the last axis; run sort-normalize-axis"

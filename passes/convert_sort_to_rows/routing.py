@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from xdsl.dialects.builtin import f32
 
@@ -142,8 +143,22 @@ def _is_number(id: Value, number: Value) -> Value:
     return id.to(f32).equals(number)
 
 
+def is_counted(op: sort.DispatchOp, most_ids: int, most_experts: int) -> bool:
+    """Whether a counting sort with these limits takes the op. A plan asks for selections."""
+    fits = math.prod(op.shape) <= most_ids and int(op.setting("experts")) <= most_experts
+    return fits and not (op.plan and op.plan.data)
+
+
+@dataclass
 class DispatchPattern(SortToRows[sort.DispatchOp]):
     matches = sort.DispatchOp
+
+    counted_ids: int
+    counted_experts: int
+
+    def expand(self, op: sort.DispatchOp, b: RowsBuilder) -> Sequence[Value] | None:
+        stays = is_counted(op, self.counted_ids, self.counted_experts)
+        return None if stays else super().expand(op, b)
 
     def build(self, op: sort.DispatchOp, x: Value, b: RowsBuilder) -> Sequence[Value]:
         count, experts = math.prod(op.shape), int(op.setting("experts"))

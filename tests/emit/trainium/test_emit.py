@@ -69,6 +69,13 @@ def test_scales_biases_and_engines_run_as_python(tmp_path):
     assert "engine=nisa.engine.gpsimd" in source and "scale=-1.0" in source
 
 
+def test_a_counting_sort_runs_as_python(tmp_path):
+    ids = np.random.default_rng(0).integers(-1, 9, (43, 3), np.int32)
+    assert "counting_sort[2]" in checked(
+        tmp_path, program("dispatch", (43, 3), "i32", experts=8), [ids]
+    )
+
+
 def test_emitted_python_meets_the_contract_and_uses_every_instruction(tmp_path):
     sources = "".join(checked_source(tmp_path, *each) for each in PROGRAMS)
     x, lengths, ids = data((2, 40)), np.int32([9, 33]), np.arange(80, dtype=np.int32).reshape(2, 40)

@@ -61,3 +61,15 @@ func.func @packed(%x: tensor<256x2048xbf16>) -> tensor<256x2048xi32> {
   %v, %i = sort.sort %x {stable = true, plan = {strategy = "bitonic"}} : tensor<256x2048xbf16> -> tensor<256x2048xbf16>, tensor<256x2048xi32>
   func.return %i : tensor<256x2048xi32>
 }
+
+// -----
+
+// A dispatch is one counting sort.
+// CHECK-LABEL: @grouped
+// CHECK:       nisa.launch @counting_sort
+// CHECK-NOT:   nisa.launch
+// CHECK:       nisa.nc_matmul
+func.func @grouped(%e: tensor<64x8xi32>) -> tensor<512xi32> {
+  %o, %i, %c = sort.dispatch %e {experts = 16} : tensor<64x8xi32> -> tensor<512xi32>, tensor<512xi32>, tensor<16xi32>
+  func.return %o : tensor<512xi32>
+}
