@@ -24,7 +24,7 @@ class RoutePattern(SortToRows[sort.RouteOp]):
         with b.assuming_nnan():
             if bias is not None:
                 experts = _choose_by_biased_score(op, x.to(f32), bias.reshape(1, op.width))
-                logits = x.gather(experts).to(f32).named("logits")
+                logits = x.gather(experts).named("logits").to(f32)
                 return _weights(op, logits, logits.max(), x), experts
             if kept < groups:
                 logits, experts = _choose_within_groups(op, x)

@@ -20,7 +20,7 @@ from ....dialects.rows.scalars import assumes_nnan, constant_of
 from ....dialects.scalars import predicate
 from ....dialects.tensor_ops import element_of
 from ...formulas import Statement, statement_of
-from ..keys import LOW_HALF, SIGN
+from ..keys import HIGH_HALF, LOW_HALF, SIGN
 from ..sfpu.builder import bits
 from . import arithmetic as vector
 
@@ -89,7 +89,11 @@ class Gather(Node):
 
 
 class Top(Node):
-    """The columns of its operand's `width` greatest words, which are positive, in stable order."""
+    """The columns of its first operand's greatest words, which are positive, in stable order.
+
+    A column takes the low half of a word. The high half is the element in that column of the
+    second operand, a bf16, if there is one.
+    """
 
 
 @dataclass(eq=False)
@@ -226,6 +230,8 @@ class GraphBuilder:
         self.nodes: dict[SSAValue, Node] = {}
         """The node of each value. It may be narrower than the tensor, if that repeats it."""
         self._built: dict[object, Node] = {}
+        self._tops: dict[Node, Top] = {}
+        """The selection that some indices come from."""
 
     def _once(self, node: Node, *settings: object) -> Node:
         key = type(node), node.width, node.element == i1, *node.operands, *settings
@@ -265,13 +271,21 @@ class GraphBuilder:
         return self._once(Reduce(1, x.element, [alone], "or", columns), "or")
 
     def gather(self, x: Node, indices: Node) -> Node:
+        """A selection takes one bf16 input along with its indices, which spares a sweep."""
         if x.width == 1:
             return x
+        if (top := self._tops.get(indices)) and isinstance(x, Input) and x.element == bf16:
+            keys, *riders = top.operands
+            if x.width == keys.width and riders in ([], [x]):
+                top.operands = keys, x
+                return self.compute(vector.and_, bf16, top, self.constant(HIGH_HALF))
         return self._once(Gather(indices.width, x.element, [x, indices]))
 
     def largest(self, keys: Node, k: int) -> tuple[Node, Node]:
         """The values and the indices of a `coarse` selection."""
-        indices = Top(k, i32, [self.compute(vector.coarse_rank, i32, keys)])
+        top = Top(k, i32, [self.compute(vector.coarse_rank, i32, keys)], name="chosen")
+        indices = self.compute(vector.and_, i32, top, self.constant(LOW_HALF))
+        self._tops[indices] = top
         return self.gather(keys, indices), indices
 
     def add_ops(self, ops: Iterable[Operation]) -> None:

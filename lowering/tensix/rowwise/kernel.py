@@ -26,7 +26,7 @@ from .exchange import Pool, Round, number_pieces
 from .geometry import CHUNK, Geometry
 from .graph import Node, Output, closure, needs_one_piece
 from .ports import Handed, Inlet, Outlet, Settings, Share, Stored, Tensor
-from .schedule import Keeping, Repetition, Schedule, Stash, Sweep
+from .schedule import InTile, Keeping, Repetition, Schedule, Stash, Sweep
 from .sweeps import FIRST, SEGMENT, SweepCode, loop_routines
 
 _METHOD = (
@@ -108,7 +108,8 @@ class RowKernel:
         """DST holds the state, then the tiles that are packed, picked from, and unpacked."""
         first, written = self.schedule.state_tiles, self._written(sweep)
         loaded = self._loaded(sweep)
-        picked = [x for x in sweep.picks if sweep.leaves.get(x.operands[0]) not in loaded]
+        picked = [x for x in sweep.sinks if isinstance(x, InTile)]
+        picked = [x for x in picked if sweep.leaves.get(x.operands[0]) not in loaded]
         tiles = {node: n for n, node in enumerate([*written, *picked, *loaded], first)}
         # The low plane of a packed tile goes `SPARE` tiles further.
         packed = first + max(len(written), bool(self.rounds))

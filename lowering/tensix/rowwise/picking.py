@@ -46,12 +46,14 @@ def gathering(tile: int, count: int, indices: int, results: int, width: int) -> 
 
 
 @cache
-def inserting(tile: int, count: int, keys: int, positions: int, k: int) -> Routine:
+def inserting(
+    tile: int, count: int, keys: int, positions: int, k: int, rider: int | None = None
+) -> Routine:
     """Inserts `count` columns of a tile into a sorted run of `k` records, which lies in slots.
 
     A record takes the last place if it beats that, and then rises by swaps with its neighbour. A
     swap leaves equal positive keys in place, so the order is stable. The parameter `first` is the
-    tile's first column.
+    tile's first column. The bf16 in the tile `rider` go along in the high half of the positions.
     """
     about = f"Inserts {count} keys into the best {k} of each row. Their positions follow them."
     r = RoutineBuilder("insert", about, paired=True)
@@ -62,7 +64,11 @@ def inserting(tile: int, count: int, keys: int, positions: int, k: int) -> Routi
     def record_of(column: int) -> Vector:
         record = r.load(address(tile) + column_address(column), r.fresh(2))
         position = r.parameter("first").shifted(column)
-        r.emit(ops.LoadImmediateOp, "ushort", record.payload, imm=position)
+        if rider is None:
+            r.emit(ops.LoadImmediateOp, "ushort", record.payload, imm=position)
+        else:
+            r.load(address(rider) + column_address(column), record.payload)
+            r.set_half(record.payload, "lower", position)
         return record
 
     for start in range(0, count, _IN_FLIGHT):

@@ -65,6 +65,10 @@ class Stash(Node):
     """Leaves its operand in L1."""
 
 
+class InTile(Node):
+    """Leaves its operand in a tile of DST, for a sink that takes a whole tile at a time."""
+
+
 class Offset(Reduce):
     """The sum of a row's pieces that come before a lane's own."""
 
@@ -100,15 +104,22 @@ class Sweep(Step):
     leaves: dict[Node, Node] = field(default_factory=dict[Node, Node])
     """For the nodes that it reads and does not compute, the node that has their place."""
     repeats: int = 1
+    picks: dict[Node, list[InTile]] = field(default_factory=dict[Node, list[InTile]])
+    """The gathers and selections among the sinks, each with the tiles that it takes."""
+
+    def __post_init__(self) -> None:
+        """Adds the sinks that others need. The second greatest is found along with the greatest."""
+        for sink in list(self.sinks):
+            if isinstance(sink, Reduce) and sink.kind == "second" and not self.twin(sink, "max"):
+                self.sinks.append(Reduce(sink.width, f32, sink.operands, "max"))
+            elif isinstance(sink, Gather | Top):
+                taken = sink.operands if isinstance(sink, Top) else sink.operands[:1]
+                self.picks[sink] = [InTile(x.width, x.element, [x]) for x in taken]
+                self.sinks += self.picks[sink]
 
     @property
     def reductions(self) -> list[Reduce]:
         return [each for each in self.sinks if isinstance(each, Reduce)]
-
-    @property
-    def picks(self) -> list[Gather | Top]:
-        """The sinks that take their operand a whole tile at a time."""
-        return [each for each in self.sinks if isinstance(each, Gather | Top)]
 
     def twin(self, node: Reduce, kind: str) -> Reduce | None:
         """The reduction of a given kind that goes over the same segments as `node`."""
@@ -116,12 +127,6 @@ class Sweep(Step):
         return next(
             (x for x in self.reductions if (x.kind, x.width, x.operands[0]) == wanted), None
         )
-
-    def __post_init__(self) -> None:
-        """The second greatest can be found only along with the greatest."""
-        for node in self.reductions:
-            if node.kind == "second" and not self.twin(node, "max"):
-                self.sinks.append(Reduce(node.width, f32, node.operands, "max"))
 
     @property
     def needed(self) -> int:
@@ -131,7 +136,7 @@ class Sweep(Step):
 
     @property
     def name(self) -> str:
-        names = (each.name or each.operands[0].name for each in self.sinks)
+        names = (x.name or x.operands[0].name for x in self.sinks if not isinstance(x, InTile))
         return "_and_".join(list(dict.fromkeys(filter(None, names)))[:2]) or "operands"
 
     @property
@@ -262,10 +267,9 @@ class Schedule:
         """A gather's indices, in slots, and clamped to the row."""
         if gather not in self._indices:
             x, places = gather.operands
-            if not (isinstance(places, Top) and places.operands[0].width <= x.width):
-                for function, limit in ((maximum, 0), (minimum, x.width - 1)):
-                    given = [places, Constant(1, i32, word=limit)]
-                    places = Compute(gather.width, i32, given, function=function, name="indices")
+            for function, limit in ((maximum, 0), (minimum, x.width - 1)):
+                given = [places, Constant(1, i32, word=limit)]
+                places = Compute(gather.width, i32, given, function=function, name="indices")
             self._indices[gather] = self._in_slots(places)
         return self._indices[gather]
 

@@ -119,7 +119,7 @@ def loop_routines(schedule: Schedule, step: Repetition) -> tuple[Routine, Routin
 class SweepCode:
     """The routines of one sweep. `tiles` gives the tile of DST of each value that passes L1.
 
-    A pick whose operand has no such tile has one of its own, which the sweep fills.
+    It also has each `InTile` whose operand lies in no such tile, and so has to be stored.
     """
 
     def __init__(self, schedule: Schedule, sweep: Sweep, tiles: Mapping[Node, int]) -> None:
@@ -152,12 +152,13 @@ class SweepCode:
     def picks(self, count: int) -> Iterator[tuple[Routine, range]]:
         """The routines that follow the bodies of a tile, each with the slots to call it for."""
         schedule, sweep = self.schedule, self.sweep
-        for sink in sweep.picks:
-            tile = self.tiles[sink if sink in self.tiles else sweep.leaves[sink.operands[0]]]
+        for sink, taken in sweep.picks.items():
+            holders = (x if x in self.tiles else sweep.leaves[x.operands[0]] for x in taken)
+            tile, *rider = (self.tiles[holder] for holder in holders)
             slot, step = schedule.slot(sink), sink.width
             if isinstance(sink, Top):
                 keys = schedule.slot((sweep, sink, Extra.RUNNING))
-                routine = picking.inserting(tile, count, keys, slot, step)
+                routine = picking.inserting(tile, count, keys, slot, step, *rider)
             else:
                 step = max(n for n in range(1, _MOST_GATHERED + 1) if sink.width % n == 0)
                 indices = schedule.slot(schedule.indices(sink))
