@@ -297,10 +297,10 @@ def _with_nan(result: Words, magnitude: Words) -> Words:
     return result.each(restore, magnitude, result.constant(-INFINITY - 1))
 
 
-def exp(x: Words) -> Words:
+def exp(x: Words, nnan: bool = False) -> Words:
     """2^n · 2^f, for a whole n and an f from 0 to 1. The ends of n's range give 0 and +∞."""
     t = minimum(maximum(x * math.log2(math.e), x.number(-126.5)), x.number(128.5))
-    t = _with_nan(t, absolute(x))
+    t = t if nnan else _with_nan(t, absolute(x))
     # This sum has no bits left for a fraction, and its low bits hold the exponent field of 2^n.
     rounder = 1.5 * 2**_FRACTION_BITS + _BIAS
     rounded = t + (2.0**-25 - 0.5) + rounder
@@ -308,26 +308,31 @@ def exp(x: Words) -> Words:
     return _polynomial(fraction, (1, *_EXP2)) * rounded.shifted(_FRACTION_BITS)
 
 
-def sigmoid(x: Words) -> Words:
+def exp_of_number(x: Words) -> Words:
+    return exp(x, nnan=True)
+
+
+def sigmoid_of_number(x: Words) -> Words:
     """1 / (1 + exp(−x)). Beyond the clamp, that is 1, or less than the least normal number."""
-    r = x.r
-
-    def clamped(signed: Vector) -> Vector:
-        r.order(excess := r.with_sign(signed, 0), size := r.copy(r.real(_SIGMOID_RANGE)))
-        # A swap loses NaN. One less than its bits, times 0, is NaN again, which is not so for ∞.
-        return r.mad(r.iadd(excess, -1), r.constant(0), r.with_sign(size, signed))
-
-    x, rounder = x.each(clamped), x.number(1.5 * 2**_FRACTION_BITS + _BIAS)
+    r, rounder = x.r, x.number(1.5 * 2**_FRACTION_BITS + _BIAS)
+    x = minimum(absolute(x), x.number(_SIGMOID_RANGE)).each(r.with_sign, x)
     rounded = x.mad(-math.log2(math.e), rounder)
     fraction = x.mad(-math.log2(math.e), rounder - rounded)
     minus_power = _polynomial(fraction, [-each for each in (1, *_EXP2_AROUND_0)])
     minus_divisor = minus_power.mad(rounded.shifted(_FRACTION_BITS), -1)
-    # Negating the exponent, bits and all, errs by at most 1/8. Each step then cubes the error.
+    # Subtracting a float's bits from twice those of 1 gives its reciprocal, to within 1/8.
     estimate = x.constant(SIGN + 2 * bits(1)).each(r.isub, minus_divisor)
+    # 1 / (1 − e) is (1 + e)(1 + e²)(1 + e⁴)… Newton's corrections would be subnormal for a low x.
+    error = minus_divisor.mad(estimate, 1)
+    factor = error + 1
     for _ in range(2):
-        error = minus_divisor.mad(estimate, 1)
-        estimate = error.mad(error, error).mad(estimate, estimate)
-    return estimate
+        error *= error
+        factor = factor.mad(error, factor)
+    return estimate * factor
+
+
+def sigmoid(x: Words) -> Words:
+    return _with_nan(sigmoid_of_number(x), absolute(x))
 
 
 def log(x: Words) -> Words:

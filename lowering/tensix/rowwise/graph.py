@@ -13,6 +13,7 @@ from functools import cached_property
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import bf16, f32, i1, i32
+from xdsl.dialects.math import ExpOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from ....dialects import rows
@@ -215,6 +216,10 @@ _FUNCTIONS: dict[str, Function] = {
     "math.exp": vector.exp,
     "math.log": vector.log,
 }
+_SIGMOIDS: dict[Function, Function] = {
+    vector.exp: vector.sigmoid,
+    vector.exp_of_number: vector.sigmoid_of_number,
+}
 _ON_MASKS: dict[str, Function] = {
     "arith.andi": vector.both,
     "arith.ori": vector.either,
@@ -372,6 +377,8 @@ class GraphBuilder:
                 return self._add(op, a, b)
             case arith.DivfOp(), [a, b]:
                 return self._divide(a, b)
+            case ExpOp(), [x] if assumes_nnan(op):
+                return self.compute(vector.exp_of_number, f32, x)
             case arith.XOrIOp(), [a, Constant(word=word)] if type == i1:
                 return self.compute(vector.negation, i1, a) if word else a
             case _:
@@ -391,11 +398,11 @@ class GraphBuilder:
         if not (isinstance(a, Constant) and a.word == bits(1)):
             return self.compute(vector.divide, f32, a, b)
         term = _without(1, vector.add, b)
-        if not (isinstance(term, Compute) and term.function is vector.exp):
+        if not (isinstance(term, Compute) and term.function in _SIGMOIDS):
             return self.compute(vector.reciprocal, f32, b)
         x = _without(-1, vector.multiply, term.operands[0])
         x = x or self.compute(vector.multiply, f32, term.operands[0], self.constant(bits(-1)))
-        return self.compute(vector.sigmoid, f32, x)
+        return self.compute(_SIGMOIDS[term.function], f32, x)
 
     def _compare(self, name: str, a: Node, b: Node, nnan: bool) -> Node:
         if name == "une":

@@ -32,7 +32,7 @@ _MASKED = 3
 """How many sums are masked under one condition."""
 _MOST_GATHERED = 8
 """The most indices that one call of a gather takes."""
-_ROUTINE_INSTRUCTIONS = 1100
+_ROUTINE_INSTRUCTIONS = 480
 """A routine takes as many columns as fit in about this many instructions."""
 
 
@@ -128,7 +128,8 @@ class SweepCode:
         self._bodies: dict[int, Routine] = {}
         self.stride = 1
         """How many columns one call takes. Each call lies in one segment, or takes whole ones."""
-        most = _ROUTINE_INSTRUCTIONS // max(len(_Body(self, 1).finish().instructions), 1)
+        size = len(_Body(self, _IN_STEP).finish().instructions)
+        most = _ROUTINE_INSTRUCTIONS * _IN_STEP // max(size, 1)
         lengths = [self.segment(x) for x in (*sweep.leaves, *sweep.reductions) if x.width > 1]
         self.stride = max(
             stride

@@ -37,6 +37,16 @@ def test_ties_keep_their_order_whatever_their_sign(target, width, k):
     assert not [finding for finding in kernel.audit() if finding.is_error]
 
 
+def test_a_bf16_goes_along_with_the_indices_and_others_are_gathered():
+    def body(keys, x, y):
+        _, places = keys.ranked(k=4, stable=True, nnan=True, coarse=True)
+        return [places, x.gather(places), y.gather(places)]
+
+    keys, x, y = data((3, 40)), *(data((3, 40), "bf16", "specials", seed) for seed in (1, 2))
+    kernel = check_text(text_of(body, keys, x, y), "wormhole", keys, x, y, strategy="insertion")
+    assert kernel.ir.count("sfpu.routine @gather") == 2  # For a whole tile of `y`, and its rest.
+
+
 def test_only_the_last_bit_is_lost():
     x = (np.arange(4, dtype=np.uint32) + np.array([[0x3F80_0000], [0xBF80_0000]], "u4")).view("f4")
     kernel = check_text(coarse(x, 3, nnan=True), "blackhole", x, strategy="insertion", audit=False)

@@ -94,15 +94,16 @@ def test_scalar_ops_over_the_whole_range(target):
 @pytest.mark.parametrize("target", TARGETS)
 def test_sigmoid_is_close_over_the_whole_range(target):
     x = (data((32, 32)) * np.geomspace(0.01, 60, 32)).astype(np.float32)
-    x[0, :8] = 0, -87.3, -88.5, 3e38, np.inf, -np.inf, np.nan, -np.nan
+    x[0, :9] = 0, -85, -87.3, -88.5, 3e38, np.inf, -np.inf, np.nan, -np.nan
 
     def body(x):
-        return [1.0 / (1.0 + (-x).exp()), 1.0 / (x.exp() + 1.0)]
+        return [1.0 / (1.0 + (-x).exp()), 1.0 / (x.exp() + 1.0), x.exp(nnan=True)]
 
-    rising, _ = check_body(target, body, x, audit=False)(x)
+    rising, *_ = check_body(target, body, x, audit=False)(x)
     with np.errstate(over="ignore"):
         exact = 1 / (1 + np.exp(-x.astype(np.float64)))
-    assert np.allclose(rising, exact, rtol=1e-5, atol=2.0**-126, equal_nan=True)
+    flushed = np.where(exact < 2.0**-126, 0, exact)
+    assert np.allclose(rising, flushed, rtol=5e-6, atol=0, equal_nan=True)
 
 
 @pytest.mark.parametrize("target", TARGETS)
