@@ -105,7 +105,7 @@ def apply(
         ends = ([x.low for x in wide], [x.high for x in wide])
         return Bounds.between(*(_INCREASING[name](*end) for end in ends), unknown=unknown)
     if name in _APPROXIMATE:
-        return _approximate(name, a, slack)
+        return _approximate(name, a, slack).unless(unknown)
     if name in _INTEGER:
         return _logic(name, a, b) if result == "i1" else _integer(_INTEGER[name], a, b)
     match name:
