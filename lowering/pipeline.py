@@ -75,7 +75,7 @@ class TargetPass(ModulePass):
             tuple(backend.native_integers),
             backend.across_rows,
             backend.native_rank,
-            backend.rows_for_block_draws(part),
+            backend.few_passes,
             keeps_lengths=lambda op: takes_lengths(backend, op, part, strategy),
             counting_sort=backend.counting_sort_limits(part) if strategy == "auto" else (0, 0),
         )

@@ -182,6 +182,8 @@ class Backend(ABC):
     """The highest `rank` that its row-wise lowering takes on a `rows.reduce`."""
     across_rows: ClassVar[bool] = False
     """Whether it selects along a middle axis, with no transpose before or after."""
+    few_passes: ClassVar[bool] = False
+    """Whether a scan of a long row, and the start of each pass over it, cost more than its sums."""
 
     def default_target(self, module: ModuleOp) -> str:
         """The target of a module that names none."""
@@ -195,10 +197,6 @@ class Backend(ABC):
         """Raises `Unsupported` unless the target can be cut down to this grid or these cores."""
         if part.grid or part.cores:
             raise Unsupported("it has no smaller parts")
-
-    def rows_for_block_draws(self, part: Part) -> int | None:
-        """The `block_draws_from` of `convert-sort-to-rows` that suits a part."""
-        return None
 
     def limited(self, problem: Problem, cores: int) -> Problem:
         """The problem under a cap on its cores."""

@@ -34,13 +34,13 @@ def to_fused_rows(
     native_integers: tuple[str, ...] = (),
     across_rows: bool = False,
     native_rank: int = 1,
-    block_draws_from: int | None = None,
+    few_passes: bool = False,
     keeps_lengths: Callable[[rows.SelectOp], bool] = lambda _: False,
     counting_sort: tuple[int, int] = (0, 0),
 ) -> tuple[ModulePass, ...]:
     """From normalised `sort` ops to what a target builds: selections, fused regions and moves."""
     return (
-        ConvertSortToRowsPass(block_draws_from, *counting_sort),
+        ConvertSortToRowsPass(few_passes, *counting_sort),
         ExpandSelectionsForTarget(native_integers, native_rank, takes_lengths=keeps_lengths),
         RowsPlaceLayoutsPass(across_rows),
         RowsFuseMapsPass(),

@@ -27,6 +27,7 @@ class TensorView(NamedTuple):
 
 class Partition(NamedTuple):
     region: Region
+    """If its place depends on data and there is none, this covers every place that it may have."""
     rows: int
     cols: int
 
@@ -60,24 +61,34 @@ def make_tensor_view(
 TRANSFERS.untimed(PartitionViewOp, positions=(1, 2))
 
 
-@TRANSFERS.of(PartitionViewOp, on=IN_KERNEL)
+def _span(value: int | range) -> range:
+    return value if isinstance(value, range) else range(value, value + 1)
+
+
+@TRANSFERS.of(PartitionViewOp, on=IN_KERNEL, ranges=True)
 def partition_view(
-    core: Core, op: PartitionViewOp, view: TensorView, row: int, col: int, rows: int, cols: int
+    core: Core, op: PartitionViewOp, view: TensorView, *place: int | range
 ) -> Partition:
-    if not (0 <= row < row + rows <= view.rows and 0 <= col < col + cols <= view.cols):
+    row, col, rows, cols = map(_span, place)
+    height, width = row[-1] - row[0] + rows[-1], col[-1] - col[0] + cols[-1]
+    if min(row[0], col[0], rows[0] - 1, cols[0] - 1) < 0 or (
+        row[0] + height > view.rows or col[0] + width > view.cols
+    ):
         raise Fault(
-            f"is out of bounds: {rows}x{cols} at [{row}, {col}] of a {view.rows}x{view.cols} view"
+            f"is out of bounds: {height}x{width} at [{row[0]}, {col[0]}] "
+            f"of a {view.rows}x{view.cols} view"
         )
     size = view.buffer.dtype.itemsize
-    start, steps = (row * view.stride + col) * size, ((view.stride * size, rows),)
-    return Partition(Region(view.buffer.memory, start, cols * size, steps), rows, cols)
+    start, steps = (row[0] * view.stride + col[0]) * size, ((view.stride * size, height),)
+    return Partition(Region(view.buffer.memory, start, width * size, steps), rows[-1], cols[-1])
 
 
 def _transfer(core: Core, pipe: Pipe, far: Partition, tile: Tile, rate: float, work: Work) -> Issue:
     checked(has_valid, "the tile", tile, far.rows, far.cols)
+    line = far.cols * tile.element.size
     work.uses = (
-        (core.movers[pipe], costs.transfer_cycles(far.rows, far.region.size, rate)),
-        (core.machine.memory_bus, far.region.bytes / core.machine.bytes_per_cycle),
+        (core.movers[pipe], costs.transfer_cycles(far.rows, line, rate)),
+        (core.machine.memory_bus, far.rows * line / core.machine.bytes_per_cycle),
     )
     work.latency, work.queue = costs.TRANSFER_LATENCY, core.in_flight[pipe]
     return Issue(core.pipes[pipe], work)

@@ -28,9 +28,6 @@ from .select import strategies
 from .select.manual import ElementsStrategy
 from .select.operations import chip_of
 
-_SCAN_AGAINST_BLOCKS = {"a2a3": 2.6, "a5": 4.5}
-"""The modelled cycles, over all cores, of a draw that scans a long row, against one by blocks."""
-
 
 class PTOBackend(Backend):
     targets = tuple(PROFILES)
@@ -48,6 +45,7 @@ class PTOBackend(Backend):
     native_integers = ("rows.select", "rows.argmax", "rows.argmin")
     native_rank = 2
     across_rows = True
+    few_passes = True
 
     def default_target(self, module: ModuleOp) -> str:
         on_elements = any(isinstance(op, VSort32Op | VMrgSort4Op) for op in module.walk())
@@ -62,11 +60,6 @@ class PTOBackend(Backend):
             raise Unsupported("its cores form no grid; give their number instead")
         if (part.cores or most) > most:
             raise Unsupported(f"it has at most {most} vector cores")
-
-    def rows_for_block_draws(self, part: Part) -> int | None:
-        """A scan is several times the work, but all the cores can share that of a few rows."""
-        chip = chip_for(part)
-        return int(chip.cores / _SCAN_AGAINST_BLOCKS[chip.name])
 
     def vendor_strategies(self, problem: Problem) -> Sequence[str]:
         return ["isa_topk"]
@@ -111,9 +104,6 @@ class ManualBackend(PTOBackend):
 
     def cycles(self, fused: rows.FusedOp, choice: Choice) -> float:
         return choice.plan.cycles
-
-    def rows_for_block_draws(self, part: Part) -> int | None:
-        return None
 
     def build_fused(
         self,

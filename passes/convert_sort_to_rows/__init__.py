@@ -27,8 +27,8 @@ class ConvertSortToRowsPass(ModulePass):
     The ops must have rank 2 and work on the last axis, as `sort-normalize-axis` leaves them. An
     op's plan moves to its first selection.
 
-    A sample with neither k nor p scans its whole rows. If they are long, and there are at least
-    `block_draws_from` of them, it draws a block of each row, and scans only that.
+    A sample without k scans its whole rows, and finds the threshold of p one bit in each pass. With
+    `few_passes`, it draws a block of a long row and scans only that, and finds two bits in a pass.
 
     For a target with a counting sort, a `sort.dispatch` that has no plan stays as it is, up to
     `counted_ids` ids and `counted_experts` experts.
@@ -36,10 +36,10 @@ class ConvertSortToRowsPass(ModulePass):
 
     name = "convert-sort-to-rows"
 
-    block_draws_from: int | None = None
+    few_passes: bool = False
     counted_ids: int = 0
     counted_experts: int = 0
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         dispatch = DispatchPattern(self.counted_ids, self.counted_experts)
-        apply_patterns(op, *PATTERNS, dispatch, SamplePattern(self.block_draws_from))
+        apply_patterns(op, *PATTERNS, dispatch, SamplePattern(self.few_passes))

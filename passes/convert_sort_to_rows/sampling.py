@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import f32, i32
@@ -23,7 +23,7 @@ _SHRINK = 2.0**-8
 _LEAST_ODDS = 2.0**-40
 """A token less likely than this, against the best, is narrower than the rounding of the sums."""
 _BLOCK = 256
-_LONG_ROW = 64 * _BLOCK
+_LONG_ROW = 16 * _BLOCK
 """A longer row may be drawn from by blocks."""
 
 
@@ -118,7 +118,7 @@ def _constant_factors(temperature: float) -> tuple[float | None, list[float]]:
 class SamplePattern(SortToRows[sort.SampleOp]):
     matches = sort.SampleOp
 
-    block_draws_from: int | None
+    few_passes: bool
 
     def build(self, op: sort.SampleOp, x: Value, b: RowsBuilder) -> Sequence[Value]:
         given, nnan = b.named_operands(op), bool(op.setting("nnan"))
@@ -133,15 +133,11 @@ class SamplePattern(SortToRows[sort.SampleOp]):
             with b.assuming_nnan():
                 if op.k is not None:
                     token = _among_best(request, *x.ranked(k=op.kept, stable=True, nnan=nnan))
-                elif request.p is None and self._suits_blocks(*x.shape):
-                    token = _by_blocks(request, x.to(f32))
+                elif self.few_passes and x.shape[1] > _LONG_ROW:
+                    token = _by_blocks(request, x.to(f32), FORMATS[x.element])
                 else:
                     token = _among_all(request, x.to(f32), FORMATS[x.element])
         return [given["ids"].gather(token) if "ids" in given else token]
-
-    def _suits_blocks(self, height: int, width: int) -> bool:
-        least = self.block_draws_from
-        return least is not None and height >= least and width > _LONG_ROW
 
 
 def _among_best(request: _Request, values: Value, candidates: Value) -> Value:
@@ -163,7 +159,7 @@ def _among_all(request: _Request, logits: Value, format: FloatFormat) -> Value:
     odds = request.odds(logits, logits.max())
     if request.p is not None:
         goal = request.goal(odds.sum().named("total"))
-        threshold = _threshold(logits, odds, goal, format)
+        threshold = _threshold(logits, odds, goal, format, digit=1)
         # Tokens at the threshold are equally likely, and enter in index order up to the goal.
         is_above = (logits > threshold).named("is_above")
         is_tied = logits.equals(threshold).named("is_tied")
@@ -174,60 +170,106 @@ def _among_all(request: _Request, logits: Value, format: FloatFormat) -> Value:
     return request.drawn(odds, odds.cumsum().named("sums"), odds.sum().named("total")).to(i32)
 
 
-def _by_blocks(request: _Request, logits: Value) -> Value:
-    """Draw from the whole row, in index order: first a block, and then a token within it.
-
-    The last block, which may be short, is the tail, and the others are the head.
-    """
+def _by_blocks(request: _Request, logits: Value, format: FloatFormat) -> Value:
+    """Draw from the whole row, in index order: first a block, and then a token within it."""
     (height, width), top = logits.shape, logits.max()
-    blocks = (width - 1) // _BLOCK
-    cut = blocks * _BLOCK
-    masses = request.odds(logits.slice(0, cut), top).sum(blocks).named("masses")
-    head = masses.sum().named("head")
-    tail = request.odds(logits.slice(cut, width - cut), top).sum().named("tail")
-    mark = (request.draw * (head + tail)).named("mark")
 
-    def is_reached(start: Value, mass: Value) -> Value:
-        """A block of this mass holds a likely token."""
-        return (mass >= _BLOCK * _LEAST_ODDS) & (start <= mark)
+    def odds_of(logits: Value) -> Value:
+        return request.odds(logits, top)
 
-    starts, numbers = (masses.cumsum() - masses).named("starts"), masses.columns()
-    block = is_reached(starts, masses).select(numbers, 0.0).max()
-    start = numbers.equals(block).select(starts, 0.0).sum()
-    in_tail = is_reached(head, tail).named("in_tail")
-    first = in_tail.select(cut, block * _BLOCK).named("first")
-    rest = (mark - in_tail.select(head, start)).named("rest")
+    if request.p is None:
+        nucleus, masses = None, _block_sums(logits, odds_of)
+    else:
+        nucleus = _Nucleus(request, logits, top, format)
+        masses = nucleus.masses
+    sums, numbers = masses.named("masses").cumsum(), masses.columns()
+    starts, mark = (sums - masses).named("starts"), (request.draw * masses.sum()).named("mark")
+    # A block of this mass holds a likely token.
+    is_reached = (masses >= _BLOCK * _LEAST_ODDS) & (starts <= mark)
+    block = is_reached.select(numbers, 0.0).max().named("block")
+    rest = (mark - starts.gather(block.to(i32))).named("rest")
 
-    tokens = (logits.builder.iota((height, _BLOCK)) + first).named("tokens")
-    odds = request.odds(logits.gather(tokens.to(i32)), top)
+    tokens = (logits.builder.iota((height, _BLOCK)) + block * _BLOCK).named("tokens")
+    logits = logits.gather(tokens.to(i32)).named("block_logits")
+    odds = odds_of(logits)
     # Without the unlikely tokens, the first likely one starts at exactly 0, so one is drawn.
-    is_likely = ((odds >= _LEAST_ODDS) & (tokens < width)).named("is_likely")
-    odds = is_likely.select(odds, 0.0).named("likely_odds")
+    is_likely = odds >= _LEAST_ODDS
+    if width % _BLOCK:
+        is_likely &= tokens < width
+    if nucleus:
+        is_likely &= nucleus.holds(logits, block.to(i32))
+    odds = is_likely.named("is_likely").select(odds, 0.0).named("likely_odds")
     return (is_likely & (odds.cumsum() - odds <= rest)).select(tokens, 0.0).max().to(i32)
 
 
-def _threshold(logits: Value, odds: Value, goal: Value, format: FloatFormat) -> Value:
+def _block_sums(logits: Value, weigh: Callable[[Value], Value]) -> Value:
+    """The sum of the weights in each block of a row. The last block may be short."""
+    height, width = logits.shape
+    blocks, short = divmod(width, _BLOCK)
+    if not short:
+        return weigh(logits).sum(blocks)
+    whole = weigh(logits.slice(0, width - short)).sum(blocks)
+    last = weigh(logits.slice(width - short, short)).sum().named("last_block")
+    numbers = logits.builder.iota((height, blocks + 1))
+    return (numbers < blocks).select(whole.gather(numbers.to(i32)), last)
+
+
+class _Nucleus:
+    """The tokens that top-p keeps, block by block.
+
+    Tokens at the threshold are equally likely, and enter in index order up to the goal.
+    """
+
+    def __init__(self, request: _Request, logits: Value, top: Value, format: FloatFormat) -> None:
+        odds = request.odds(logits, top)
+        goal = request.goal(odds.sum().named("total"))
+        self._threshold = level = _threshold(logits, odds, goal, format, digit=2)
+        above = _block_sums(logits, lambda x: (x > level).select(request.odds(x, top), 0.0))
+        ties = _block_sums(logits, lambda x: x.equals(level).to(f32)).named("ties")
+        each = request.odds(level, top).named("tied_odds")
+        missing = (goal - above.named("above").sum()).named("missing")
+        # The ties that enter are the fewest whose odds make up what is missing.
+        share = (missing / each.maximum(_TINY)).minimum(logits.shape[1]).maximum(0.0)
+        nearly = share.to(i32).to(f32).named("nearly")
+        wanted = (nearly * each < missing).select(nearly + 1.0, nearly).named("wanted")
+        self._room = (wanted - (ties.cumsum() - ties)).maximum(0.0).named("room")
+        self.masses = above + self._room.minimum(ties) * each
+
+    def holds(self, logits: Value, block: Value) -> Value:
+        """Which of the logits of a block are kept."""
+        is_tied = logits.equals(self._threshold).named("is_tied")
+        has_room = is_tied.to(f32).cumsum() <= self._room.gather(block)
+        return (logits > self._threshold) | (is_tied & has_room)
+
+
+def _threshold(logits: Value, odds: Value, goal: Value, format: FloatFormat, digit: int) -> Value:
     """The greatest logit at or above which the odds add up to `goal`.
 
-    The sign is found first, and then one bit of the magnitude in each pass over the row. A negative
-    number falls as its magnitude grows, so its bits are flipped while they are searched.
+    The sign is found first, and then `digit` bits of the magnitude, 1 or 2, in each pass over the
+    row. A negative number falls as its magnitude grows, so its bits are flipped while they are
+    searched. A trial is NaN only if the exponent is already that of an infinity, and then the bits
+    that follow do not matter.
     """
     b, each_row = logits.builder, goal.shape
-    unused = F32.fraction_bits - format.fraction_bits
+    passes = -(-(31 - F32.fraction_bits + format.fraction_bits) // digit)
+    unused = max(0, 31 - passes * digit)
 
     def reaches(level: Operand) -> Value:
         return (logits >= level).select(odds, 0.0).sum().named("mass") >= goal
 
     is_positive = reaches(0.0).named("is_positive")
     flip = is_positive.select(0, -1 << unused, i32).named("flip")
-    limit = is_positive.select(INF, -INF).named("limit")
 
     def decode(bits: Value) -> Value:
-        level = (bits ^ flip).bitcast().named("level")
-        return level.is_nan().select(limit, level).named("threshold")
+        return (bits ^ flip).bitcast().named("level")
 
     def refine(found: Value, bit: Value) -> Sequence[Value]:
-        return reaches(decode(found | bit)).select(found | bit, found), bit >> 1
+        """The trials rise, so the last that reaches the goal is the greatest."""
+        steps = [bit] if digit == 1 else [bit >> 1, bit, bit | (bit >> 1)]
+        for trial in [found | step for step in steps]:
+            found = reaches(decode(trial)).select(trial, found)
+        return found, bit >> digit
 
     start = {"found": b.full(each_row, 0, i32), "bit": b.full(each_row, 1 << 30, i32)}
-    return decode(b.repeat(31 - unused, refine, **start)[0])
+    level = decode(b.repeat(passes, refine, **start)[0])
+    return level.is_nan().select(is_positive.select(INF, -INF), level).named("threshold")

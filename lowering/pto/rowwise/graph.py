@@ -9,10 +9,9 @@ from functools import partial
 from typing import NamedTuple, TypeVar, cast
 
 from ....dialects.pto import arithmetic as ops
-from ....dialects.pto import costs
+from ....dialects.pto import costs, movement
 from ....dialects.pto.base import VectorOp
 from ....dialects.pto.chips import Chip
-from ....dialects.pto.movement import TCvtOp, TGatherOp, TMovOp
 from ....dialects.pto.types import Element, Tile
 from ..builder.storage import BLOCK, LANES, Matrix, ramp
 from ..select.hooks import TileSelector
@@ -130,8 +129,10 @@ class Graph:
 
     def is_remade(self, node: Node) -> bool:
         """Whether a node is computed where it is used, even if it is the same in every turn."""
-        is_large = self.tiling.batch * self.tiling.pitch(node.width) > _SMALL_TILE
-        return (isinstance(node, Fill) and is_large) or self.is_streamed(node)
+        return (isinstance(node, Fill) and self._is_large(node.width)) or self.is_streamed(node)
+
+    def _is_large(self, width: int) -> bool:
+        return self.tiling.batch * self.tiling.pitch(width) > _SMALL_TILE
 
     def is_streamed(self, node: Node) -> bool:
         return not isinstance(node, Store) and self.tiling.is_streamed(node.width)
@@ -191,7 +192,7 @@ class Graph:
         return self._elementwise(Apply(width, tiles, op, takes, gives or takes, scalar, mode))
 
     def convert(self, value: Value, source: Element, target: Element) -> Node:
-        return self.apply(TCvtOp, source, value, gives=target)
+        return self.apply(movement.TCvtOp, source, value, gives=target)
 
     def arithmetic(self, kind: Arithmetic, element: Element, x: Value, y: Value) -> Node:
         if kind.commutes and (not isinstance(x, Node) or width_of(x) < width_of(y)):
@@ -240,9 +241,12 @@ class Graph:
         return _inverse(x) or self.apply(ops.TNotOp, element, x)
 
     def select(self, element: Element, mask: Node, chosen: Value, otherwise: Value) -> Node:
-        if inverse := _inverse(mask):
+        takes_scalar = not self._chip.stages_scalars
+        # Flipping a mask costs less than filling a large tile.
+        saves_fill = takes_scalar and isinstance(chosen, Node) and not isinstance(otherwise, Node)
+        if (inverse := _inverse(mask)) and not (saves_fill and self._is_large(mask.width)):
             mask, chosen, otherwise = inverse, otherwise, chosen
-        if not self._chip.stages_scalars and not isinstance(otherwise, Node):
+        if takes_scalar and not isinstance(otherwise, Node):
             return self.apply(ops.TSelsOp, element, mask, chosen, scalar=otherwise)
         return self.apply(ops.TSelOp, element, mask, chosen, otherwise)
 
@@ -291,11 +295,14 @@ class Graph:
         layout = Layout.ROWS if width > 1 else Layout.VECTOR
         return Store(width, (self.widened(value, width),), matrix, layout)
 
-    def _spill(self, node: Node, cols: int, layout: Layout) -> Store:
+    def _spill_matrix(self, node: Node, name: str, cols: int) -> Matrix:
         """Turns of a loop alternate between two copies, so one barrier a turn keeps them apart."""
-        rows = self.tiling.rows * (2 if node.depth == Depth.TURN else 1)
+        return Matrix(name, F32, self.tiling.rows * (2 if node.depth == Depth.TURN else 1), cols)
+
+    def _spill(self, node: Node, cols: int, layout: Layout) -> Store:
         name = f"{node.name or 'spilled'}{'_parts' * (layout == Layout.PARTS)}"
-        store = Store(node.width, (node,), Matrix(name, F32, rows, cols), layout, is_spill=True)
+        matrix = self._spill_matrix(node, name, cols)
+        store = Store(node.width, (node,), matrix, layout, is_spill=True)
         return self._spills.setdefault(node, store)
 
     def _stored(self, node: Node) -> Load:
@@ -315,10 +322,16 @@ class Graph:
             if tiling.is_cut(x.width) and tiling.parts > 1:
                 return self.reduce(kind, self._of_each_part(kind, x, name), 1)
             return self._of_own_part(kind, x)
+        length = x.width // segments
+        if tiling.is_cut(x.width) and length % BLOCK == 0 and tiling.chunk % length == 0:
+            matrix = self._spill_matrix(x, name or kind, segments)
+            spill = nodes.ReducingStore(
+                x.width, (x,), matrix, Layout.ROWS, is_spill=True, kind=kind, length=length
+            )
+            return self.add(Load(segments, (spill,), matrix, Layout.ROWS))
         if not self._are_rows(segments, x.width):
             source = self._stored(x)
-            rows = source.matrix.rows * segments
-            matrix = source.matrix.reshaped(rows, x.width // segments)
+            matrix = source.matrix.reshaped(source.matrix.rows * segments, length)
             reduced = nodes.StoredReduce(segments, source.operands, matrix, source.layout, kind)
             return self.add(reduced)
         return self._unpacked(self.add(nodes.Reduce(segments, (x,), kind)))
@@ -367,7 +380,31 @@ class Graph:
         return self.arithmetic(ADD, F32, self.add(nodes.Scan(x.width, (x,))), start)
 
     def gather(self, table: Node, indices: Value) -> Node:
-        return table if table.width == 1 else self._pick(table, indices)
+        if table.width == 1:
+            return table
+        if self.tiling.is_cut(table.width) and self._counts_up(indices):
+            return self._pick_stretch(table, self.widened(indices, width_of(indices)))
+        return self._pick(table, indices)
+
+    def _counts_up(self, indices: Value) -> bool:
+        """Whether these are the columns of one tile, plus a number for each row."""
+        match indices:
+            case Apply(
+                op=movement.TCvtOp,
+                operands=(nodes.Combine(op=ops.TRowExpandAddOp, operands=(columns, start)),),
+            ) if start.width == 1 and not self.tiling.is_cut(columns.width):
+                return columns is self.columns(columns.width)
+            case _:
+                return False
+
+    def _pick_stretch(self, table: Node, columns: Node) -> Node:
+        """Load only the stretch of a long row in which these consecutive columns lie."""
+        source, size = self._stored(table), columns.width
+        start = self.arithmetic(MAX, I32, self.slice(columns, 0, 1), 0)
+        start = self.arithmetic(MIN, I32, start, table.width - size)
+        operands = start, *source.operands
+        stretch = self.add(nodes.StoredStretch(size, operands, source.matrix, source.layout))
+        return self._pick(stretch, self.arithmetic(SUB, I32, columns, start))
 
     def _pick(self, table: Node, columns: Value) -> Node:
         """Clamping the columns also keeps those in their padding within the table."""
@@ -418,7 +455,7 @@ class Graph:
     def _gathers_values(self, selector: TileSelector) -> bool:
         """Whether the values cost less to find by their indices than to split from the records."""
         batch, keep = selector.batch, selector.keep
-        cycles = partial(costs.of(self._chip).vector_cycles, TGatherOp)
+        cycles = partial(costs.of(self._chip).vector_cycles, movement.TGatherOp)
         flat, rows = (
             Tile(F32, 1, batch * keep, 1, batch * keep),
             Tile(F32, batch, keep, batch, keep),
@@ -435,7 +472,9 @@ class Graph:
         carried = tuple(nodes.Carried(1, ()) for _ in initial)
         # A carried value that only changes places is copied, lest it be overwritten first.
         updates = tuple(
-            self.apply(TMovOp, F32, x) if isinstance(x, nodes.Carried) else self.widened(x, 1)
+            self.apply(movement.TMovOp, F32, x)
+            if isinstance(x, nodes.Carried)
+            else self.widened(x, 1)
             for x in body(carried)
         )
         operands = *(self.widened(x, 1) for x in initial), *self.invariants(updates, Depth.TURN)

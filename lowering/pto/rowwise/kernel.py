@@ -256,6 +256,8 @@ class _StepWriter:
                 b.gather(dst, sources[0], sources[1].holding(I32))
             case nodes.StoredPick():
                 self.transfers.pick(node, dst, sources[0])
+            case nodes.StoredStretch():
+                self.transfers.stretch(node, dst, sources[0])
             case _:
                 assert isinstance(node, nodes.StoredReduce)
                 self.transfers.reduce(node, dst)

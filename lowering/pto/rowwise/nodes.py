@@ -171,6 +171,15 @@ class Store(Access):
     is_spill: bool = False
 
 
+@dataclass(eq=False, kw_only=True)
+class ReducingStore(Store):
+    """Stores the sum, maximum or minimum of each segment of a chunk."""
+
+    kind: str
+    length: int
+    """That of a segment. A chunk holds whole segments."""
+
+
 @dataclass(eq=False)
 class StoredReduce(Access):
     """As `Reduce`, for a matrix in global memory that has a row for each segment."""
@@ -181,6 +190,11 @@ class StoredReduce(Access):
 @dataclass(eq=False)
 class StoredPick(Access):
     """The elements of a row in global memory that the first operand names."""
+
+
+@dataclass(eq=False)
+class StoredStretch(Access):
+    """The columns of a row in global memory from that on which the first operand names."""
 
 
 @dataclass(eq=False)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from math import lcm
 
 from xdsl.ir import Operation, SSAValue
 
@@ -68,6 +69,12 @@ class Work:
         tensors = (x for step in steps for x in (*step.operands, *step.results))
         return max(rows.extent_of(x)[1] for x in (*tensors, *self.inputs))
 
+    @property
+    def segment(self) -> int:
+        """The least length that holds whole segments of every reduction that has several."""
+        reductions = (x for op in self.ops for x in op.walk() if isinstance(x, rows.ReduceOp))
+        return lcm(*(x.length for x in reductions if x.length < x.shape[1]))
+
     def translated(self, tiling: Tiling, selector: TileSelector | None = None) -> Translation:
         graph = Graph(tiling, self.chip)
         translation = Translation(graph, self.inputs, selector)
@@ -98,7 +105,7 @@ def cheapest_tiling(work: Work, stored: Stored) -> Tiling:
             cause = str(error)
             return None
 
-    series = tilings(work.rows, work.width, work.chip)
+    series = tilings(work.rows, work.width, work.segment, work.chip)
     found = [x for each in series for x in islice(filter(None, map(attempt, each)), _OFFERED)]
     if not found:
         raise Unsupported(f"its row-wise work holds too many values at once: {cause}")

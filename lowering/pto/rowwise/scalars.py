@@ -127,6 +127,9 @@ def _bitwise(graph: Graph, op: Operation, element: Element, x: Value, y: Value) 
                 return x
             return graph.invert(element, x) if isinstance(x, Node) else int(x) ^ ones
         return x if (y == ones) == isinstance(op, arith.AndIOp) else y
+    if isinstance(op, arith.XOrIOp) and element == I32:
+        either, both = (graph.apply(each, I32, x, y) for each in (ops.TOrOp, ops.TAndOp))
+        return graph.apply(ops.TSubOp, I32, either, both)
     if isinstance(op, arith.XOrIOp):
         not_both = graph.invert(element, graph.apply(ops.TAndOp, element, x, y))
         return graph.apply(ops.TAndOp, element, graph.apply(ops.TOrOp, element, x, y), not_both)

@@ -78,5 +78,17 @@ def _sum_downwards(b: TileBuilder, tile: View) -> None:
         if old is not tile:
             b.copy(tile, old)
 
+    def below_zeros(b: TileBuilder) -> None:
+        """As `by_doubling`, with zeros above each buffer in place of a copy at each step."""
+        buffers = b.alloc("doubled", tile.element, 4 * count, pitch)
+        b.fill(buffers, 0.0)
+        old, new, distance = count, 3 * count, 1
+        b.copy(lines(buffers, old, old + count), tile.flat)
+        while distance < count:
+            later, earlier = (lines(buffers, n, n + count) for n in (old, old - distance))
+            dst = tile.flat if 2 * distance >= count else lines(buffers, new, new + count)
+            b.vector(ops.TAddOp, dst, later, earlier)
+            old, new, distance = new, old, 2 * distance
+
     with b.scope():
-        cheapest(b.chip, b.first_free, [in_turn, by_doubling])(b)
+        cheapest(b.chip, b.first_free, [in_turn, by_doubling, below_zeros])(b)

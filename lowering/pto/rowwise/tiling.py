@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from math import lcm
 
 from ....dialects.pto.chips import MAX_REPEAT, Chip
 from ....dialects.pto.types import Element
@@ -64,8 +65,11 @@ def pitch_of(width: int) -> int:
     return round_up(width, LANES if width > LONG_ROW else BLOCK)
 
 
-def tilings(rows: int, width: int, chip: Chip) -> Iterator[Iterable[Tiling]]:
-    """Series of tilings for rows of at most `width`. Each needs less of UB than the one before."""
+def tilings(rows: int, width: int, segment: int, chip: Chip) -> Iterator[Iterable[Tiling]]:
+    """Series of tilings for rows of at most `width`. Each needs less of UB than the one before.
+
+    A chunk is a multiple of `segment`, if that leaves it small enough.
+    """
     cores = min(rows, chip.cores)
     if width <= _AREAS[0]:
         most, pitch = ceil_div(rows, cores), pitch_of(width)
@@ -73,7 +77,7 @@ def tilings(rows: int, width: int, chip: Chip) -> Iterator[Iterable[Tiling]]:
         batches = (ceil_div(most, ceil_div(most, max(1, limit))) for limit in limits)
         yield [Tiling(rows, cores, batch, max(pitch, LANES)) for batch in dict.fromkeys(batches)]
     for groups, parts in _splits(rows, width, chip):
-        found = (_cut(rows, groups, width, parts, area) for area in _AREAS)
+        found = (_cut(rows, groups, width, segment, parts, area) for area in _AREAS)
         yield [tiling for tiling in dict.fromkeys(found) if tiling.is_cut(width)]
 
 
@@ -87,8 +91,9 @@ def _splits(rows: int, width: int, chip: Chip) -> list[tuple[int, int]]:
     return splits
 
 
-def _cut(rows: int, groups: int, width: int, parts: int, area: int) -> Tiling:
+def _cut(rows: int, groups: int, width: int, segment: int, parts: int, area: int) -> Tiling:
     """Chunks of about `area` at most, of which each part has equally many."""
     size = ceil_div(width, parts * ceil_div(width, parts * area))
-    chunk = round_up(size, LONG_ROW if size > 4 * LONG_ROW else LANES)
+    unit = LONG_ROW if size > 4 * LONG_ROW else LANES
+    chunk = round_up(size, common if (common := lcm(unit, segment)) <= area // 2 else unit)
     return Tiling(rows, groups, 1, chunk, min(parts, ceil_div(width, chunk)))

@@ -15,7 +15,17 @@ from ..builder.reductions import REDUCTIONS, reduce_rows
 from ..builder.storage import BLOCK, View, Window
 from ..builder.tiles import INF, TileBuilder
 from .memory import Staging, Transfer
-from .nodes import Access, Layout, Load, Store, StoredPick, StoredReduce
+from .nodes import (
+    Access,
+    Layout,
+    Load,
+    ReducingStore,
+    Store,
+    StoredPick,
+    StoredReduce,
+    StoredStretch,
+)
+from .scans import as_rows
 from .schedule import Block, Receive, Send
 from .tiling import Tiling, pitch_of
 
@@ -75,6 +85,8 @@ def _staged(tiling: Tiling, access: Access) -> View:
     name, element = f"{matrix.name}_{'out' if isinstance(access, Store) else 'in'}", matrix.element
     if isinstance(access, StoredPick):
         return View.at(name, element, 0, 1, pitch_of(min(matrix.cols, _TABLE_PIECE)))
+    if isinstance(access, ReducingStore):
+        return View.at(name, element, 0, 1, tiling.chunk // access.length)
     if isinstance(access, StoredReduce):
         cols, results = pitch_of(min(matrix.cols, _SEGMENT_PIECE)), _line(tiling, access.width)
         fitting = tiling.batch * tiling.chunk // cols // BLOCK * BLOCK
@@ -103,7 +115,7 @@ class Transfers:
         self.b, self.at = b, at
         steps = [step for block in blocks for step in block.walk()]
         loads = [x.loads for x in steps if isinstance(x, Receive) and x.is_staged]
-        pieces = [[x] for x in steps if isinstance(x, StoredPick | StoredReduce)]
+        pieces = [[x] for x in steps if isinstance(x, StoredPick | StoredReduce | StoredStretch)]
         stores = [x.stores for x in steps if isinstance(x, Send)]
         self._inbox = Staging(b, Pipe.MTE2, Pipe.V, self._room([*loads, *pieces]))
         self._outbox = Staging(b, Pipe.V, Pipe.MTE3, self._room(stores))
@@ -114,6 +126,10 @@ class Transfers:
 
     def _transfer(self, access: Load | Store) -> Transfer:
         at, matrix, tile = self.at, access.matrix, _staged(self.at.tiling, access)
+        if isinstance(access, ReducingStore):
+            col, cols = at.col(access.width), at.cols(self.b, access.width)
+            window = Window(matrix, at.row_of(access), col // access.length)
+            return Transfer(tile, window, 1, cols // access.length)
         match access.layout:
             case Layout.VECTOR:
                 return Transfer(tile, Window(matrix, 0, at.row), 1, at.rows)
@@ -185,8 +201,12 @@ class Transfers:
     def send(self, stores: Sequence[Store], tiles: Sequence[View]) -> None:
         b, tiling = self.b, self.at.tiling
         with self._outbox.holding([*map(self._transfer, stores)]) as placed:
-            for src, (staged, *_) in zip(tiles, placed, strict=True):
-                b.copy(staged, src.holding(_as_word(staged.element)))
+            for store, src, (staged, *_) in zip(stores, tiles, placed, strict=True):
+                if isinstance(store, ReducingStore):
+                    segments = as_rows(src, src.cols // store.length, store.length)
+                    reduce_rows(b, REDUCTIONS[store.kind], staged, segments, store.length)
+                else:
+                    b.copy(staged, src.holding(_as_word(staged.element)))
             self._outbox.hand_over()
             for store, (staged, window, rows, cols) in zip(stores, placed, strict=True):
                 # Each of a row's cores has a copy of a whole value, and the first one stores it.
@@ -216,6 +236,17 @@ class Transfers:
             b.vector(
                 ops.TSelOp, dst.flat, is_reached, picked.flat, dst.flat, table.shaped(1, BLOCK)
             )
+
+    def stretch(self, node: StoredStretch, dst: View, start: View) -> None:
+        """The start lies within the row already. It is clamped again, for the audit to see."""
+        b = self.b
+        b.handshake(Pipe.V, Pipe.S, 0)
+        col = b.read(start.holding(Element.I32), 0, guess=0)
+        col = named("start", b.maximum(b.minimum(col, node.matrix.cols - node.width), 0))
+        window = Window(node.matrix, self.at.row_of(node), col)
+        transfer = Transfer(_staged(self.at.tiling, node), window, 1, node.width)
+        with self._received([transfer]) as (arrived,):
+            self._widen(dst, arrived)
 
     def reduce(self, node: StoredReduce, dst: View) -> None:
         """Load segments as the rows of a tile, a group of them and a piece of each at a time."""

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from sortir import api
+from sortir.interp.memory import DTYPES
 from support import check_text, data, program
 
 NAN, INF = np.nan, np.inf
@@ -68,23 +69,34 @@ def test_a_mask_of_nan_does_not_crowd_its_row():
     assert kernel.cost(inputs=inputs).cycles <= 1.01 * kernel.cost().cycles
 
 
-@pytest.mark.parametrize(("target", "width"), [("a2a3", 16385), ("a5", 16640)])
-def test_a_draw_by_blocks_finds_the_tokens_at_their_edges(target, width):
-    edges = [0, 255, 256, 16383, width - 1]
+@pytest.mark.parametrize(("target", "width", "cores"), [("a2a3", 4353, 4), ("a5", 16640, 14)])
+def test_a_draw_by_blocks_finds_the_tokens_at_their_edges(target, width, cores):
+    edges = [0, 255, 256, 4095, width - 1]
     x = np.full((7, width), -INF, np.float32)
     x[:5, edges] = 0
     x[5, 300:700], x[5, 700] = -30, 0  # The least draw passes over tokens that are too unlikely.
     draws = np.array([0.1, 0.3, 0.5, 0.7, 1, 0, 0.5], np.float32)
     text = program("sample", x.shape, temperature=0.7)
-    kernel = api.compile(text, target, cores=4)
+    kernel = api.compile(text, target, cores=cores)
     assert "masses" in kernel.ir
     assert kernel(x, draws)[0].tolist() == [*edges, 700, 0]
-    assert [finding for finding in kernel.audit() if finding.is_error] == []
+    assert list(kernel.audit()) == []  # It follows the load of any block, not of a typical one.
+
+
+@pytest.mark.parametrize(("target", "dtype"), [("a2a3", "bf16"), ("a5", "f32")])
+def test_ties_enter_a_nucleus_by_blocks_in_index_order(target, dtype):
+    tied = [7, 255, 256, 3000, 4100, 4101, 4102, 4199]
+    x = np.full((5, 4200), -INF, np.float32)
+    x[:4, tied] = np.array([[-3.5], [0], [INF], [1.25]])
+    x[3, 4150] = 2.25  # It weighs as much as 2.7 of the others, so that only four of them enter.
+    draws = np.array([0.99, 0.5, 0.7, 0.55, 0.5], np.float32)
+    kernel = api.compile(program("sample", x.shape, dtype, p=0.6), target, cores=2)
+    assert kernel(x.astype(DTYPES[dtype]), draws)[0].tolist() == [4100, 256, 3000, 3000, 0]
 
 
 def test_a_temperature_alone_costs_at_most_twice_a_top_50_sample():
     alone, top = (
-        api.compile(program("sample", (32, 128256), "bf16", temperature=0.7, **k), "a5").cost()
+        api.compile(program("sample", (12, 128256), "bf16", temperature=0.7, **k), "a5").cost()
         for k in ({}, {"k": 50})
     )
     assert alone.cycles <= 2 * top.cycles

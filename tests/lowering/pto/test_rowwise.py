@@ -17,7 +17,7 @@ from rows_programs import (
     text_of,
     whole,
 )
-from xdsl.dialects.builtin import f32
+from xdsl.dialects.builtin import f32, i32
 
 from sortir import api
 from sortir.dialects.parts import Part
@@ -80,6 +80,19 @@ def test_scalar_ops_meet_special_values(target):
 def test_a_table_longer_than_ub():
     table, places = whole(2, 50000), indices(50000, 2, 70)
     check_text(text_of(lambda x, i: [x.gather(i)], table, places), "a2a3", table, places)
+
+
+@pytest.mark.parametrize("target", ["a2a3", "a5"])
+def test_consecutive_columns_are_loaded_as_one_stretch(target, monkeypatch):
+    def body(x, start):
+        first = (start > 0.0).select(140.0, (start < 0.0).select(-5.0, 33.0))
+        places = (x.builder.iota((3, 20)) + first).to(i32)
+        return [x.gather(places), (x * 2.0).gather(places)]
+
+    monkeypatch.setattr(phases, "tilings", lambda *_: [[Tiling(3, 1, 1, 64, parts=2)]])
+    x, start = whole(3, 150, high=999), np.array([-1, 0, 1], np.float32)
+    kernel = check_text(text_of(body, x, start, part=Part(target, cores=2)), target, x, start)
+    assert kernel.ir.count("pto.tgetval") == 2
 
 
 def test_work_before_a_selection_reaches_the_work_after_it():
