@@ -93,7 +93,8 @@ def declare_routines(
     for op in routines:
         printer.paragraph(op.about.data)
         with printer.scope():
-            printer.statement(f"[[gnu::noinline]] {_signature(printer, op)[0]}")
+            # GCC would copy a routine for each constant argument, and overflow the core's code.
+            printer.statement(f"[[gnu::noinline, gnu::noclone]] {_signature(printer, op)[0]}")
     printer.line(f"}}  // namespace {NAMESPACE}\n#endif\n")
     return {op: f"{NAMESPACE}::{name}" for op, name in names.items()}
 
