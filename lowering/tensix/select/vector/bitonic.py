@@ -146,13 +146,14 @@ class Bitonic(Launch):
         )
 
     def _stream(self, b: Compute, node: Scalar, chunks: Chunks) -> None:
-        block, firsts = self.block, self.each_chunk(b, chunks)
-        flipped = named("flipped", parity(node, self.stages))
-        self._load_block(b, chunks.source, next(firsts), 0, flipped)
-        block.sort(b)
-        for first in firsts:
-            self._load_block(b, chunks.source, first, block.dst_tiles, 1 - flipped)
-            block.absorb_next(b, flipped)
+        block, flipped = self.block, named("flipped", parity(node, self.stages))
+        for first, is_first in self.each_chunk(b, chunks):
+            with b.when(is_first):
+                self._load_block(b, chunks.source, first, 0, flipped)
+                block.sort(b)
+            with b.otherwise():
+                self._load_block(b, chunks.source, first, block.dst_tiles, 1 - flipped)
+                block.absorb_next(b, flipped)
 
     def _load_block(
         self, b: Compute, source: Source, first: Scalar, base: int, flipped: Scalar

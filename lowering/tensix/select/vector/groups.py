@@ -18,6 +18,7 @@ from xdsl.ir import SSAValue
 
 from .....dialects import ttkernel as tt
 from .....dialects.sfpu import Routine, address
+from .....dialects.sfpu.base import TILE_VECTORS
 from .....dialects.ttkernel import DataFormat
 from .....dialects.ttkernel.chips import FACE, TILE
 from ....builder import INDEX, Scalar, maximum, minimum, named, select
@@ -39,6 +40,7 @@ from .sources import (
     Bands,
     Elements,
     Encoder,
+    Ends,
     Numbering,
     Source,
     Staging,
@@ -82,13 +84,26 @@ def _regrouping(keys: Records) -> Routine:
     return r.finish()
 
 
+@cache
+def _clearing() -> Routine:
+    r = RoutineBuilder("clear_maxima", "Gives some value to the maxima that will be skipped.")
+    for vector in range(TILE_VECTORS):
+        r.store(r.constant(0), address(0, vector))
+    return r.finish()
+
+
 class Maxima(Source):
-    """The best element of each group. A unit of them comes from 32 units of the tensor."""
+    """The best element of each group. A unit of them takes 32 *steps*, each a unit of the tensor.
+
+    Step s of unit u has the groups `start(u) + s * stride + piece * piece_span`.
+    """
 
     def __init__(self, selection: Selection, height: int) -> None:
         self.elements = Elements(selection, height)
         self.tiles = replace(self.elements.tiles, depth=2 * TILE)
         self.keys = Records.of(replace(selection, indices=False), 1)
+        self.stride, self.piece_span = 1, TILE
+        self.steps: Scalar = TILE
 
     @property
     def width(self) -> int:
@@ -106,41 +121,75 @@ class Maxima(Source):
     def staging(self) -> Staging:
         return Staging()
 
-    def within(self, lengths: Sequence[Scalar]) -> Self:
-        source = super().within([named("groups", _groups_within(each)) for each in lengths])
-        source.elements = self.elements.within(lengths)
-        return source
-
-    def keys_before(self, horizon: Scalar) -> Scalar:
-        return _groups_within(horizon)
-
     def read(self, b: Mover, tensors: Sequence[SSAValue], band: Scalar, unit: Scalar) -> None:
-        tiles, size = self.tiles, self.tiles.selection.element.tile_bytes
+        tiles, size, start = self.tiles, self.tiles.selection.element.tile_bytes, self.start(unit)
         with (
-            b.loop(0, TILE, _BATCH, name="batch") as batch,
+            b.loop(0, self.steps, _BATCH, name="batch") as batch,
             b.filling(tiles.buffer, _BATCH * tiles.pages) as to,
             b.loop(0, _BATCH, name="n") as n,
         ):
-            tiles.read(b, tensors[0], band, unit * self.span + batch + n, TILE, to + n * size)
+            first = start + (batch + n) * self.stride
+            tiles.read(b, tensors[0], band, first, self.piece_span, to + n * size)
 
     def load(self, b: Compute, unit: Scalar, tile: Scalar) -> None:
         b.comment("Each group stands for its best key.")
-        is_whole = self.tiles.selection.width % TILE == 0 or unit < self.units - 1
-        with b.when(not self.lengths and is_whole):
-            self._reduce(b, unit, tile, masks=False)
-        with b.otherwise():
-            self._reduce(b, unit, tile, masks=True)
+        self._find(b, unit, tile)
         b.run(_regrouping(self.keys), tile=tile)
 
-    def _reduce(self, b: Compute, unit: Scalar, tile: Scalar, masks: bool) -> None:
-        numbering = replace(self.elements.numbering(self.keys, masks), piece_span=TILE * TILE)
-        with b.loop(0, TILE, name="group") as group:
-            self.tiles.load(b, tile + 1)
-            position = (unit * self.span + group) * TILE
-            slot, octet = group // OCTETS, group % OCTETS
-            at = named("at", 2 * transposed_vector(octet, slot))
-            ends = self.elements.mask_arguments(position, self.span * TILE)
-            run(b, _maximum(self.keys, numbering), tile, at=at, **ends)
+    def _find(self, b: Compute, unit: Scalar, tile: Scalar) -> None:
+        def reduce(masks: bool) -> None:
+            with b.loop(0, TILE, name="step") as step:
+                self._reduce(b, self.start(unit), step, tile, masks)
+
+        with b.when(self.tiles.selection.width % TILE == 0 or unit < self.units - 1):
+            reduce(masks=False)
+        with b.otherwise():
+            reduce(masks=True)
+
+    def _reduce(self, b: Compute, start: Scalar, step: Scalar, tile: Scalar, masks: bool) -> None:
+        numbering = self.elements.numbering(self.keys, masks)
+        routine = _maximum(self.keys, replace(numbering, piece_span=self.piece_span * TILE))
+        self.tiles.load(b, tile + 1)
+        at = named("at", 2 * transposed_vector(step % OCTETS, step // OCTETS))
+        ends = self.elements.mask_arguments((start + step * self.stride) * TILE, self.span * TILE)
+        run(b, routine, tile, at=at, **ends)
+
+
+class SpreadMaxima(Maxima):
+    """For rows with lengths. The units take the groups in turn, so each spans the whole row.
+
+    A short row then needs only the first steps of every unit, and keeps all cores equally busy.
+    """
+
+    is_in_order: ClassVar = False
+    skips_within_units: ClassVar = True
+
+    def __init__(self, selection: Selection, height: int) -> None:
+        super().__init__(selection, height)
+        self.stride, self.piece_span = self.units * self.bands.pieces, 1
+        self.steps = ceil_div(self.width, self.stride)
+
+    def within(self, ends: Ends) -> Self:
+        groups = tuple(named("groups", _groups_within(each)) for each in ends.lengths)
+        source = super().within(Ends(lengths=groups))
+        source.elements = self.elements.within(ends)
+        if ends.horizon is not None:
+            span = self.stride * TILE
+            source.steps = named("steps", maximum((ends.horizon + (span - 1)) // span, 1))
+        return source
+
+    def start(self, unit: Scalar) -> Scalar:
+        """The units that only fill a chunk start past the end."""
+        return named("start", select(unit < self.units, unit * self.bands.pieces, self.width))
+
+    def numbering(self, records: Records, masks: bool) -> Numbering:
+        return replace(super().numbering(records, masks), piece_span=1, stride=self.stride)
+
+    def _find(self, b: Compute, unit: Scalar, tile: Scalar) -> None:
+        b.run(_clearing(), tile=tile)
+        start = self.start(unit)
+        with b.loop(0, self.steps, _BATCH, name="batch") as batch, b.loop(0, _BATCH, name="n") as n:
+            self._reduce(b, start, named("step", batch + n), tile, masks=True)
 
 
 @dataclass(frozen=True)
@@ -274,6 +323,10 @@ def _ranked(kind: type[Maxima | Chosen], selection: Selection) -> list[tuple[int
     return sorted(cycles, key=cycles.__getitem__)
 
 
+def _maxima(selection: Selection) -> type[Maxima]:
+    return SpreadMaxima if selection.lengths else Maxima
+
+
 def _has_groups_to_drop(selection: Selection) -> bool:
     return 2 * selection.k <= ceil_div(selection.width, TILE) < WORD_POSITIONS
 
@@ -333,7 +386,7 @@ class GroupsStrategy(VectorStrategy):
         """The launches do not affect each other, so each varies beside the other's best."""
         if not _has_groups_to_drop(selection):
             return
-        firsts, seconds = _ranked(Maxima, selection), _ranked(Chosen, selection)
+        firsts, seconds = _ranked(_maxima(selection), selection), _ranked(Chosen, selection)
         if firsts and seconds:
             for values in (*(x + seconds[0] for x in firsts), *(firsts[0] + x for x in seconds)):
                 yield dict(zip(self.KEYS, values, strict=True))
@@ -341,6 +394,6 @@ class GroupsStrategy(VectorStrategy):
     def design(self, selection: Selection, keys: Keys) -> Design | None:
         if not _has_groups_to_drop(selection):
             return None
-        first = _priced(Maxima, selection, *(keys[f"group_{key}"] for key in _KEYS))
+        first = _priced(_maxima(selection), selection, *(keys[f"group_{key}"] for key in _KEYS))
         second = _priced(Chosen, selection, *(keys[key] for key in _KEYS))
         return first and second and Groups(first[0], second[0], first[1] + second[1])

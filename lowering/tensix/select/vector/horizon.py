@@ -1,7 +1,6 @@
 """How far into its rows a core has to look, if the selection has `lengths` or a `horizon`."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
@@ -11,19 +10,10 @@ from .....dialects.ttkernel.chips import FACE, TILE
 from ....builder import INDEX, Int, Scalar, maximum, minimum, named
 from ...builder.kernel import Buffer, Compute, KernelBuilder, Mover
 from ..selection import Selection
-from .sources import Bands
+from .sources import Bands, Ends
 
 _GREATEST = TILE
 """The word in which the reader leaves its finding, after those of the 32 rows of a tile."""
-
-
-class Ends(NamedTuple):
-    """Where the rows of a band end, within the width."""
-
-    horizon: Scalar | None = None
-    """The keys from here on can be skipped."""
-    lengths: tuple[Scalar, ...] = ()
-    """The keys of each row from here on have to be masked."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from xdsl.ir import SSAValue
 
 from .....dialects.ttkernel import costs
 from .....dialects.ttkernel.chips import ROUTINE_BYTES
-from ....builder import Scalar, maximum, minimum, named
+from ....builder import Scalar, equal, maximum, minimum, named
 from ....chunks import ceil_div, share
 from ....host import HostBuilder
 from ....planning import Unsupported
@@ -25,9 +25,9 @@ from ...builder.tiles import build_program
 from ..estimates import STREAM, Round, Teams
 from ..selection import Selection
 from .dst import Transport
-from .horizon import Ends, Horizon
+from .horizon import Horizon
 from .results import INDICES, VALUES, Results
-from .sources import Computed, Elements, Source
+from .sources import Computed, Elements, Ends, Source
 from .strategy import Design
 
 _MOST_JOINING_BYTES = 6 << 10
@@ -50,7 +50,7 @@ class Launch(Design):
     """Teams of `split` cores, the *nodes*, take a band at a time, in chunks of some units."""
 
     PEELED: ClassVar[int] = 0
-    """How many of a node's chunks come before its loop over the others."""
+    """How many of a node's chunks come before its loop, if it cannot skip any."""
     all_chunks: int
     chunk_units: int
     before: Prologue | None = None
@@ -111,11 +111,11 @@ class Launch(Design):
             yield named("node", node), band
 
     def _chunks(self, node: Scalar, ends: Ends) -> Chunks:
-        """A horizon leaves out the chunks that start past it, but for one turn of the loop."""
+        """A horizon leaves out the chunks that start past it. The audit needs one to remain."""
         first, end = share(self.all_chunks, self.split, node)
         fewer, more = divmod(self.all_chunks, self.split)
-        own = Chunks(self.source.within(ends.lengths), first, end - first if more else fewer)
-        if ends.horizon is None:
+        own = Chunks(self.source.within(ends), first, end - first if more else fewer)
+        if ends.horizon is None or not self._skips_chunks:
             return own
         if self.interleaves:
             own = own._replace(first=node, step=self.split)
@@ -123,25 +123,26 @@ class Launch(Design):
         keys = self.source.keys_before(ends.horizon)
         ahead = maximum((keys + (span - 1)) // span - own.first, 0)
         needed = minimum((ahead + (own.step - 1)) // own.step, own.turns)
-        return own._replace(turns=named("chunks", maximum(needed, self.PEELED + 1)))
+        return own._replace(turns=named("chunks", maximum(needed, 1)))
 
-    def each_chunk(self, b: KernelBuilder, chunks: Chunks) -> Iterator[Scalar]:
-        """Gives the first unit of each chunk."""
+    def each_chunk(self, b: KernelBuilder, chunks: Chunks) -> Iterator[tuple[Scalar, Scalar]]:
+        """Gives the first unit of each chunk, and whether it is the node's first chunk."""
 
         def first_unit(turn: Scalar) -> Scalar:
             return named("first_unit", (chunks.first + turn * chunks.step) * self.chunk_units)
 
-        yield from map(first_unit, range(self.PEELED))
-        if self.all_chunks > self.PEELED * self.split:
-            with b.loop(self.PEELED, chunks.turns, name="chunk") as turn:
-                yield first_unit(turn)
+        peeled = 0 if self._skips_chunks else self.PEELED
+        yield from ((first_unit(turn), turn == 0) for turn in range(peeled))
+        if self.all_chunks > peeled * self.split:
+            with b.loop(peeled, chunks.turns, name="chunk") as turn:
+                yield first_unit(turn), not peeled and equal(turn, 0)
 
     def _each_unit(self, b: KernelBuilder, chunks: Chunks) -> Iterator[Scalar]:
-        if not (self.horizon and self.horizon.skips):
+        if not self._skips_chunks:
             with b.loop(0, chunks.turns * self.chunk_units, name="n") as n:
                 yield named("unit", chunks.first * self.chunk_units + n)
             return
-        for first in self.each_chunk(b, chunks):
+        for first, _ in self.each_chunk(b, chunks):
             with b.loop(0, self.chunk_units, name="n") as n:
                 yield named("unit", first + n)
 
@@ -153,7 +154,7 @@ class Launch(Design):
             self.before.read(b, self.bands.place(band), units)
             return
         for unit in units:
-            self.source.read(b, tensors, band, unit)
+            chunks.source.read(b, tensors, band, unit)
 
     @contextmanager
     def selecting(self, b: Compute, node: Scalar, band: Scalar) -> Generator[Chunks]:
@@ -174,9 +175,11 @@ class Launch(Design):
 
     @property
     def _least_units(self) -> int:
-        if not (isinstance(self.source, Elements) or self.selection.lengths):
-            return self.own_units
-        return min(self.own_units, (self.PEELED + 1) * self.chunk_units)
+        return self.chunk_units if isinstance(self.source, Elements) else self.own_units
+
+    @property
+    def _skips_chunks(self) -> bool:
+        return bool(self.horizon and self.horizon.skips) and not self.source.skips_within_units
 
     def unit_cycles(self) -> float:
         self.compute(compute := DryCompute(self.selection.chip))
@@ -194,7 +197,8 @@ class Launch(Design):
         launch.before, launch.after = before, after
         if before:
             launch.source = Computed(self.source, before)
-        skips = self._least_units < self.own_units and not (before and before.needs_all_units)
+        has_choice = self.chunk_units < self.own_units or self.source.skips_within_units
+        skips = has_choice and not (before and before.needs_all_units)
         if horizon and (skips or self.selection.lengths):
             launch.horizon = Horizon(horizon, self.source.tiles.selection, self.bands, skips)
         return launch

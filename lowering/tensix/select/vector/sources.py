@@ -9,9 +9,9 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import ClassVar, Self, overload
+from dataclasses import dataclass, field
+from functools import cache, cached_property, reduce
+from typing import ClassVar, NamedTuple, Self, overload
 
 from xdsl.ir import SSAValue
 
@@ -264,6 +264,8 @@ class Numbering:
     masks: bool = False
     """Whether some elements may lie past the end of the row."""
     lengths: Lengths | None = None
+    stride: int = field(default=1, kw_only=True)
+    """How many positions lie between neighbours in a piece."""
 
     @property
     def is_uniform(self) -> bool:
@@ -277,10 +279,12 @@ class Numbering:
 
     def lanes(self, r: RoutineBuilder, tile: int, octet: int) -> tuple[Vector, Vector]:
         """The positions of an octet's first vector, less `start`; and those less the row's end."""
-        offsets = self.staging.steps(r)
+        steps, bits = self.staging.steps(r), range(self.stride.bit_length())
+        offsets = reduce(r.iadd, (r.shift(steps, n) for n in bits if self.stride >> n & 1))
         if self.height < FACE:
             pieces = r.and_(r.constant(FACE - self.height), r.twice_the_lane)
-            offsets = r.or_(offsets, r.shift(pieces, ceil_log2(self.piece_span // self.height)))
+            shift = ceil_log2(self.piece_span) - ceil_log2(self.height)
+            offsets = r.or_(offsets, r.shift(pieces, shift))
         if self.lengths:
             positions = r.iadd(self.lengths.load(r, "position", r.fresh()), offsets)
             return offsets, r.isub(positions, self.lengths.of(r, octet))
@@ -366,7 +370,8 @@ class Encoder:
         return words
 
     def _offset(self, octet: int, slot: int) -> int:
-        return self.numbering.start(octet) + self.numbering.staging.position(slot)
+        numbering = self.numbering
+        return numbering.start(octet) + numbering.staging.position(slot) * numbering.stride
 
     def _label(self, octet: int, slot: int, first: Vector | None = None) -> Label:
         if not self.records.HAS_POSITION:
@@ -394,13 +399,24 @@ class Encoder:
         return self._lanes[key]
 
 
+class Ends(NamedTuple):
+    """Where the rows of a band end, within the width."""
+
+    horizon: Scalar | None = None
+    """The elements from here on can be skipped."""
+    lengths: tuple[Scalar, ...] = ()
+    """The elements of each row from here on have to be masked."""
+
+
 class Source(ABC):
     """The keys that a selection sees: `width` for each row, a unit at a time."""
 
     tiles: Tiles
     is_in_order: ClassVar[bool] = True
     """Whether key n has position n."""
-    _ends: Mapping[str, Scalar] = {}
+    skips_within_units: ClassVar[bool] = False
+    """Whether a horizon makes every unit cheaper, rather than leaving out the last ones."""
+    _lengths: Mapping[str, Scalar] = {}
     """The arguments that tell a routine the lengths."""
 
     @property
@@ -448,11 +464,11 @@ class Source(ABC):
     def lengths(self) -> Lengths | None:
         return Lengths(self.bands, self.positions) if self.tiles.selection.lengths else None
 
-    def within(self, lengths: Sequence[Scalar]) -> Self:
-        """The source for one band, whose rows have these lengths if the selection takes any."""
+    def within(self, ends: Ends) -> Self:
+        """The source for one band."""
         source = copy(self)
         if self.lengths:
-            source._ends = self.lengths.arguments(lengths)
+            source._lengths = self.lengths.arguments(ends.lengths)
         return source
 
     def keys_before(self, horizon: Scalar) -> Scalar:
@@ -464,16 +480,23 @@ class Source(ABC):
         masks |= self.lengths is not None
         return Numbering(self.staging, self.bands.height, TILE, is_long, masks, self.lengths)
 
+    def start(self, unit: Scalar) -> Scalar:
+        """The position of a unit's first key."""
+        return unit * self.span
+
     def arguments(self, records: Records, unit: Scalar, origin: Scalar = 0) -> dict[str, Scalar]:
         """What the routines that number a unit take. Positions count from unit `origin`."""
-        label = records.label(named("position", (unit - origin) * self.span))
+        label = records.label(named("position", self.start(unit - origin)))
         halves = {"first": label & LOW_HALF, "first_high": label >> 16}
-        return halves | self.mask_arguments(unit * self.span, self.span)
+        return halves | self.mask_arguments(self.start(unit), self.span)
 
     def mask_arguments(self, position: Scalar, count: int) -> dict[str, Scalar]:
         """What a routine takes to mask so many keys from a position on."""
         if self.lengths:
-            return {**self._ends, **self.lengths.halves("position", minimum(position, self.width))}
+            return {
+                **self._lengths,
+                **self.lengths.halves("position", minimum(position, self.width)),
+            }
         return {"left": minimum(maximum(self.width - position, 0), count)}
 
     def masking(self, b: Compute, records: Records, unit: Scalar, units: int) -> Iterator[bool]:

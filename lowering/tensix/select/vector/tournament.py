@@ -207,7 +207,7 @@ class Tournament(Launch):
             return
         b.run(runs.clear())
         b.comment("Sort each chunk of this core's share, and merge it into the best run.")
-        for first in self.each_chunk(b, chunks):
+        for first, _ in self.each_chunk(b, chunks):
             for position in range(runs.chunk):
                 unit = named("unit", first + position)
                 source.load(b, unit, runs.unit_tile)
