@@ -31,7 +31,7 @@ _MERGE = "merge with other cores"
 def heights(selection: Selection) -> list[int]:
     """The heights of bands worth trying."""
     highest = max(2, next_power_of_two(selection.rows))
-    return [x for x in (32, 16, 8, 4, 2, 1) if x <= highest and is_height(selection, x)]
+    return [x for x in (32, 16, 8, 4, 2, 1) if x <= highest]
 
 
 class Bitonic(Launch):
@@ -232,6 +232,6 @@ class BitonicStrategy(VectorStrategy):
                 yield {"band": height, **keys}
 
     def design(self, selection: Selection, keys: Keys) -> Design | None:
-        if not is_height(selection, keys["band"]):
+        if not is_height(keys["band"]):
             return None
         return Bitonic.of(selection, Elements(selection, keys["band"]), keys)

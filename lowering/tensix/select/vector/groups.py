@@ -263,7 +263,7 @@ class Chosen(Source):
             b.read(b.in_tile(tensors[-1], page, 0), numbers, self.numbers.page_bytes)
             b.emit(tt.NocAsyncReadBarrierOp)
             b.comment("Fetch a chosen group into each row of the unit.")
-            with b.loop(0, TILE, name="line") as line:
+            for line, start in tiles.each_piece(b, top, to, 1):
                 row, rank = named("row", top + line % bands.height), first + line // bands.height
                 word = b.cast(b.load(chosen, offset_in_tile(row, rank % TILE), bits=32), INDEX)
                 group = named("group", minimum(maximum(word, 0), tiles.across - 1))
@@ -272,7 +272,7 @@ class Chosen(Source):
                     at = b.in_tile(
                         tensors[0], tile_row * tiles.across + group, (source + face) * size
                     )
-                    b.read(at, to + (target + face) * size, FACE * size)
+                    b.read(at, start + face * size, FACE * size)
                 b.comment("Past the last group, the number lies beyond the row and makes padding.")
                 is_chosen = (
                     (rank < selection.k) & (word >= 0) if self.lengths else rank < selection.k
@@ -300,7 +300,7 @@ def _priced(
 ) -> tuple[Launch, float] | None:
     """One of the two launches, and its cycles, if its keys are legal."""
     with suppress(Unsupported):
-        if is_height(selection, band):
+        if is_height(band):
             source, network = kind(selection, band), Bitonic if lanes == _ALL_LANES else Tournament
             launch = network.of(_selection_from(source), source, {"split": split, "lanes": lanes})
             return launch and (launch, launch.estimate())

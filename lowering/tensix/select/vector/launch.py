@@ -167,7 +167,10 @@ class Launch(Design):
             yield chunks
 
     def fusion(self) -> Fusion:
-        takes = isinstance(self.source, Elements), self.takes_epilogue
+        takes = (
+            isinstance(self.source, Elements) and self.source.tiles.is_aligned,
+            self.takes_epilogue,
+        )
         units = self.all_chunks * self.chunk_units
         return Fusion(
             *takes, self.bands.height, self.rounds, units, self.own_units, self._least_units

@@ -15,6 +15,7 @@ from typing import ClassVar, NamedTuple, Self, overload
 
 from xdsl.ir import SSAValue
 
+from .....dialects import ttkernel as tt
 from .....dialects.sfpu import Routine, address
 from .....dialects.sfpu import instructions as ops
 from .....dialects.ttkernel import DataFormat
@@ -40,12 +41,9 @@ def row_start(row: Scalar) -> Scalar:
     return named("row_start", (row + (row & FACE)) * FACE)
 
 
-def is_height(selection: Selection, height: int) -> bool:
-    """Whether bands of so many rows fill a tile evenly, and can be read from DRAM."""
-    is_aligned = (
-        height * FACE * selection.element.element_bytes >= selection.chip.dram_read_alignment
-    )
-    return 0 < height <= TILE and TILE % height == 0 and is_aligned
+def is_height(height: int) -> bool:
+    """Whether bands of so many rows fill a tile evenly."""
+    return 0 < height <= TILE and TILE % height == 0
 
 
 @dataclass(frozen=True)
@@ -176,13 +174,47 @@ class Tiles:
         format = DataFormat.UINT16 if self.staging.in_low_halves else DataFormat.FLOAT16_B
         return Buffer("input", format, self.depth)
 
+    @property
+    def is_aligned(self) -> bool:
+        """Whether DRAM can deliver a piece to any place in a unit."""
+        piece = self.bands.height * FACE * self.element_bytes
+        return piece >= self.selection.chip.dram_read_alignment
+
+    @cached_property
+    def _detour(self) -> Buffer:
+        return Buffer("shifted_rows", self.buffer.format, 1)
+
+    def each_piece(
+        self, b: Mover, top: Scalar, to: Scalar, height: int
+    ) -> Iterator[tuple[Scalar, Scalar]]:
+        """Gives the number of each `height` rows of the unit at `to`, and where to read them to.
+
+        On Blackhole, one row of bf16 can only be read to every second row of a unit. The others go
+        next to their places in a spare tile, which is then copied over, shifted by one row.
+        """
+        size = self.element_bytes
+        if self.is_aligned:
+            with b.loop(0, TILE // height, name="piece") as piece:
+                yield piece, named("start", to + row_start(piece * height) * size)
+            return
+        odd, spare = named("odd", top % 2), named("spare", b.ask(tt.GetWritePtrOp, self._detour))
+        with b.loop(0, TILE, 2, name="pair") as pair:
+            yield pair + (1 - odd), named("start", spare + row_start(pair + odd) * size)
+        b.emit(tt.NocAsyncReadBarrierOp)
+        row = FACE * size
+        source = b.on_core(b.core(), spare + odd * row)
+        b.read(source, to + (1 - odd) * row, self.buffer.page_bytes - row)
+        b.emit(tt.NocAsyncReadBarrierOp)
+        with b.loop(0, TILE, 2, name="pair") as pair:
+            yield pair + odd, named("start", to + row_start(pair + odd) * size)
+
     def read(
         self, b: Mover, x: SSAValue, band: Scalar, first: Scalar, stride: int, to: Scalar
     ) -> None:
         """Reads the pieces of tiles `first`, `first + stride`, … One past the end is the last."""
         height, size = self.bands.height, self.element_bytes
         tile_row, top = self.bands.place(band)
-        with b.loop(0, self.bands.pieces, name="piece") as piece:
+        for piece, start in self.each_piece(b, top, to, height):
             column = minimum(first + piece * stride, self.across - 1)
             page = named("page", tile_row * self.across + column)
             if height == TILE:
@@ -191,7 +223,6 @@ class Tiles:
                 half = FACE * TILE * size
                 b.read(b.in_tile(x, page, top * TILE * size), to + piece * half, half)
             else:
-                start = named("start", to + row_start(piece * height) * size)
                 within = row_start(top) * size
                 for face in (0, FACE * FACE * size):
                     b.read(b.in_tile(x, page, within + face), start + face, height * FACE * size)

@@ -279,6 +279,6 @@ class TournamentStrategy(VectorStrategy):
                 yield {"band": height, **keys}
 
     def design(self, selection: Selection, keys: Keys) -> Design | None:
-        if not is_height(selection, keys["band"]):
+        if not is_height(keys["band"]):
             return None
         return Tournament.of(selection, Elements(selection, keys["band"]), keys)
