@@ -86,7 +86,8 @@ class _Auditor(Folder[_Note]):
             findings[key] = Finding.of(violation)
 
     def choose(self, thread: Thread, choice: Choice) -> int:
-        count = self.choices.choose(thread, choice)
+        is_idle = self.skips and choice.loop is not None and not self.has_steps(choice.loop)
+        count = self.choices.choose(thread, choice, is_idle)
         self.log_step(thread, (self.group.numbers[thread], id(thread.op), count))
         return count
 

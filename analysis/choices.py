@@ -46,9 +46,12 @@ class Choices:
         self._inside: defaultdict[Thread, list[tuple[Choice, Site]]] = defaultdict(list)
         self._origins: defaultdict[Thread, dict[Hashable, Site]] = defaultdict(dict)
 
-    def choose(self, thread: Thread, choice: Choice) -> int:
+    def choose(self, thread: Thread, choice: Choice, is_idle: bool) -> int:
+        """A thread that `is_idle` took no step in the loop that is over, so any count will do."""
         if choice.over:
-            self._note_counts(choice, self._inside[thread].pop()[1])
+            _, site = self._inside[thread].pop()
+            if not is_idle:
+                self._note_counts(choice, site)
             return 0
         self._inside[thread].append((choice, thread.site))
         self._origins[thread].setdefault(choice.origin, thread.site)

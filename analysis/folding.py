@@ -189,6 +189,10 @@ class Folder(Scheduler, Generic[T]):
         self._last_waits[wait.counter] = wait.value
         self.log_step(thread, (step, wait.counter.value - wait.value))
 
+    def has_steps(self, loop: Loop) -> bool:
+        """Whether the log has a step from within a loop of this group."""
+        return any(each is loop for lap in reversed(self._laps) for each, _ in laps_around(lap))
+
     def shape_of(self, region: Region) -> Hashable:
         """The region, for a step. One in device memory has no address."""
         memory = region.memory
