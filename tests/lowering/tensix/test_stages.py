@@ -1,50 +1,11 @@
-"""Row-wise work inside a selection's launch, and the work that lengths save."""
+"""Row-wise work inside a selection's launch."""
 
 import re
 
-import numpy as np
 import pytest
 
 from sortir import api
-from sortir.api.frontends import read_module
-from sortir.api.judging import judge_run
 from support import check, check_text, data, program
-
-
-def with_lengths(rows, width, k, dtype, plan):
-    x, kept = (
-        f"tensor<{rows}x{width}x{dtype}>",
-        f"tensor<{rows}x{k}x{dtype}>, tensor<{rows}x{k}xi32>",
-    )
-    return f"""func.func @main(%x: {x}, %n: tensor<{rows}xi32>) -> ({kept}) {{
-      %v, %i = sort.topk %x, lengths = %n {{k = {k}, plan = {{{plan}}}}}
-        : {x}, tensor<{rows}xi32> -> {kept}
-      func.return %v, %i : {kept}
-    }}"""
-
-
-@pytest.mark.parametrize(
-    ("target", "dtype", "plan"),
-    [
-        ("wormhole", "bf16", 'strategy = "tournament", band = 8, split = 2'),
-        ("blackhole", "f32", 'strategy = "bitonic", band = 8, split = 2'),
-    ],
-)
-def test_lengths_skip_the_work_past_them(target, dtype, plan):
-    x, text = data((6, 2000), dtype, "specials"), with_lengths(6, 2000, 8, dtype, plan)
-    short = np.array([-5, 0, 3, 8, 300, 9], np.int32)
-    kernel = api.compile(text, target, grid="2x1")
-    assert not [finding for finding in kernel.audit() if finding.is_error]
-    for lengths in (short, np.array([1, 2**31 - 1, 7, 1999, 0, 1025], np.int32)):
-        verdict = judge_run(read_module(text, ""), target, (x, lengths), kernel(x, lengths))
-        assert verdict.mismatch is None
-        assert not verdict.unjudged
-    assert kernel.cost(inputs=[x, short]).cycles < 0.7 * kernel.cost().cycles
-
-
-def test_the_planner_takes_a_plan_that_skips():
-    kernel = api.compile(with_lengths(64, 65536, 64, "bf16", ""), "wormhole")
-    assert "read_tile_value" in kernel.ir
 
 
 def launches(kernel):

@@ -77,6 +77,7 @@ def test_argmax_is_one_pass(target, op, shape, dtype, plan):
         ("blackhole", "sort", (3, 1000), "bf16", bitonic(4, 4), {"descending": True}),
         ("wormhole", "topk", (1, 7000), "bf16", bitonic(1, 2), {"k": 300, "largest": False}),
         ("wormhole", "topk", (17, 250), "f32", bitonic(16, 2), {"k": 40, "stable": True}),
+        ("blackhole", "topk", (2, 1100), "bf16", bitonic(1, 1), {"k": 40}),
         ("blackhole", "sort", (32, 60), "f32", bitonic(32, 2), {}),
     ],
 )
