@@ -10,14 +10,12 @@ from xdsl.dialects.builtin import f32, i32
 from xdsl.ir import SSAValue
 
 from ....dialects import ttkernel as tt
-from ....dialects.ttkernel import costs
 from ....dialects.ttkernel.chips import TILE
 from ...host import HostBuilder
 from ...planning import Plan, Problem, Strategy, Unsupported
 from .geometry import Geometry
 from .graph import GraphBuilder, Input
-from .kernel import RowKernel
-from .launches import WIDEST_IN_ONE_PIECE, Cutter, Launch
+from .launches import WIDEST_IN_ONE_PIECE, Cutter, Launch, cycles_of
 from .ports import Tensor
 
 
@@ -40,9 +38,7 @@ class Insertion(Strategy):
         if problem.k > TILE or not 1 < problem.width <= WIDEST_IN_ONE_PIECE:
             raise Unsupported(f"keeps at most {TILE} keys, of 2 to {WIDEST_IN_ONE_PIECE}")
         launches, _ = _cut(HostBuilder("trial", (), problem.part), problem, None)
-        kernels = (each for each in launches if isinstance(each, RowKernel))
-        cycles = sum(x.shape.rounds * x.cycles(x.shape) for x in kernels)
-        return [Plan(len(launches) * costs.LAUNCH_CYCLES + cycles)]
+        return [Plan(cycles_of(launches))]
 
     def build(
         self, host: HostBuilder, problem: Problem, plan: Plan, operands: Sequence[SSAValue]

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from xdsl.dialects.builtin import bf16, f32, i32
 
+from ....dialects.ttkernel import costs
 from ....dialects.ttkernel.chips import TILE
 from ...host import HostBuilder
 from ...planning import Unsupported
@@ -43,6 +44,13 @@ _WIDEST_TO_GATHER_FROM = 1024
 
 class Launch(Protocol):
     def launch(self, host: HostBuilder) -> None: ...
+
+
+def cycles_of(launches: Sequence[Launch]) -> float:
+    """An estimate. It takes a launch that only moves data for no more than its start."""
+    kernels = (each for each in launches if isinstance(each, RowKernel))
+    working = sum(each.shape.rounds * each.cycles(each.shape) for each in kernels)
+    return len(launches) * costs.LAUNCH_CYCLES + working
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from .geometry import Geometry
 from .graph import GraphBuilder, Node, is_elementwise
 from .insertion import Insertion
 from .kernel import RowKernel
-from .launches import Cutter, Launch
+from .launches import Cutter, Launch, cycles_of
 from .ports import Handed, Tensor
 from .stages import After, Before
 
@@ -45,13 +45,19 @@ def cycles(fused: rows.FusedOp, choice: Choice) -> float:
     """
     strategy, offer, total = choice.strategy, _offer(choice), choice.plan.cycles
     if isinstance(strategy, Insertion):
-        return total + sum(side.on_whole_rows for side in _sides(fused, choice.problem))
+        with suppress(Unsupported):
+            return _cycles_with_insertion(fused, choice.problem)
     if offer and choice.problem.horizon and isinstance(strategy, FusingStrategy):
         units = max(ceil_div(offer.own_units, 2), offer.least_units)
         skipped = offer.rounds * (offer.own_units - units)
         total -= skipped and skipped * strategy.unit_cycles(choice.problem, choice.plan)
         offer = offer._replace(own_units=units)
     return total + sum(min(x.apart, x.joined(offer)) for x in _sides(fused, choice.problem))
+
+
+def _cycles_with_insertion(fused: rows.FusedOp, problem: Problem) -> float:
+    host, operands = HostBuilder("trial", (), problem.part), [None] * len(fused.arguments)
+    return cycles_of(_Region(host, fused, problem, operands, inserts=True).plan(None)[0])
 
 
 def build(
@@ -112,12 +118,6 @@ class _Side:
         filling = kernel.settings.cycles(shape) if kernel.settings else 0
         trip = 2 * (2 * fabric.dram_latency + size / fabric.dram_bytes_per_cycle)
         return costs.LAUNCH_CYCLES + trip + shape.rounds * (filling + kernel.cycles(shape))
-
-    @property
-    def on_whole_rows(self) -> float:
-        """In a launch that is paid for, in which a core has 32 whole rows at a time."""
-        whole = Geometry(self.kernel.shape.chip, self.kernel.shape.rows)
-        return whole.rounds * self.kernel.cycles(whole)
 
     def joined(self, offer: Fusion | None) -> float:
         kernel, whole = self.kernel, Geometry(self.kernel.shape.chip, self.kernel.shape.rows)
