@@ -19,7 +19,7 @@ from abc import abstractmethod
 from bisect import bisect_left
 from collections import Counter as Tally
 from collections import defaultdict
-from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
@@ -111,6 +111,7 @@ class Group(Generic[T]):
         default_factory=list[Sequence[Sequence[Thread]]]
     )
     """The cores of each skipped group that is like this one."""
+    meets_in_a_loop: bool = False
 
 
 _Twin = tuple[Group[T], dict[Memory, int]]
@@ -126,9 +127,35 @@ class _Iterations:
     """Where in the log each iteration starts."""
     hashes: list[int] = field(default_factory=list[int])
     next_try: int = 2
+    last_fold: int = 0
     lanes: Lanes | None = None
     judged: range = range(0)
     """The iterations that `lanes` stands for."""
+
+    def mark(self, log: Sequence[int]) -> None:
+        """Note that an iteration starts at the end of `log`."""
+        if self.starts:
+            self.hashes.append(hash(tuple(log[self.starts[-1] :])))
+        self.starts.append(len(log))
+
+    def extend(self, log: Sequence[int]) -> None:
+        """Give the last iteration the fold at the end of `log`."""
+        del self.starts[-1], self.hashes[-1]
+        self.mark(log)
+        self.next_try = self.last_fold = len(self.hashes)
+
+    def repetitions(self) -> Iterator[tuple[int, int]]:
+        """Where two like periods start that end here. After each, it looks less often."""
+        starts, hashes, count = self.starts, self.hashes, len(self.hashes)
+        if count < self.next_try:
+            return
+        for period in range(1, min(count // 2, _LONGEST_PERIOD) + 1):
+            if (
+                hashes[-1] == hashes[-1 - period]
+                and hashes[-period:] == hashes[-2 * period : -period]
+            ):
+                self.next_try = count + 1 + (count - self.last_fold) // 8
+                yield starts[-1 - 2 * period], starts[-1 - period]
 
 
 class Folder(Scheduler, Generic[T]):
@@ -165,6 +192,11 @@ class Folder(Scheduler, Generic[T]):
     def priority(self, thread: Thread) -> float:
         return self._ranks.get(thread.core, 0)
 
+    def lets_pass(self, wait: Wait) -> bool:
+        passes = self.skips and self.ONLY_TIME and wait.counter.barrier
+        self.has_skipped |= passes
+        return passes
+
     def log_step(self, thread: Thread, step: Hashable) -> int:
         found = self._intern(step)
         self.group.log.append(found)
@@ -181,13 +213,15 @@ class Folder(Scheduler, Generic[T]):
         """The entry holds the counter's lead over its waits, so a drift ends every period."""
         counter = signal.counter
         lead = counter.value - (0 if counter.absolute else self._last_waits.get(counter, 0))
-        found = self.log_step(thread, (step, lead))
+        found = self.log_step(thread, (step, 0 if counter.barrier else lead))
         if not counter.absolute:
             self._increments[found] = self.group.numbers[counter], signal.amount
 
     def log_wait(self, thread: Thread, wait: Wait, step: Hashable) -> None:
-        self._last_waits[wait.counter] = wait.value
-        self.log_step(thread, (step, wait.counter.value - wait.value))
+        counter = wait.counter
+        self._last_waits[counter] = wait.value
+        self.log_step(thread, (step, 0 if counter.barrier else counter.value - wait.value))
+        self.group.meets_in_a_loop |= counter.barrier and thread.lap is not None
 
     def has_steps(self, loop: Loop) -> bool:
         """Whether the log has a step from within a loop of this group."""
@@ -198,7 +232,7 @@ class Folder(Scheduler, Generic[T]):
         memory = region.memory
         if memory.off_chip:
             return memory, region.size, region.steps
-        return self.group.numbers[memory], region.size, region.steps, region.offset
+        return self.group.numbers[memory.slot or memory], region.size, region.steps, region.offset
 
     def tally(self, log: Iterable[int]) -> Tally[int]:
         """How often each step that is no fold occurs, with the skipped ones."""
@@ -247,7 +281,7 @@ class Folder(Scheduler, Generic[T]):
                 done += 1
                 closed = self._is_closed(group) and taken.isdisjoint(group.numbers)
             self.group_ended(group)
-            taken.update(group.numbers)
+            taken.update(x for x in group.numbers if not (isinstance(x, Counter) and x.barrier))
             size = len(group.cores)
             left = (len(cores) - done) // size
             if self.skips and closed and left and left * len(group.log) >= LEAST_SAVING:
@@ -285,12 +319,13 @@ class Folder(Scheduler, Generic[T]):
         lane, offset = divmod(group.first, size)
         following = range(lane + 1, lane + 1 + left if lanes else 0)
         later = np.array([x for x in following if x * size + offset not in known], np.int64)
+        any_order = self.ONLY_TIME and size == 1 and not group.meets_in_a_loop
         for each in lanes:
-            later = each.equal_to(lane, later, self.ONLY_TIME)
+            later = (each.in_any_order() if any_order else each).equal_to(lane, later)
         found: dict[int, _Twin[T]] = {}
         for other in later.tolist():
             shifts: dict[Memory, int] = {}
-            if self.ONLY_TIME or all(each.add_shifts(lane, other, shifts) for each in lanes):
+            if all(each.add_shifts(lane, other, shifts) for each in lanes):
                 found[other * size + offset] = group, shifts
         return found
 
@@ -336,7 +371,10 @@ class Folder(Scheduler, Generic[T]):
             kernels = {_call(threads[0]): threads for threads in zip(*alike, strict=True)}
             kernels.pop(None, None)
             found += map(self.machine.executor.regularity.of_threads, kernels.values())
-        return found
+        return [self._relevant(lanes) for lanes in found]
+
+    def _relevant(self, lanes: Lanes) -> Lanes:
+        return lanes.in_time() if self.ONLY_TIME else lanes
 
     # Loops
 
@@ -349,21 +387,10 @@ class Folder(Scheduler, Generic[T]):
         if loop.next + 1 == len(loop.indices):
             del self._loops[loop]
             return
-        starts, hashes = seen.starts, seen.hashes
-        if starts:
-            hashes.append(hash(tuple(log[starts[-1] :])))
-        starts.append(len(log))
-        if (count := len(hashes)) < seen.next_try:
-            return
-        for period in range(1, min(count // 2, _LONGEST_PERIOD) + 1):
-            if (
-                hashes[-1] == hashes[-1 - period]
-                and hashes[-period:] == hashes[-2 * period : -period]
-            ):
-                seen.next_try = count + 1 + count // 8
-                if self._fold(loop, starts[-1 - 2 * period], starts[-1 - period]):
-                    seen.starts, seen.hashes, seen.next_try = [len(log)], [], 2
-                    return
+        seen.mark(log)
+        # A fold joins the iteration before it, so that a longer period can hold shorter ones.
+        while any(self._fold(loop, *period) for period in seen.repetitions()):
+            seen.extend(log)
 
     def _fold(self, leader: Loop, start: int, middle: int) -> bool:
         """Skip repetitions of the log from `middle` on, which is like that from `start`."""
@@ -429,7 +456,9 @@ class Folder(Scheduler, Generic[T]):
             seen.judged = range(first, min(first + MOST_LANES, len(indices)))
             lanes = indices.start + indices.step * np.arange(first, seen.judged.stop)
             regularity = self.machine.executor.regularity
-            seen.lanes = regularity.of_loop(seen.thread, loop.op, loop.values(), lanes)
+            seen.lanes = self._relevant(
+                regularity.of_loop(seen.thread, loop.op, loop.values(), lanes)
+            )
         base = seen.judged.start
         return (base + seen.lanes.regular_until(first - base, stride) - loop.next) // stride - 1
 

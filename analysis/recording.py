@@ -20,6 +20,7 @@ from ..interp.events import (
     Queue,
     Signal,
     Thread,
+    Violation,
     Wait,
     Work,
 )
@@ -109,11 +110,23 @@ class Recorder(Folder[_Producer]):
         self.depends_on_data = True
         return super().choose(thread, choice)
 
+    def priority(self, thread: Thread) -> float:
+        """Threads take turns by iterations, but one that signals nothing may as well run on."""
+        is_alone = thread is self.current and thread not in self._signallers
+        return -1 if is_alone else super().priority(thread)
+
+    def violated(self, violation: Violation) -> None:
+        """Skipped iterations leave their places unwritten, so the rules no longer apply."""
+        if not self.has_skipped:
+            super().violated(violation)
+
     def _reset(self) -> None:
         self.initial.clear()
         self._unlogged: defaultdict[Thread, _Unlogged] = defaultdict(_Unlogged)
         self._goals: dict[tuple[Thread, Counter], int] = {}
         self._timed = set[Queue]()
+        self._signallers = set[Thread]()
+        """The threads that have signalled since they last began an iteration."""
         self._shadow: Shadow[_Producer] = Shadow()
         self._runs: defaultdict[tuple[Thread, int], int] = defaultdict(int)
 
@@ -201,6 +214,7 @@ class Recorder(Folder[_Producer]):
     def signalled(self, thread: Thread, signal: Signal) -> None:
         counter = signal.counter
         self.initial.setdefault(counter, counter.value - signal.amount)
+        self._signallers.add(thread)
         head = self._head(thread, Kind.ASSIGN if signal.assign else Kind.SIGNAL)
         step = *head, self.group.numbers[counter], signal.amount, signal.latency
         self.log_signal(thread, signal, step)
@@ -215,6 +229,7 @@ class Recorder(Folder[_Producer]):
 
     def iterating(self, thread: Thread, loop: Loop) -> None:
         self._flush(thread, self._spend(thread))
+        self._signallers.discard(thread)
         super().iterating(thread, loop)
 
     def group_ended(self, group: Group[_Producer]) -> None:

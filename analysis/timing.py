@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import heapq
 import itertools
+import math
 from bisect import bisect_right
 from collections import Counter as Tally
 from collections import defaultdict
@@ -30,6 +31,9 @@ STEP_BUDGET = 40_000
 _PERIODS_TIMED = (256, 64, 24, 12, 6)
 _THINNINGS = (1, 2, 4, 8)
 _FEWEST_TIMED = 4
+"""How many groups at least are timed, for their contention at the engines that all share."""
+_SHORT_PERIOD = 100
+"""A period of more steps than this evens out more by itself, so fewer of them are timed."""
 
 
 class Moment(NamedTuple):
@@ -149,8 +153,10 @@ class _Program:
         self._recorder, self._whole = recorder, whole
         self._step = cache(recorder.step)
         self._counts: defaultdict[int, set[int]] = defaultdict(set)
+        self._steps: defaultdict[int, int] = defaultdict(int)
         for group in groups:
             self._survey(group.log)
+        self._groups = sum(1 + len(x.copies) for x in groups)
         for self._most in (1 << 62, *_PERIODS_TIMED):
             self._sizes: dict[Fold, int] = {}
             if sum(self._size(x.log) * (1 + len(x.copies)) for x in groups) <= budget:
@@ -163,7 +169,8 @@ class _Program:
 
     def timed_of(self, count: int) -> int:
         """How many of `count` like groups are timed."""
-        return min(count, max(count // self._thinning, _FEWEST_TIMED))
+        fewest = math.ceil(_FEWEST_TIMED * count / self._groups)
+        return min(count, max(count // self._thinning, fewest))
 
     def _folds_in(self, log: Sequence[int]) -> Iterator[tuple[Fold, int]]:
         steps = self._recorder.steps
@@ -172,14 +179,16 @@ class _Program:
     def _survey(self, log: Sequence[int]) -> None:
         for fold, _ in self._folds_in(log):
             self._counts[fold.loop].add(fold.count)
+            self._steps[fold.loop] = max(self._steps[fold.loop], len(fold.period))
             self._survey(fold.period)
 
     def _timed(self, fold: Fold) -> int:
         """Cores with nearly as many periods skip equally many, so that they end as they would."""
-        if fold.loop in self._whole or fold.count <= self._most:
+        most = max(self._most * _SHORT_PERIOD // max(self._steps[fold.loop], _SHORT_PERIOD), 2)
+        if fold.loop in self._whole or fold.count <= most:
             return fold.count
-        near = min(x for x in self._counts[fold.loop] if x >= fold.count - 2 * self._most)
-        return fold.count - max(near - self._most, 0)
+        near = min(x for x in self._counts[fold.loop] if x >= fold.count - 2 * most)
+        return fold.count - max(near - most, 0)
 
     def _size(self, log: Sequence[int]) -> int:
         size = len(log)
@@ -246,6 +255,9 @@ class _Simulation:
             steps = program.steps(group.log, [])
             alike = [group.cores, *group.copies]
             timed = alike[: program.timed_of(len(alike))]
+            for barrier in (x for x in group.numbers if isinstance(x, Counter) and x.barrier):
+                # The cores that are not timed arrive no later than those that stand for them.
+                self._counter(barrier, 0).value += (len(alike) - len(timed)) * len(group.cores)
             for copy, cores in enumerate(timed):
                 runners += self._instantiate(group, steps, copy, cores, len(alike) / len(timed))
         self._ready += reversed(runners)
@@ -259,6 +271,9 @@ class _Simulation:
             raise DeviceFault("the kernel deadlocks under the modelled timing; audit it")
         ends = [(runner.now.time + runner.core.skipped, runner.now) for runner in runners]
         return max(ends, key=lambda end: end[0], default=(0.0, _START))
+
+    def _counter(self, counter: Counter, copy: int) -> _Counter:
+        return self._counters.setdefault((counter, copy), _Counter(self._initial[counter]))
 
     def _instantiate(
         self,
@@ -275,8 +290,7 @@ class _Simulation:
         states: list[Any] = []
         for each in objects:
             if isinstance(each, Counter):
-                fresh = _Counter(self._initial[each])
-                states.append(self._counters.setdefault((each, copy), fresh))
+                states.append(self._counter(each, 0 if each.barrier else copy))
             elif isinstance(each, Engine):
                 name = cores[each.core].name if each.core in cores else each.core
                 states.append((self._calendars[each, copy], name, each.name))

@@ -159,6 +159,8 @@ class Counter:
     """A flag: each signal must come after the wait that consumed the one before it."""
     absolute: bool = False
     """A semaphore: the program names the values to wait for, and other cores can signal it."""
+    barrier: bool = False
+    """Each core of the launch adds 1 to it once, and waits until all have."""
     ring: int = 1
     """If it counts the pages of a ring buffer, how many that has."""
     skipped: int = 0

@@ -16,6 +16,9 @@ from .memory import Memory
 Integers = NDArray[np.int64]
 """Lanes lie along the last axis. Each loop inside adds an axis in front."""
 
+LONG_LOOP = 12
+"""From this many iterations on, their order hardly changes the time that a loop takes."""
+
 
 class Place(NamedTuple):
     """The addresses at which one op reaches into a tensor that is not read-only."""
@@ -37,6 +40,19 @@ class Lanes:
     """The operands that have no bearing on the time that an op takes."""
     places: list[Place] = field(default_factory=list[Place])
 
+    def in_time(self) -> Lanes:
+        """Without the values that have no bearing on time."""
+        return Lanes(self.count, self.controls, self.operands)
+
+    def in_any_order(self) -> Lanes:
+        """Lanes that run the same iterations of a long outer loop, in any order, become equal."""
+
+        def unordered(value: Integers) -> Integers:
+            is_long = value.ndim > 1 and value.shape[-2] >= LONG_LOOP
+            return np.sort(value, axis=-2) if is_long else value
+
+        return Lanes(self.count, [*map(unordered, self.controls)], [*map(unordered, self.operands)])
+
     def regular_until(self, first: int, period: int) -> int:
         """The end of the longest stretch of lanes from `first` that is regular with `period`.
 
@@ -54,10 +70,10 @@ class Lanes:
                     end = first + differences * period + int(breaks.argmax())
         return end
 
-    def equal_to(self, lane: int, candidates: Integers, only_in_time: bool) -> Integers:
+    def equal_to(self, lane: int, candidates: Integers) -> Integers:
         """The candidates whose controls and operands are those of `lane`."""
         candidates = candidates[(candidates < self.count) & (lane < self.count)]
-        values = [*self.controls, *self.operands, *(() if only_in_time else self.untimed)]
+        values = [*self.controls, *self.operands, *self.untimed]
         for value in sorted(values, key=np.size):
             if not candidates.size:
                 break

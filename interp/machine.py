@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from xdsl.dialects.builtin import MemRefType, ModuleOp
@@ -16,6 +16,10 @@ from ..dialects.diagnostics import op_error
 from .events import Counter, Events, Rule, Site, Thread, Violation, Work
 from .executor import HOST_ROLE, Executor, Semantics
 from .memory import Array, Buffer, Fault, Memory, Region, dtype_of
+
+T = TypeVar("T")
+
+_MOST_REMEMBERED = 1 << 16
 
 RACE = Rule("race", "DATA-RACE", "order the two accesses with a barrier, flag or semaphore")
 DEADLOCK = Rule("deadlock", "DEADLOCK", "signal what this op waits for, on every path")
@@ -49,6 +53,17 @@ class Machine:
         self.input_bytes = 0
         self.on_chip_bytes = 0
         """The most on-chip memory that any core has used. A target keeps it up to date."""
+        self._known: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Remember a check or a decoding, which every core and most iterations repeat."""
+        try:
+            return self._known[key]
+        except KeyError:
+            if len(self._known) > _MOST_REMEMBERED:
+                self._known.clear()
+        result = self._known[key] = compute()
+        return result
 
     @property
     def clock_mhz(self) -> float:

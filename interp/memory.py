@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import ml_dtypes
@@ -27,6 +28,7 @@ class Fault(Exception):
     """An op did what the machine forbids. The scheduler adds the op, core and iteration."""
 
 
+@cache
 def dtype_of(element: Attribute) -> np.dtype[Any]:
     if (found := DTYPES.get(str(element))) is None:
         raise Fault(f"device memory holds no {element}")
@@ -42,6 +44,8 @@ class Memory:
         self.read_only = False
         self.off_chip = False
         """Whether it is a tensor in device memory, through which loops and cores may stride."""
+        self.slot: Hashable = None
+        """Memories with one slot take turns in a rotation, where each is as good as another."""
 
     @cached_property
     def data(self) -> NDArray[np.uint8]:

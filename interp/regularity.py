@@ -48,6 +48,8 @@ class Summary(NamedTuple):
     controls: Sequence[NDArray[Any]] = ()
     place: tuple[Memory | None, Integers] | None = None
     """The tensor that the op reaches into, if that is known, and the addresses."""
+    untimed: Collection[int] = ()
+    """Other operands, which in this case have no bearing on the time."""
 
 
 Summarize = Callable[..., Summary | None]
@@ -139,10 +141,11 @@ class _Evaluation:
             given = [self._argument(v) if isinstance(x, _Hidden) else x for x, v in pairs]
             _check_size([x for x in operands if not isinstance(x, _Hidden)])
             summary = summarize(self._threads, op, *given)
-        positions, controls, place = summary or Summary(())
+        positions, controls, place, untimed = summary or Summary(())
         for position, operand in enumerate(operands):
             if position not in positions:
-                self._observe(operand, False, self._context.is_timed(op, position))
+                is_timed = position not in untimed and self._context.is_timed(op, position)
+                self._observe(operand, False, is_timed)
         for control in controls:
             self._observe(control.astype(np.int64, copy=False), control=True)
         if place and not (place[0] and place[0].read_only):

@@ -80,6 +80,10 @@ class Scheduler(ABC):
     def choose(self, thread: Thread, choice: Choice) -> int:
         return choice.counts[0 if choice.unlikely else -1]
 
+    def lets_pass(self, wait: Wait) -> bool:
+        """Whether a thread may go on although its wait is not over."""
+        return False
+
     def signalled(self, thread: Thread, signal: Signal) -> None:
         """Called once the counter has its new value."""
         return
@@ -171,7 +175,8 @@ class Scheduler(ABC):
                 reply = self.work(thread, event)
             elif type(event) is Wait:
                 value = event.counter.value
-                if value != event.value and (event.exact or value < event.value):
+                is_over = value == event.value or (value > event.value and not event.exact)
+                if not (is_over or self.lets_pass(event)):
                     self._held[thread] = event
                     return self._waiters[event.counter].append(thread)
                 self.waited(thread, event)

@@ -49,7 +49,8 @@ class Meeting:
         self._rounds: dict[int, Counter] = {}
 
     def arrivals(self, round: int) -> Counter:
-        return self._rounds.setdefault(round, Counter("the arrivals at pto.syncall", absolute=True))
+        fresh = Counter("the arrivals at pto.syncall", absolute=True, barrier=True)
+        return self._rounds.setdefault(round, fresh)
 
 
 class Core(Thread):

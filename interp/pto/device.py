@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from typing import Any, Protocol, TypeVar
+from collections.abc import Collection, Iterable, Sequence
+from typing import Protocol
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -13,10 +13,6 @@ from ...dialects.pto.manual import PROFILES
 from ..events import Engine, Events
 from ..machine import Machine
 from ..memory import Array
-
-T = TypeVar("T")
-
-_MOST_REMEMBERED = 1 << 16
 
 
 class EntryCall(Protocol):
@@ -43,7 +39,6 @@ class Device(Machine):
         self.zeros_tie, spreads_nan = (bool(bit) for bit in self.rng.integers(2, size=2))
         self.maximum: np.ufunc = np.maximum if spreads_nan else np.fmax
         self.minimum: np.ufunc = np.minimum if spreads_nan else np.fmin
-        self._known: dict[Hashable, Any] = {}
 
     @property
     def clock_mhz(self) -> float:
@@ -52,16 +47,6 @@ class Device(Machine):
     @property
     def bytes_per_cycle(self) -> float:
         return self.costs.memory_bytes_per_cycle
-
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Remember a check or a decoding, which every core and most iterations repeat."""
-        try:
-            return self._known[key]
-        except KeyError:
-            if len(self._known) > _MOST_REMEMBERED:
-                self._known.clear()
-        result = self._known[key] = compute()
-        return result
 
     @property
     def audits_by_events(self) -> bool:

@@ -23,6 +23,7 @@ from . import records
 from .core import IN_KERNEL, Core, checked
 
 POINTERS = Semantics()
+POINTERS.untimed(CastPtrOp, AddPtrOp)
 
 
 @POINTERS.of(CastPtrOp, on=IN_KERNEL)

@@ -35,6 +35,7 @@ TYPICAL_DATA = Rule(
 )
 
 SYNC = Semantics()
+SYNC.untimed(TGetValOp)
 
 
 def hazard(region: Region, earlier: Site, later: Site, kinds: str) -> Violation:

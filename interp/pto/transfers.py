@@ -58,6 +58,7 @@ def make_tensor_view(
     return TensorView(buffer, rows, cols, stride)
 
 
+TRANSFERS.untimed(AllocTileOp, positions=(0,))
 TRANSFERS.untimed(PartitionViewOp, positions=(1, 2))
 
 

@@ -157,6 +157,9 @@ def _issue(
     )
 
 
+VECTOR.untimed(*_FORMULAS, arithmetic.TCmpsOp, arithmetic.TSelsOp)
+
+
 @VECTOR.of(*_FORMULAS, on=IN_KERNEL)
 def by_formula(core: Core, op: VectorOp, *operands: Any) -> Events:
     *ins, dst = operands

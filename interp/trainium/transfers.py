@@ -1,6 +1,9 @@
 """The meaning of the ops that make tensors, move them, and let the cores meet."""
 
+from collections.abc import Callable
+
 import numpy as np
+from xdsl.dialects.builtin import DYNAMIC_INDEX
 
 from ...dialects import nisa
 from ...dialects.nisa.costs import time_of
@@ -9,6 +12,7 @@ from ...dialects.nisa.tensors import SHARED_HBM, Tensor
 from ..events import Events, Rule, Signal, Thread, Violation, Wait
 from ..executor import Semantics
 from ..memory import Array, Fault, Memory, dtype_of
+from ..regularity import Summary
 from . import hazards
 from .core import core_of
 from .engines import cast
@@ -27,8 +31,7 @@ def program_id(thread: Thread, op: nisa.ProgramIdOp) -> int:
     return core_of(thread).number
 
 
-def _new_tensor(op: nisa.NdarrayOp) -> View:
-    type = Tensor.of(op.result)
+def _new_tensor(op: nisa.NdarrayOp, type: Tensor) -> View:
     memory = Memory(f"%{op.result.name_hint or 'tile'}", type.size * type.itemsize)
     memory.off_chip = not type.on_chip
     return View.whole(memory, dtype_of(type.dtype), type)
@@ -36,35 +39,52 @@ def _new_tensor(op: nisa.NdarrayOp) -> View:
 
 @TRANSFERS.of(nisa.NdarrayOp)
 def ndarray(thread: Thread, op: nisa.NdarrayOp) -> View:
-    core, space = core_of(thread), Tensor.of(op.result).space
+    core = core_of(thread)
     grid, chip = core.grid, core.chip
-    if space == SHARED_HBM:
-        return grid.shared.setdefault(op, _new_tensor(op))
+    type = grid.machine.once(op, lambda: Tensor.of(op.result))
+    if type.space == SHARED_HBM:
+        return grid.shared.setdefault(op, _new_tensor(op, type))
     if (needed := grid.live_bytes.get(op, 0)) > chip.partition_bytes:
         raise Fault(
             f"overflows SBUF: {needed} bytes of each partition are in use, "
             f"and {chip.name} has {chip.partition_bytes}"
         )
-    if grid.machine.has_data or not Tensor.of(op.result).on_chip:
-        return _new_tensor(op)
+    if grid.machine.has_data or not type.on_chip:
+        return _new_tensor(op, type)
     # For timing, a tile waits for the readers of the copy whose place it takes.
     copies = core.tiles.setdefault(op, [])
-    copies.append(copies.pop(0) if len(copies) == chip.copies(grid.sbuf_bytes) else _new_tensor(op))
+    if len(copies) < chip.copies(grid.sbuf_bytes):
+        copies.append(_new_tensor(op, type))
+    else:
+        copies.append(copies.pop(0))
+        copies[-1].memory.slot = core, op
     return copies[-1]
 
 
 @TRANSFERS.of(nisa.ApOp)
 def ap(thread: Thread, op: nisa.ApOp, tensor: View, *dynamic: int) -> View:
-    core_of(thread)
+    def decode() -> Callable[[Memory], View]:
+        type, numbers = Tensor.of(op.result), op.numbers(dynamic)
+        whole = tensor.type.seen_by(type)
+        if fault := pattern_fault(whole, type, numbers):
+            raise Fault(f"is out of bounds: {fault}")
+        offset, pattern = numbers[0], tuple(zip(numbers[1::2], numbers[2::2], strict=True))
+        partition, dtype = offset // whole.width if tensor.on_chip else 0, dtype_of(type.dtype)
+        return lambda memory: View(memory, dtype, type, offset, pattern, partition)
+
+    machine = core_of(thread).grid.machine
     if not tensor.is_whole:
         raise Fault("takes a whole tensor, not a view")
-    type, numbers = Tensor.of(op.result), op.numbers(dynamic)
-    whole = tensor.type.seen_by(type)
-    if fault := pattern_fault(whole, type, numbers):
-        raise Fault(f"is out of bounds: {fault}")
-    offset, pattern = numbers[0], tuple(zip(numbers[1::2], numbers[2::2], strict=True))
-    partition = offset // whole.width if tensor.on_chip else 0
-    return View(tensor.memory, dtype_of(type.dtype), type, offset, pattern, partition)
+    return machine.once((op, dynamic), decode)(tensor.memory)
+
+
+@TRANSFERS.summary(nisa.ApOp)
+def into_argument(
+    threads: object, op: nisa.ApOp, tensor: object, *dynamic: object
+) -> Summary | None:
+    """Where a kernel reaches into its inputs and results has no bearing on its time."""
+    moves = op.static.get_values()[0] == DYNAMIC_INDEX
+    return Summary((), untimed=(1,)) if moves and isinstance(tensor, View) else None
 
 
 @TRANSFERS.of(nisa.DmaCopyOp)
