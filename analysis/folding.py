@@ -32,6 +32,7 @@ from ..interp.events import (
     Lap,
     Launch,
     Loop,
+    Pipe,
     Signal,
     Thread,
     Wait,
@@ -190,7 +191,8 @@ class Folder(Scheduler, Generic[T]):
     def launched(self, launch: Launch, groups: Sequence[Group[T]]) -> None: ...
 
     def priority(self, thread: Thread) -> float:
-        return self._ranks.get(thread.core, 0)
+        """Pipes catch up first, since a backlog that grows would never repeat."""
+        return self._ranks.get(thread.core, 0) + (0 if isinstance(thread, Pipe) else 0.5)
 
     def lets_pass(self, wait: Wait) -> bool:
         passes = self.skips and self.ONLY_TIME and wait.counter.barrier

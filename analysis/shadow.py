@@ -14,6 +14,9 @@ from ..interp.memory import Memory, Region
 
 T = TypeVar("T")
 
+_FEW = 64
+"""Up to this many cells, a Python set is quicker than NumPy."""
+
 
 class Cells:
     """An array for each memory, whose cells are as large as the accesses so far allow."""
@@ -95,25 +98,30 @@ class Shadow(Generic[T]):
     def __init__(self) -> None:
         self._cells = Cells(np.int32)
         self._states: list[tuple[T | None, dict[Hashable, T]]] = [(None, {})]
+        self._scratch = np.empty(0, np.int32)
 
     def read(self, region: Region, lane: Hashable, access: T) -> list[T]:
         """Record a read, and give the writes that it must follow."""
         if region.memory.read_only:
             return []
         cells, states, writes = self._cells.of(region), self._states, list[T]()
-        found, first = _distinct(cells), len(states)
+        found, first = self._distinct(cells), len(states)
         for old in found:
             write, reads = states[old]
             states.append((write, {**reads, lane: access}))
             if write is not None:
                 writes.append(write)
-        cells[...] = first if len(found) == 1 else first + np.searchsorted(found, cells)
+        if len(found) == 1:
+            cells[...] = first
+        else:
+            (table := self._table())[found] = np.arange(first, len(states))
+            cells[...] = table.take(cells)
         return writes
 
     def write(self, region: Region, access: T) -> list[tuple[T, str]]:
         """Record a write, and give the accesses that it must follow, each a "read" or a "write"."""
         cells, earlier = self._cells.of(region), list[tuple[T, str]]()
-        for old in _distinct(cells):
+        for old in self._distinct(cells):
             write, reads = self._states[old]
             if write is not None:
                 earlier.append((write, "write"))
@@ -127,10 +135,20 @@ class Shadow(Generic[T]):
         whole = self._cells.of(region.memory.whole())
         return int(np.count_nonzero(whole == len(self._states) - 1)) < self._cells.of(region).size
 
-
-def _distinct(cells: NDArray[np.int32]) -> list[int]:
-    """The values in `cells`, in ascending order."""
-    flat = cells.reshape(-1)
-    if len(flat) <= 64:
+    def _distinct(self, cells: NDArray[np.int32]) -> list[int]:
+        """The states in `cells`, in ascending order."""
+        flat = cells.reshape(-1)
+        if len(flat) > _FEW:
+            flat = np.append(flat[1:][flat[1:] != flat[:-1]], flat[0])
+        if len(flat) > _FEW:
+            # Of the places that hold one state, the table keeps one.
+            places, table = np.arange(len(flat), dtype=np.int32), self._table()
+            table[flat] = places
+            flat = flat[table.take(flat) == places]
         return sorted(set(flat.tolist()))
-    return sorted({flat.item(0), *flat[1:][flat[1:] != flat[:-1]].tolist()})
+
+    def _table(self) -> NDArray[np.int32]:
+        """Scratch space with an entry for each state."""
+        if len(self._scratch) < len(self._states):
+            self._scratch = np.empty(2 * len(self._states), np.int32)
+        return self._scratch

@@ -16,7 +16,7 @@ from .memory import Memory
 Integers = NDArray[np.int64]
 """Lanes lie along the last axis. Each loop inside adds an axis in front."""
 
-LONG_LOOP = 12
+LONG_LOOP = 8
 """From this many iterations on, their order hardly changes the time that a loop takes."""
 
 
@@ -45,11 +45,11 @@ class Lanes:
         return Lanes(self.count, self.controls, self.operands)
 
     def in_any_order(self) -> Lanes:
-        """Lanes that run the same iterations of a long outer loop, in any order, become equal."""
+        """Lanes that run the same iterations of long loops, in any order, become equal."""
 
         def unordered(value: Integers) -> Integers:
-            is_long = value.ndim > 1 and value.shape[-2] >= LONG_LOOP
-            return np.sort(value, axis=-2) if is_long else value
+            iterations = value.reshape(-1, value.shape[-1])
+            return np.sort(iterations, axis=0) if len(iterations) >= LONG_LOOP else value
 
         return Lanes(self.count, [*map(unordered, self.controls)], [*map(unordered, self.operands)])
 
