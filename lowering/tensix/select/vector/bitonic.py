@@ -22,8 +22,9 @@ from .dst import DST_TITLE, Area, run
 from .launch import Chunks, Launch
 from .records import Records
 from .results import Results, wanted
-from .sources import Elements, Source, is_height
+from .sources import Elements, Source
 from .strategy import Design, Keys, VectorStrategy
+from .units import is_height
 
 _MERGE = "merge with other cores"
 

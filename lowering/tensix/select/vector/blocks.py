@@ -35,10 +35,10 @@ from ...builder.kernel import Compute
 from ...sfpu.builder import RoutineBuilder, Vector
 from ...sfpu.scheduling import Homes
 from .dst import SLOTS, Area, transposed_vector
+from .numbering import Encoder, Numbering
 from .records import Records
 from .results import decode, decoder
 from .runs import run_network, store
-from .sources import Encoder, Numbering
 
 _STRIP_BITS = ceil_log2(catalog.STRIP)
 _VECTOR_BITS = {"c0": 1, "r2": 2, "r3": 4, "c4": 8, "r4": 16, "t0": 32, "t1": 64}

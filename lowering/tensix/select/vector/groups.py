@@ -34,23 +34,13 @@ from . import bitonic, tournament
 from .bitonic import Bitonic
 from .dst import OCTETS, SLOTS, run, transposed_vector
 from .launch import Launch
+from .numbering import Encoder, Numbering, greatest
 from .records import WORD_POSITIONS, Records
 from .results import INDICES
-from .sources import (
-    Bands,
-    Elements,
-    Encoder,
-    Ends,
-    Numbering,
-    Source,
-    Staging,
-    Tiles,
-    greatest,
-    is_height,
-    row_start,
-)
+from .sources import Elements, Ends, Source
 from .strategy import Design, Keys, VectorStrategy
 from .tournament import Tournament
+from .units import Bands, Staging, Tiles, is_height, row_start
 
 _BATCH = 4
 """The reader has this many tiles on their way at once, which hides the latency of DRAM."""

@@ -10,7 +10,8 @@ from .....dialects.ttkernel.chips import FACE, TILE
 from ....builder import INDEX, Int, Scalar, maximum, minimum, named
 from ...builder.kernel import Buffer, Compute, KernelBuilder, Mover
 from ..selection import Selection
-from .sources import Bands, Ends
+from .sources import Ends
+from .units import Bands
 
 _GREATEST = TILE
 """The word in which the reader leaves its finding, after those of the 32 rows of a tile."""

@@ -18,7 +18,7 @@ from ...builder.kernel import Buffer, Compute, DstPart, Mover
 from ...sfpu.builder import RoutineBuilder, Vector
 from ..selection import Selection
 from .records import Records
-from .sources import Bands, row_start
+from .units import Bands, row_start
 
 VALUES, INDICES = "values", "indices"
 

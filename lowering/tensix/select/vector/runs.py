@@ -23,8 +23,9 @@ from ...sfpu.allocation import Place
 from ...sfpu.builder import RoutineBuilder, Vector
 from ...sfpu.scheduling import Homes, emit_network
 from .dst import OCTETS, SLOTS, SPARE, Area, rows_of
+from .numbering import Encoder, Numbering
 from .records import Records
-from .sources import Bands, Encoder, Numbering
+from .units import Bands
 
 _Method = TypeVar("_Method", bound=Callable[..., Routine])
 

@@ -29,8 +29,9 @@ from .launch import Chunks, Launch
 from .records import WORD_POSITIONS, Records
 from .results import Results, decode, decoder, wanted
 from .runs import LaneRuns, Runs, StripRuns
-from .sources import Elements, Source, is_height
+from .sources import Elements, Source
 from .strategy import Design, Keys, VectorStrategy
+from .units import is_height
 
 _MOST_IN_A_LANE = 32
 _MOST_STRIPS = 4
