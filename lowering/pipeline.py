@@ -78,6 +78,7 @@ class TargetPass(ModulePass):
             backend.few_passes,
             keeps_lengths=lambda op: takes_lengths(backend, op, part, strategy),
             counting_sort=backend.counting_sort_limits(part) if strategy == "auto" else (0, 0),
+            blocks_from=backend.blocks_from,
         )
 
 

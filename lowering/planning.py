@@ -184,6 +184,8 @@ class Backend(ABC):
     """Whether it selects along a middle axis, with no transpose before or after."""
     few_passes: ClassVar[bool] = False
     """Whether a scan of a long row, and the start of each pass over it, cost more than its sums."""
+    blocks_from: ClassVar[int | None] = None
+    """The number of elements from which only the scan does."""
 
     def default_target(self, module: ModuleOp) -> str:
         """The target of a module that names none."""

@@ -158,6 +158,9 @@ class Isa:
     def activation(self, dst, op, data, bias=None, scale=None):
         self._call(nisa.ActivationOp, dst, data, scale, bias, op=op)
 
+    def activation_reduce(self, dst, op, data, reduce_op, reduce_res):
+        self._call(nisa.ActivationReduceOp, dst, data, reduce_res, op=op, reduce_op=reduce_op)
+
     def reciprocal(self, dst, data):
         self._call(nisa.ReciprocalOp, dst, data)
 

@@ -27,6 +27,7 @@ from xdsl.ir import Dialect
 
 from .compute import (
     ActivationOp,
+    ActivationReduceOp,
     IotaOp,
     MemsetOp,
     ReciprocalOp,
@@ -67,6 +68,7 @@ NISA = Dialect(
         TensorReduceOp,
         TensorTensorScanOp,
         ActivationOp,
+        ActivationReduceOp,
         ReciprocalOp,
         MatmulOp,
         TransposeOp,

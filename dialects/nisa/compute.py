@@ -446,6 +446,36 @@ class ActivationOp(IRDLOperation):
 
 
 @irdl_op_definition
+class ActivationReduceOp(IRDLOperation):
+    """Applies a function on the Scalar engine, and adds each partition's results into a column.
+
+    It is `nisa.activation_reduce(dst, op, data, reduce_op, reduce_res)`.
+
+    1. `dst` and `data` are equally wide, and `reduce_res` is a column of f32.
+    2. `reduce_op` is `add`.
+
+    ```mlir
+    nisa.activation_reduce %tile, copy, %other, add %column : !tile, !tile, !column
+    ```
+    """
+
+    name = "nisa.activation_reduce"
+    dst = operand_def(MemRefType)
+    op = prop_def(FunctionAttr)
+    data = operand_def(MemRefType)
+    reduce_op = prop_def(AluAttr)
+    reduce_res = operand_def(MemRefType)
+    assembly_format = (
+        "$dst `,` $op `,` $data `,` $reduce_op $reduce_res attr-dict `:` type(operands)"
+    )
+
+    def verify_(self) -> None:
+        equal_tiles(self.dst, self.data)
+        check_scalar(self.reduce_res, self.data)
+        require(self.reduce_op.data == Alu.ADD, f"it only adds, got {self.reduce_op.data}")
+
+
+@irdl_op_definition
 class ReciprocalOp(IRDLOperation):
     """Computes `1 / data`: `nisa.reciprocal(dst, data)`.
 

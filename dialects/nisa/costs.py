@@ -12,6 +12,7 @@ from xdsl.ir import Operation
 from .chip import Chip, Time
 from .compute import (
     ActivationOp,
+    ActivationReduceOp,
     IotaOp,
     MemsetOp,
     ReciprocalOp,
@@ -121,6 +122,9 @@ _RULES: dict[type[Operation], _Rule] = {
     TensorTensorScanOp: _vector(0, 2),
     ReciprocalOp: _vector(0, 8),
     ActivationOp: lambda chip, x, _: chip.scalar(x[0].type.width),
+    ActivationReduceOp: lambda chip, x, _: chip.scalar(
+        max(chip.least_cycles, x[0].type.width) + chip.least_cycles
+    ),
     MatmulOp: lambda chip, x, _: _matmul(chip, x[1].type, x[2].type),
     TransposeOp: lambda chip, x, _: chip.tensor(
         max(x[1].type.partitions, min(chip.least_cycles, x[1].type.width))

@@ -36,6 +36,7 @@ _PARAMETERS: dict[type[Operation], str] = {
     nisa.TensorReduceOp: "dst op data",
     nisa.TensorTensorScanOp: "dst data0 data1 initial op0 op1",
     nisa.ActivationOp: "dst op data scale bias",
+    nisa.ActivationReduceOp: "dst op data reduce_op reduce_res",
     nisa.ReciprocalOp: "dst data",
     nisa.IotaOp: "dst offset",
     nisa.TopkOp: "val_dst idx_dst src",

@@ -168,23 +168,41 @@ def tensor_tensor_scan(
     yield from core_of(thread).compute(op, [dst], _tiles(data0, data1, first), apply)
 
 
+def _activate(core: Core, function: Function, x: Array) -> Array:
+    values = engines.FUNCTIONS[function](x)
+    if function != Function.LOG:
+        return values
+    is_valid = (x >= 1 / LOG_RANGE) & (x <= LOG_RANGE)
+    return np.where(is_valid, values, core.rng.standard_normal(x.shape, np.float32))
+
+
 @INSTRUCTIONS.of(nisa.ActivationOp)
 def activation(
     thread: Thread, op: nisa.ActivationOp, dst: View, data: View, *affine: Scalar
 ) -> Events:
-    core, function = core_of(thread), op.op.data
+    core = core_of(thread)
 
     def apply() -> None:
         x = as_f32(data.read())
         for operator, operand in zip((Alu.MULTIPLY, Alu.ADD), affine, strict=False):
             x = engines.apply(operator, x, _broadcast(operand, data))
-        values = engines.FUNCTIONS[function](x)
-        if function == Function.LOG:
-            is_valid = (x >= 1 / LOG_RANGE) & (x <= LOG_RANGE)
-            values = np.where(is_valid, values, core.rng.standard_normal(x.shape, np.float32))
-        _store(dst, values)
+        _store(dst, _activate(core, op.op.data, x))
 
     yield from core.compute(op, [dst], _tiles(data, *affine), apply)
+
+
+@INSTRUCTIONS.of(nisa.ActivationReduceOp)
+def activation_reduce(
+    thread: Thread, op: nisa.ActivationReduceOp, dst: View, data: View, total: View
+) -> Events:
+    core = core_of(thread)
+
+    def apply() -> None:
+        values = _activate(core, op.op.data, as_f32(data.read()))
+        _store(dst, values)
+        _store(total, engines.reduce(Alu.ADD, values))
+
+    yield from core.compute(op, [dst, total], [data], apply)
 
 
 @INSTRUCTIONS.of(nisa.ReciprocalOp)

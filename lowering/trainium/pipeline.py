@@ -36,6 +36,7 @@ class TrainiumBackend(Backend):
     formats = (F32, BF16, F16)
     strategies = (*OURS, *VENDORS)
     native_rank = LANES
+    blocks_from = 1 << 20
 
     def check_part(self, part: Part) -> None:
         if part.grid:

@@ -29,6 +29,7 @@ class ConvertSortToRowsPass(ModulePass):
 
     A sample without k scans its whole rows, and finds the threshold of p one bit in each pass. With
     `few_passes`, it draws a block of a long row and scans only that, and finds two bits in a pass.
+    From `blocks_from` logits on, a sample without p draws a block too.
 
     For a target with a counting sort, a `sort.dispatch` that has no plan stays as it is, up to
     `counted_ids` ids and `counted_experts` experts.
@@ -39,7 +40,8 @@ class ConvertSortToRowsPass(ModulePass):
     few_passes: bool = False
     counted_ids: int = 0
     counted_experts: int = 0
+    blocks_from: int | None = None
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         dispatch = DispatchPattern(self.counted_ids, self.counted_experts)
-        apply_patterns(op, *PATTERNS, dispatch, SamplePattern(self.few_passes))
+        apply_patterns(op, *PATTERNS, dispatch, SamplePattern(self.few_passes, self.blocks_from))

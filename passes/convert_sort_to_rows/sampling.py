@@ -119,6 +119,7 @@ class SamplePattern(SortToRows[sort.SampleOp]):
     matches = sort.SampleOp
 
     few_passes: bool
+    blocks_from: int | None
 
     def build(self, op: sort.SampleOp, x: Value, b: RowsBuilder) -> Sequence[Value]:
         given, nnan = b.named_operands(op), bool(op.setting("nnan"))
@@ -133,11 +134,15 @@ class SamplePattern(SortToRows[sort.SampleOp]):
             with b.assuming_nnan():
                 if op.k is not None:
                     token = _among_best(request, *x.ranked(k=op.kept, stable=True, nnan=nnan))
-                elif self.few_passes and x.shape[1] > _LONG_ROW:
+                elif self._suits_blocks(request, *x.shape):
                     token = _by_blocks(request, x.to(f32), FORMATS[x.element])
                 else:
                     token = _among_all(request, x.to(f32), FORMATS[x.element])
         return [given["ids"].gather(token) if "ids" in given else token]
+
+    def _suits_blocks(self, request: _Request, height: int, width: int) -> bool:
+        is_large = self.blocks_from is not None and height * width >= self.blocks_from
+        return width > _LONG_ROW and (self.few_passes or (is_large and request.p is None))
 
 
 def _among_best(request: _Request, values: Value, candidates: Value) -> Value:

@@ -25,7 +25,7 @@ from ...builder import Scalar
 from .instructions import NkiBuilder, Operand, Property
 from .views import Buffer, View
 
-_WRITES_LAST = (nisa.TensorScalarReduceOp, nisa.MatchReplace8Op)
+_WRITES_LAST = (nisa.TensorScalarReduceOp, nisa.ActivationReduceOp, nisa.MatchReplace8Op)
 """These write their last operand as well as their first."""
 _MOST_MEMBERS = 16
 

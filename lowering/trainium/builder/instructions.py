@@ -214,6 +214,16 @@ class NkiBuilder(ABC):
         self.tensor_reduce(result, op, data)
         return result
 
+    def shared_sum(self, name: str, data: View) -> View:
+        """`reduce` by adding, which the Scalar and Vector engines split by their speeds."""
+        vector, scalar = self.chip.vector(data.width).busy, self.chip.scalar(data.width).busy
+        cut = int(data.width * vector / (vector + scalar))
+        first, total = data.columns(0, cut), self.like(data, name, f32, 1)
+        operands = [self.like(first, "unused"), first, total]
+        self.emit(nisa.ActivationReduceOp, operands, op=Function.COPY, reduce_op=Alu.ADD)
+        rest = self.reduce(name, Alu.ADD, data.columns(cut, data.width - cut))
+        return self.combine(name, total, Alu.ADD, rest)
+
     def zeros(self, tile: View, width: int = 1) -> View:
         self.memset(zero := self.like(tile, "zero", f32, width), 0)
         return zero

@@ -54,6 +54,44 @@ def offsets_of(nki: NkiBuilder, positions: View, row: View, pitch: int, scale: i
     return nki.map("offsets", positions, (Alu.MULTIPLY, scale), (Alu.ADD, starts), dtype=ui32)
 
 
+def fetch_window(
+    nki: NkiBuilder, name: str, table: Matrix, first: Scalar, starts: View, length: int
+) -> View:
+    """For the row in each partition, `length` elements from its start on, at clamped positions.
+
+    A window that leaves the row is fetched from a copy of the row's two ends, each lengthened with
+    its outermost element.
+    """
+    nki.comment("A window within its row is one run. The others come from the row's padded ends.")
+    count, kept = starts.partitions, min(2 * length, table.width)
+    skipped, row = table.width - kept, nki.ramp("row", count)
+    ends = nki.sbuf("ends", count, kept + 2 * length, table.dtype)
+    head = length if skipped else kept
+    for column, source, width in ((0, 0, head), (head, head + skipped, kept - head)):
+        if width:
+            nki.dma(ends.columns(length + column, width), table.block(first, count, source, width))
+    for column, outermost in ((0, length), (length + kept, length + kept - 1)):
+        nki.tensor_copy(ends.columns(column, length), ends.columns(outermost, 1).repeated(length))
+    with nki.alone():
+        padded = Matrix.scratch(nki, "padded_ends", count, ends.width, table.dtype)
+    nki.dma(padded.block(0, count), ends)
+
+    def window(source: Matrix, first: Scalar, at: View) -> View:
+        at = nki.map("start", at, (Alu.MAXIMUM, 0), (Alu.MINIMUM, source.width - length), dtype=f32)
+        offsets = offsets_of(nki, at, row, source.pitch)
+        return fetch_runs(nki, name, source, first, count, offsets, length)
+
+    at = nki.map("start", starts, (Alu.GREATER_EQUAL, 0), (Alu.MULTIPLY, -skipped), dtype=f32)
+    nki.scalar_tensor_tensor(at, starts, (Alu.ADD, length), Alu.ADD, at)
+    found = window(padded, 0, at)
+    if skipped:
+        is_within = nki.map("is_within", starts, (Alu.GREATER_EQUAL, 0), dtype=ui16)
+        fits = (Alu.LESS_EQUAL, table.width - length)
+        nki.scalar_tensor_tensor(is_within, starts, fits, Alu.MULTIPLY, is_within)
+        nki.copy_where(found, window(table, first, starts), is_within.repeated(length))
+    return found
+
+
 def build_lookup(
     nki: NkiBuilder, positions: Matrix, tables: Sequence[Matrix], result: Matrix
 ) -> None:

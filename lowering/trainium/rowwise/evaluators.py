@@ -17,10 +17,10 @@ from ...builder import Scalar
 from ..builder.estimator import estimate
 from ..builder.folding import IDENTITY, Folding, folded_width
 from ..builder.instructions import NkiBuilder
-from ..builder.lookup import MOST_PICKED, fetch_runs, offsets_of, pick
+from ..builder.lookup import MOST_PICKED, fetch_runs, fetch_window, offsets_of, pick
 from ..builder.tiling import Matrix, Tile, dealt_runs
 from ..builder.views import View
-from .idioms import gives_flags
+from .idioms import gives_mask, is_window
 from .maps import Issue, MapBuilder
 
 Stored = Mapping[SSAValue, Matrix]
@@ -28,6 +28,10 @@ Stored = Mapping[SSAValue, Matrix]
 Outputs = Sequence[tuple[SSAValue, Matrix]]
 
 _REDUCTIONS = {"sum": Alu.ADD, "max": Alu.MAXIMUM, "min": Alu.MINIMUM}
+_LEAST_WINDOW = 16
+"""Fewer consecutive elements are fetched sooner one by one."""
+_LEAST_SHARED_SUM = 512
+"""A shorter sum gains less from a second engine than it takes to add the two parts."""
 
 
 def width_of(value: SSAValue) -> int:
@@ -191,7 +195,7 @@ class WholeRows(Evaluator):
         elif (
             self.batch > 1
             and 2 * whole < nki.chip.least_cycles
-            and gives_flags(op.operands[0].owner)
+            and gives_mask(op.operands[0].owner)
         ):
             nki.running_sums(result.view, x.spread(), whole)
         else:
@@ -220,11 +224,17 @@ class WholeRows(Evaluator):
 
     def _gather(self, op: rows.GatherOp) -> Tile:
         nki, count = self.nki, self.partitions * self.batch
+        length, table = width_of(op.result), self.stored.get(op.input)
+        if table and self.batch == 1 and length >= _LEAST_WINDOW and is_window(op.indices):
+            starts = self.get(op.indices).slice(0, 1).spread()
+            return Tile.of(
+                fetch_window(nki, self.name(op.result), table, self.first, starts, length)
+            )
         positions = self._clamped(op)
         shape = self.partitions, self.batch, width_of(op.input), positions.width
         if _picking_pays(nki.chip, *shape, op.element):
             return pick(nki, self.dense(op.input), positions)
-        if (table := self.stored.get(op.input)) is None:
+        if table is None:
             with nki.alone():
                 table = Matrix.scratch(nki, "table", count, width_of(op.input), op.element)
             nki.dma(self._place(table, 0, self.batch), self.dense(op.input).spread())
@@ -377,7 +387,7 @@ class FoldedRows(Evaluator):
         own = nki.sbuf(name, self.partitions, 1, f32)
         nki.memset(own, IDENTITY[kind])
         for _ in self._sweep([op.input]):
-            part = nki.reduce("part", kind, self._masked(op.input, IDENTITY[kind]))
+            part = self._along("part", kind, op.input)
             nki.tensor_tensor(own, own, kind, part)
         if nki.team > 1:
             both = nki.hbm("both_cores", self.partitions, nki.team, f32)
@@ -390,9 +400,13 @@ class FoldedRows(Evaluator):
     def _of_fold(self, name: str, kind: Alu, value: SSAValue) -> View:
         """A value's reduction within each partition. A sum and a scan of one value share it."""
         if (value, kind) not in self.partial:
-            masked = self._masked(value, IDENTITY[kind])
-            self.partial[value, kind] = self.nki.reduce(name, kind, masked)
+            self.partial[value, kind] = self._along(name, kind, value)
         return self.partial[value, kind]
+
+    def _along(self, name: str, kind: Alu, value: SSAValue) -> View:
+        x = self._masked(value, IDENTITY[kind])
+        is_shared = kind == Alu.ADD and x.width >= _LEAST_SHARED_SUM
+        return self.nki.shared_sum(name, x) if is_shared else self.nki.reduce(name, kind, x)
 
     def _scan(self, value: SSAValue, name: str, carry: View | None) -> View:
         """The running sum of one piece. It starts from `carry`, and adds the piece's sum to it."""
@@ -423,3 +437,32 @@ class FoldedRows(Evaluator):
             tile = self._scan(op.input, self.name(op.result), carry)
             self.folding.store(sums, 0, self._start, self._span, tile)
         return sums
+
+
+class FoldedSegments(FoldedRows):
+    """Folded rows that are only cut between segments, which `width` and `piece` count.
+
+    It computes maps alone, and reduces each segment of one.
+    """
+
+    def reduce(self, op: rows.ReduceOp, result: Matrix) -> None:
+        self._length, kind = op.length, _REDUCTIONS[str(op.setting("kind"))]
+        for _ in self._sweep([op.input]):
+            x, count = self.dense(op.input).view, folded_width(self._span, self.folding.folds)
+            with self.explained(self.nki.formula_of(op)):
+                parts = self.nki.like(x, self.name(op.result), f32, count)
+                self.nki.tensor_reduce(parts, kind, x.levels((op.length, count), (1, op.length)))
+                self.folding.store(result, self.first, self._start, self._span, parts)
+
+    def prepare(self, values: Sequence[SSAValue]) -> None:
+        self._prepare(values, set())
+
+    def columns(self, value: SSAValue) -> int:
+        return super().columns(value) * self._run(value)
+
+    def load(self, value: SSAValue) -> Tile:
+        place = self.stored[value], self.first, *self._extent(value), self._run(value)
+        return Tile.of(self.folding.load(self.name(value), *place))
+
+    def _run(self, value: SSAValue) -> int:
+        return 1 if width_of(value) == 1 else self._length

@@ -1,6 +1,5 @@
 """The expressions in a map that the engines have a shorter way to compute."""
 
-import math
 from typing import NamedTuple
 
 from xdsl.dialects import arith
@@ -11,6 +10,7 @@ from ....dialects import rows
 from ....dialects.nisa.tensors import Alu
 from ....dialects.rows.scalars import assumes_nnan, constant_of
 from ....dialects.scalars import predicate
+from ....dialects.tensor_ops import shape_of
 
 _ABSORBS_ONE = 2.0**26
 """Adding up to 1 does not change an f32 of this size."""
@@ -82,11 +82,10 @@ def _ignores_nan(sigmoid: SSAValue) -> bool:
     return assumes_nnan(power.owner)
 
 
-def gives_flags(op: object) -> bool:
-    """Whether it is a map whose every result is one of two finite constants."""
+def gives_mask(op: object) -> bool:
+    """Whether it is a map whose results are 1 or 0, by a condition."""
     choice = op.yielded[0].owner if isinstance(op, rows.MapOp) else None
-    arms = map(constant_of, choice.operands[1:]) if isinstance(choice, arith.SelectOp) else [None]
-    return all(number is not None and math.isfinite(number) for number in arms)
+    return isinstance(choice, arith.SelectOp) and [*map(constant_of, choice.operands[1:])] == [1, 0]
 
 
 def is_clamp(op: object) -> bool:
@@ -96,3 +95,33 @@ def is_clamp(op: object) -> bool:
     step = op.yielded[0].owner
     is_extreme = isinstance(step, arith.MinimumfOp | arith.MaximumfOp)
     return is_extreme and set(step.operands) == set(op.arguments)
+
+
+def is_widening(op: Operation) -> bool:
+    """Whether it is a map that only turns a tensor of 16-bit floats into f32."""
+    if not isinstance(op, rows.MapOp) or [type(step) for step in op.steps] != [arith.ExtFOp]:
+        return False
+    return [shape_of(x) for x in op.inputs] == [shape_of(op.result)]
+
+
+def is_window(indices: SSAValue) -> bool:
+    """Whether each row's indices are an iota plus one number, and so consecutive."""
+    op = indices.owner
+    if not isinstance(op, rows.MapOp):
+        return isinstance(op, rows.IotaOp)
+    tensors: dict[SSAValue, SSAValue] = dict(zip(op.arguments, op.inputs, strict=True))
+    varying = {x for x, tensor in tensors.items() if rows.extent_of(tensor)[1] > 1}
+    for step in op.steps:
+        varying.update(step.results if varying.intersection(step.operands) else ())
+
+    def counts_up(x: SSAValue) -> bool:
+        match x.owner:
+            case arith.FPToSIOp(input=number):
+                return counts_up(number)
+            case arith.AddfOp(lhs=a, rhs=b) if (a in varying) != (b in varying):
+                return counts_up(a if a in varying else b)
+            case _:
+                is_as_wide = x in tensors and shape_of(tensors[x])[1:] == shape_of(indices)[1:]
+                return is_as_wide and is_window(tensors[x])
+
+    return counts_up(op.yielded[0])

@@ -22,8 +22,8 @@ from ....dialects.rows.scalars import constant_of
 from ....dialects.scalars import predicate
 from ..builder.instructions import NkiBuilder, Operand, Step
 from ..builder.tiling import Tile
-from ..builder.views import View
-from .idioms import as_bound, as_bounded_sum, as_one_plus_decay, as_sigmoid, is_size
+from ..builder.views import Buffer, View
+from .idioms import as_bound, as_bounded_sum, as_one_plus_decay, as_sigmoid, gives_mask, is_size
 
 _MASK = bf16
 """Masks hold 0 or 1 in a type that Vector's performance modes take."""
@@ -100,12 +100,17 @@ class MapBuilder:
         """For a batch, the comparisons and the copies in PSUM, which several maps may need."""
         self._terms: dict[SSAValue, _Term] = {}
         self._name = "tile"
+        self._masks: set[Buffer] = set()
+        """The results that are masks, which their users need not compare with 0 again."""
 
     def build(self, op: rows.MapOp, operands: Sequence[Tile]) -> Tile:
         """The result may be narrower than the op's, which then repeats each of its elements."""
         self._terms = dict(zip(op.arguments, operands, strict=True))
         self._name = self._nki.name_of(op.result)
-        return self._tile(self._term(op.yielded[0]), op.yielded[0].type)
+        result = self._tile(self._term(op.yielded[0]), op.yielded[0].type)
+        if gives_mask(op) and result.view.dtype == _MASK:
+            self._masks.add(result.view.buffer)
+        return result
 
     def new(self, name: str, width: int, dtype: Attribute) -> Tile:
         tile = self._nki.sbuf(name, self._partitions, self._batch * width, dtype)
@@ -184,6 +189,8 @@ class MapBuilder:
             return self._divide(op)
         x, y = self._term(op.operands[0]), self._term(op.operands[-1])
         match op:
+            case arith.CmpfOp() if predicate(op) == "ogt" and y == 0 and self._is_mask(x):
+                return x
             case arith.CmpfOp():
                 return self._binary(x, _COMPARISONS[predicate(op)], y, _MASK)
             case arith.ExtFOp():
@@ -208,6 +215,9 @@ class MapBuilder:
                 return self._binary(x, _ON_BITS[kind], y, i32)
             case _:
                 return self._binary(x, _ARITHMETIC[kind], y)
+
+    def _is_mask(self, term: _Term) -> bool:
+        return isinstance(term, Tile) and term.view.buffer in self._masks
 
     def _is_scalar(self, term: _Term) -> bool:
         """Whether a term is the same all along a partition."""

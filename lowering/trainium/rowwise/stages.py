@@ -20,7 +20,8 @@ from ..builder.folding import Folding, best_folds
 from ..builder.instructions import NkiBuilder
 from ..builder.lookup import EXACT
 from ..builder.tiling import Matrix, batched_tiles, shares, tiles
-from .evaluators import FoldedRows, Outputs, Stored, WholeRows, inputs_of, width_of
+from .evaluators import FoldedRows, FoldedSegments, Outputs, Stored, WholeRows, inputs_of, width_of
+from .idioms import is_widening
 
 Build = Callable[[NkiBuilder, Stored, Outputs], None]
 
@@ -125,6 +126,19 @@ def _folded(nki: NkiBuilder, stored: Stored, outputs: Outputs, width: int, colum
         FoldedRows(stored, folding, first, width, piece).store(outputs)
 
 
+def _by_segments(
+    nki: NkiBuilder, stored: Stored, outputs: Outputs, columns: int, capacity: int
+) -> None:
+    """The one output is a reduction of segments, whose input comes from stored values by maps."""
+    ((value, result),) = outputs
+    op, width = value.owner, result.width
+    assert isinstance(op, rows.ReduceOp)
+    for first, size in tiles(nki, result.rows, "row", capacity):
+        piece = min(width, PARTITIONS // size * max(1, columns // op.length))
+        folding = Folding(nki, size, best_folds(size, piece))
+        FoldedSegments(stored, folding, first, width, piece).reduce(op, result)
+
+
 def _widths(op: Operation) -> set[int] | None:
     """The widths above 1 that a folded stage needs for an op, or None if it cannot hold the op."""
     if isinstance(op, rows.RepeatOp):
@@ -174,7 +188,9 @@ class _Stages:
         if value not in self.stored:
             op = value.owner
             assert isinstance(op, Operation)
-            if _widths(op) is not None:
+            if is_widening(op):  # Every engine widens what it reads.
+                self.stored[value] = self.matrix(op.operands[0])
+            elif _widths(op) is not None:
                 self.stored[value] = self._copy(value)
             elif isinstance(op, rows.SliceOp):
                 start = int(op.setting("start"))
@@ -252,10 +268,34 @@ class _Stages:
         self._stage([(copy.results[0], result)], width, stored)
 
     def _reduce_segments(self, op: rows.ReduceOp) -> Matrix:
-        """Each segment is taken as a row."""
-        result, x = self._scratch(op.result), self._contiguous(op.input)
-        self._detached(op, [x.reshaped(x.width // result.width)], result.reshaped(1))
+        """The maps before short segments join the stage. Otherwise a segment is taken as a row."""
+        result = self._scratch(op.result)
+        if op.nth == 1 and 1 < op.length <= _FOLD_COLUMNS[1] and self._is_mapped(op.input):
+            self._store_operands(op.input, set())
+            ways = [
+                partial(_by_segments, columns=columns, capacity=capacity)
+                for columns in _FOLD_COLUMNS[:3]
+                for capacity in (PARTITIONS, PARTITIONS // 4)
+            ]
+            build_cheapest(self.nki, self.stored, [(op.result, result)], ways)
+        else:
+            x = self._contiguous(op.input)
+            self._detached(op, [x.reshaped(x.width // result.width)], result.reshaped(1))
         return result
+
+    def _is_mapped(self, value: SSAValue) -> bool:
+        """Whether it is yet to be computed, by a map whose operands are as wide or one a row."""
+        op = value.owner
+        return value not in self.stored and isinstance(op, rows.MapOp) and _widths(op) is not None
+
+    def _store_operands(self, value: SSAValue, seen: set[SSAValue]) -> None:
+        """Stores what the maps behind a value start from."""
+        seen.add(value)
+        if not self._is_mapped(value):
+            self.matrix(value)
+        elif isinstance(value.owner, Operation):
+            for operand in (each for each in value.owner.operands if each not in seen):
+                self._store_operands(operand, seen)
 
     def _broadcasting_map(self, op: rows.MapOp) -> Matrix:
         """An operand is widened by taking each of its elements as the one value of a row."""

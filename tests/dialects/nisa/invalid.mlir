@@ -512,3 +512,11 @@ func.func @f(%a: memref<8x8xf32, #nisa.sbuf>, %b: memref<8x8xf32, #nisa.sbuf>) {
   nisa.activation %a, exp, %a, %b, %b : memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.sbuf>
   func.return
 }
+
+// -----
+
+// CHECK: it only adds, got maximum
+func.func @f(%a: memref<8x8xf32, #nisa.sbuf>, %b: memref<8x1xf32, #nisa.sbuf>) {
+  nisa.activation_reduce %a, copy, %a, maximum %b : memref<8x8xf32, #nisa.sbuf>, memref<8x8xf32, #nisa.sbuf>, memref<8x1xf32, #nisa.sbuf>
+  func.return
+}

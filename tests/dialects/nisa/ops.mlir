@@ -58,6 +58,8 @@ func.func private @kernel(%x: memref<8x64xf32>, %y: memref<8xi32>) {
   nisa.activation %tile, sign, %tile, %zero, %column : !tile, !tile, f32, !column
   // CHECK-NEXT: nisa.tensor_tensor %tile, %tile, %tile, add {engine = "gpsimd"} : memref
   nisa.tensor_tensor %tile, %tile, %tile, add {engine = "gpsimd"} : !tile, !tile, !tile
+  // CHECK-NEXT: nisa.activation_reduce %tile, copy, %tile, add %column : memref
+  nisa.activation_reduce %tile, copy, %tile, add %column : !tile, !tile, !column
   // CHECK-NEXT: nisa.reciprocal %column, %column : memref
   nisa.reciprocal %column, %column : !column, !column
   // CHECK-NEXT: nisa.topk %values, %positions, %snake {n = 1000 : i64, sorted = true} : memref

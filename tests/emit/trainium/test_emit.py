@@ -27,6 +27,7 @@ PROGRAMS = [
     ("sort", (1, 3), "f32", {"strategy": "bitonic", "block": 2, **SHARED}, {"stable": True}),
     ("route", (5, 20), "bf16", None, {"k": 3, "scoring": "sigmoid"}),
     ("sample", (5, 40), "f32", None, {"k": 6, "p": 0.8}),
+    ("sample", (2, 66000), "bf16", None, {"temperature": 0.8}),
 ]
 
 

@@ -120,6 +120,11 @@ def test_requests_cost_little_more_than_constant_settings():
     assert sample(p=0.9) <= 270
 
 
+def test_temperature_alone_stays_cheap_on_a_full_chip():
+    sample = partial(request, "sample", (256, 151936))
+    assert sample(temperature=0.8) <= 2 * sample(k=50)
+
+
 @pytest.mark.parametrize("target", ["trn2", "trn3"])
 @pytest.mark.parametrize("dtype", ["f32", "bf16"])
 def test_grouped_routing_costs_at_most_twice_plain_routing(target, dtype):

@@ -5,7 +5,7 @@ import pytest
 
 from sortir.api.programs import single_op
 from sortir.dialects import source
-from support import check_text, data
+from support import DTYPES, check, check_text, data
 
 
 @pytest.mark.parametrize(
@@ -99,3 +99,36 @@ def test_grouped_routing_shares_its_rows_with_gpsimd(dtype, kind):
     settings = {"k": 8, "scoring": "sigmoid", "groups": 8, "kept_groups": 4, "scale": 2.5}
     text = source.print_module(single_op("route", x.shape, dtype, None, ["bias"], **settings))
     assert 'engine = "gpsimd"' in check_text(text, "trn2", x, bias).ir
+
+
+@pytest.mark.parametrize(("width", "length", "dtype"), [(3000, 64, "bf16"), (300, 301, "f32")])
+def test_a_window_is_one_fetch_and_is_clamped_to_its_row(width, length, dtype):
+    starts = np.int32([-999, -length, -1, 0, 7, width - length, width - length + 1, width, 7000])
+    table, result = (f"tensor<256x{n}x{dtype}>" for n in (width, length))
+    floats, indices = (f"tensor<256x{length}x{each}>" for each in ("f32", "i32"))
+    text = f"""func.func @main(%x: {table}, %s: tensor<256xi32>) -> {result} {{
+      %column = rows.iota : {floats}
+      %i = rows.map (%c = %column, %word = %s) : {floats}, tensor<256xi32> -> {indices} {{
+        %bits = arith.constant 8191 : i32
+        %shift = arith.constant 1000.0 : f32
+        %short = arith.andi %word, %bits : i32
+        %number = arith.sitofp %short : i32 to f32
+        %start = arith.subf %number, %shift : f32
+        %sum = arith.addf %c, %start : f32
+        %index = arith.fptosi %sum : f32 to i32
+        rows.yield %index : i32
+      }}
+      %y = rows.gather %x, %i : {table}, {indices} -> {result}
+      func.return %y : {result}
+    }}"""
+    x = data((256, width), dtype, "specials")
+    kernel = check_text(text, "trn2", x, np.resize(starts + 1000, 256))
+    assert "padded_ends" in kernel.ir and not kernel.audit()
+
+
+@pytest.mark.parametrize(("shape", "dtype"), [((21, 50257), "bf16"), ((130, 8192), "f32")])
+def test_many_logits_are_drawn_from_by_blocks(shape, dtype):
+    x = data(shape, dtype) * 3
+    x[0, :-5], x[1, 9:], x[2, 4000] = -np.inf, -np.inf, np.inf
+    kernel = check("sample", "trn2", x.astype(DTYPES[dtype]), temperature=0.8)
+    assert "masses" in kernel.ir and not kernel.audit()
