@@ -10,7 +10,7 @@ from ...dialects.pto.kernel import AllocTileOp, MakeTensorViewOp, PartitionViewO
 from ...dialects.pto.movement import TLoadOp, TStoreOp
 from ...dialects.pto.sync import Pipe
 from ...dialects.pto.types import DYNAMIC, Tile
-from ..events import Events, Issue, Work
+from ..events import Events, Issue, Unknowable, Work
 from ..executor import Semantics
 from ..memory import Buffer, Fault, Region
 from .core import IN_KERNEL, Core, checked
@@ -32,17 +32,28 @@ class Partition(NamedTuple):
     cols: int
 
 
-@TRANSFERS.of(AllocTileOp, on=IN_KERNEL)
-def alloc_tile(core: Core, op: AllocTileOp, address: int, *given: int) -> Tile:
+class AtMost(Tile):
+    """A tile whose valid corner depends on data, when there is none. This is its greatest."""
+
+
+def _span(value: int | range) -> range:
+    return value if isinstance(value, range) else range(value, value + 1)
+
+
+@TRANSFERS.of(AllocTileOp, on=IN_KERNEL, ranges=True)
+def alloc_tile(core: Core, op: AllocTileOp, address: int | range, *given: int | range) -> Tile:
     def place() -> Tile:
+        if isinstance(address, range):
+            raise Unknowable("has an address that depends on data")
         tile, sizes = op.result.type.tile, iter(given)
-        rows, cols = (next(sizes) if size == DYNAMIC else size for size in tile.valid)
-        if not (0 < rows <= tile.rows and 0 < cols <= tile.cols):
-            raise Fault(f"cannot make {rows}x{cols} valid in a tile of {tile.rows}x{tile.cols}")
-        tile = tile._replace(address=address, valid_rows=rows, valid_cols=cols)
+        spans = [_span(next(sizes) if size == DYNAMIC else size) for size in tile.valid]
+        for rows, cols in ((x[end] for x in spans) for end in (0, -1)):
+            if not (0 < rows <= tile.rows and 0 < cols <= tile.cols):
+                raise Fault(f"cannot make {rows}x{cols} valid in a tile of {tile.rows}x{tile.cols}")
+        tile = tile._replace(address=address, valid_rows=spans[0][-1], valid_cols=spans[1][-1])
         checked(op.check, tile, core.machine.chip)
         core.whole(tile)
-        return tile
+        return AtMost(*tile) if any(isinstance(size, range) for size in given) else tile
 
     return core.machine.once((op, address, given), place)
 
@@ -60,10 +71,6 @@ def make_tensor_view(
 
 TRANSFERS.untimed(AllocTileOp, positions=(0,))
 TRANSFERS.untimed(PartitionViewOp, positions=(1, 2))
-
-
-def _span(value: int | range) -> range:
-    return value if isinstance(value, range) else range(value, value + 1)
 
 
 @TRANSFERS.of(PartitionViewOp, on=IN_KERNEL, ranges=True)

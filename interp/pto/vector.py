@@ -17,6 +17,7 @@ from ..events import Events, Work
 from ..executor import Semantics
 from ..memory import DTYPES, Array, Fault, Region
 from .core import IN_KERNEL, Core, checked
+from .transfers import AtMost
 
 VECTOR = Semantics()
 
@@ -198,6 +199,8 @@ def tfillpad_inplace(core: Core, op: VectorOp, src: Tile, dst: Tile) -> Events:
     right = Region(core.ub, dst.address + kept, line - kept, ((line, src.valid_rows),))
     below = core.span(dst.address + src.valid_rows * line, (dst.rows - src.valid_rows) * line)
     beyond = [region for region in (right, below) if region.bytes]
+    if isinstance(src, AtMost):
+        beyond = [core.whole(dst)]
 
     def apply() -> None:
         limits = np.iinfo(dtype) if dtype.kind in "iu" else None

@@ -31,6 +31,7 @@ from ...dialects.pto.types import Element
 from ..builder import Named, Scalar
 from .builder.storage import View
 from .builder.tiles import INF, TileBuilder
+from .select.lengths import TileLengths
 
 _F32_MAX_BITS = 0x7F7FFFFF
 F32_MAX: float = struct.unpack("<f", struct.pack("<I", _F32_MAX_BITS))[0]
@@ -266,14 +267,28 @@ def _clamp(b: TileBuilder, tile: View, limit: int) -> None:
 
 
 def encode_chunk(
-    b: TileBuilder, keys: Keys, scores: View, cols: Scalar, notice: Notice | None = None
+    b: TileBuilder,
+    keys: Keys,
+    scores: View,
+    cols: Scalar,
+    notice: Notice | None = None,
+    lengths: TileLengths | None = None,
 ) -> None:
-    """Turn the values in the first `cols` columns into scores, and give the rest the least."""
+    """Turn the values in the first `cols` columns into scores, and give the rest the least.
+
+    With `lengths`, the rest of a row may start sooner.
+    """
+
+    def pad(tile: View, value: float) -> None:
+        if lengths:
+            lengths.pad(cols, (tile, value))
+        b.pad(tile, cols, value)
+
     values = scores.holding(keys.element)
-    b.pad(values, cols, 0.0 if keys.pad is None else keys.pad)
+    pad(values, 0.0 if keys.pad is None else keys.pad)
     keys.encode(b, values, notice)
     if keys.pad is None:
-        b.pad(scores, cols, -INF)
+        pad(scores, -INF)
 
 
 def any_set(b: TileBuilder, words: View, answer: View) -> None:

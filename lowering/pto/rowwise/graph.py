@@ -436,10 +436,15 @@ class Graph:
         )
 
     def best(
-        self, selector: TileSelector, keys: Node, k: int, used: tuple[bool, bool]
+        self,
+        selector: TileSelector,
+        keys: Node,
+        k: int,
+        used: tuple[bool, bool],
+        lengths: Node | None = None,
     ) -> list[Node]:
         """Those of the values and the indices that are `used`."""
-        if all(used) and self._gathers_values(selector):
+        if all(used) and not lengths and self._gathers_values(selector):
             (indices,) = self.best(selector, keys, k, (False, True))
             # Even the indices in the padding lie within the padded row, so none needs a clamp.
             places = self._in_own_row(indices, self.tiling.pitch(keys.width))
@@ -448,7 +453,8 @@ class Graph:
                 self._origins[values] = _Origin(keys, places)
             return [values, indices]
         # A single result is taken from a pair, since a selection gives each row a row of its own.
-        selection = nodes.Select(max(k, 2), (keys,), selector, used)
+        operands = (keys, lengths) if lengths else (keys,)
+        selection = nodes.Select(max(k, 2), operands, selector, used)
         selection.outputs += (nodes.Output(selection.width, (selection,)) for x in used if x)
         return [self.slice(output, 0, k) for output in selection.outputs]
 

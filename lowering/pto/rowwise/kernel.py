@@ -11,6 +11,7 @@ from ..builder.reductions import REDUCTIONS, reduce_rows, two_greatest
 from ..builder.storage import LANES, View, whole_blocks
 from ..builder.tiles import DoesNotFit, Operand, TileBuilder
 from ..select.hooks import TileSelection
+from ..select.lengths import Lengths, TileLengths
 from . import nodes
 from .graph import F32, I32, MASK, Graph
 from .memory import Heap, address_of
@@ -196,7 +197,11 @@ class _StepWriter:
             self._release(loop.body.kept)
 
     def _select(self, node: nodes.Select) -> None:
-        b, (keys,), selector = self.b, node.operands, node.selector
+        b, (keys, *ends), selector, lengths = self.b, node.operands, node.selector, None
+        if ends:
+            b.handshake(Pipe.V, Pipe.S, 0)
+            given = Lengths(b, self._tiles[ends[0]].holding(I32), keys.width)
+            lengths = TileLengths(given, 0, self.at.rows)
         element, outputs = selector.keys.element, map(self._place, node.outputs)
         tiles = [
             next(outputs).holding(each) if is_used else None
@@ -210,7 +215,7 @@ class _StepWriter:
                 else x
                 for x in tiles
             ]
-            self._selections[node](self._tiles[keys].holding(element), *found)
+            self._selections[node](self._tiles[keys].holding(element), found[0], found[1], lengths)
             for dst, src in zip(tiles, found, strict=True):
                 if dst and src and dst is not src:
                     b.fill(dst, 0 if dst.element == I32 else 0.0)

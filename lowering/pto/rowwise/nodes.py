@@ -229,7 +229,10 @@ class TwoGreatest(Group):
 
 @dataclass(eq=False)
 class Select(Group):
-    """The best keys in each row of the operand. It has an output for each result that is `used`."""
+    """The best keys in each row of the first operand, up to the lengths in a second.
+
+    It has an output for each result that is `used`.
+    """
 
     selector: TileSelector
     used: tuple[bool, bool]

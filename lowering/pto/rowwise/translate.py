@@ -52,7 +52,10 @@ class Translation:
     def _select(self, op: rows.SelectOp) -> None:
         assert self._selector
         values, indices = (x.first_use is not None for x in op.results)
-        found = self.graph.best(self._selector, self.whole(op.input), op.kept, (values, indices))
+        keys, lengths = self.whole(op.input), op.named_operands().get("lengths")
+        found = self.graph.best(
+            self._selector, keys, op.kept, (values, indices), lengths and self.whole(lengths)
+        )
         self.bind([x for x in op.results if x.first_use], found)
 
     def _one(self, op: Operation) -> Value:

@@ -18,8 +18,10 @@ def rows_phase(selector: TileSelector, selection: Selection) -> Phase:
     x, batch = selection.x, selector.batch
 
     def body(b: TileBuilder) -> None:
+        own = selection.with_lengths(b, 1)
         select, inbox = selector.prepare(b, waits=False), Inbox(b, x, batch, selector.cols)
         outbox = Outbox(b, selection.results, batch, selector.keep)
+        own.await_lengths()
 
         @contextmanager
         def results(row: Scalar, rows: Scalar) -> Generator[Results]:
@@ -27,14 +29,16 @@ def rows_phase(selector: TileSelector, selection: Selection) -> Phase:
                 yield selection.values and tiles[0], selection.indices and tiles[-1]
 
         with _batches(b, x.rows, batch) as (row, rows):
+            lengths = own.lengths_at(row, 0, rows)
+            cols = lengths.worth_loading(x.cols) if lengths and batch == 1 else x.cols
 
             def load(tile: View) -> None:
-                with inbox.receive(row, 0, rows=rows) as loaded:
+                with inbox.receive(row, 0, rows=rows, cols=cols) as loaded:
                     if batch > x.rows // b.cores:
                         b.pad(loaded, loaded.valid_cols, 0.0)
-                    b.copy(tile, loaded.valid(loaded.valid_cols, batch))
+                    b.copy(tile.valid(cols), loaded.valid(cols, batch))
 
-            select.run(load, results(row, rows))
+            select.run(load, results(row, rows), lengths)
 
     return Phase("select", x.rows, 1, body)
 

@@ -9,7 +9,7 @@ An element of any other group has k elements before it, one in each of the chose
 is read twice, but no address depends on the data. Both selections work on scores.
 """
 
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 
 from ....dialects.pto.arithmetic import TAddOp, TAddsOp, TMaxOp, TMulsOp, TSubOp
@@ -48,10 +48,16 @@ def group_phases(select: Selector, selection: Selection, *, groups: int, strip: 
     candidates = Matrix("candidates", Element.F32, rows, count)
     scores = selection.values and Matrix("scores", Element.F32, rows, k)
     places = selection.indices and Matrix("places", Element.I32, rows, k)
+    among_groups = Selection(maxima, k, None, best, _SCORES)
     among_candidates = Selection(candidates, k, scores, places, _SCORES)
+    if selection.horizon and selection.ends_rows:
+        # The groups and the members past a length hold only padding.
+        horizon = selection.horizon._replace(ends_rows=False)
+        among_groups = replace(among_groups, horizon=horizon._replace(width=groups))
+        among_candidates = replace(among_candidates, horizon=horizon._replace(scale=(groups, k)))
     return [
         _maxima_phase(selection, maxima, strip),
-        *select(Selection(maxima, k, None, best, _SCORES)),
+        *select(among_groups),
         _gather_phase(replace(selection, crowded=None), best, candidates, groups),
         *select(among_candidates),
         _results_phase(selection, among_candidates, best, groups),
@@ -63,13 +69,16 @@ def _maxima_phase(selection: Selection, maxima: Matrix, strip: int) -> Phase:
     strips, most = groups // strip, ceil_div(x.cols, groups)
 
     def body(b: TileBuilder) -> None:
-        reader = Reader(b, Cut(x.rows, x.cols, strip, 1, strip, slots=2), selection)
+        own = selection.with_lengths(b, strips)
+        reader = Reader(b, Cut(x.rows, x.cols, strip, 1, strip, slots=2), own)
+        own.await_lengths()
         scores, outbox = b.alloc("scores", Element.F32, 1, strip), Outbox(b, [maxima], 1, strip)
         with b.share(x.rows * strips) as (step, item):
             row, first = named("row", item // strips), named("first", item % strips * strip)
             with outbox.send(row, first) as (greatest,):
                 b.fill(greatest, -INF)
-                with b.loop((x.cols + (groups - 1) - first) // groups, "member") as member:
+                end = b.maximum(own.lengths.of(row), first + 1) if own.lengths else x.cols
+                with b.loop((end + (groups - 1) - first) // groups, "member") as member:
                     col = named("col", member * groups + first)
                     reader.fill(scores, row, col, step * most + member)
                     b.phase("take the maximum of each group")
@@ -83,19 +92,29 @@ def _gather_phase(selection: Selection, best: Matrix, candidates: Matrix, groups
     members = candidates.cols // k
 
     def body(b: TileBuilder) -> None:
-        reader = Reader(b, Cut(x.rows, x.cols, groups, 1, groups), selection)
+        own = selection.with_lengths(b, members)
+        reader = Reader(b, Cut(x.rows, x.cols, groups, 1, groups), own)
+        own.await_lengths()
         scores = b.alloc("scores", Element.F32, 1, groups)
         inbox, outbox = Inbox(b, best, 1, kept(k)), Outbox(b, [candidates], 1, kept(k))
         with b.share(x.rows * members) as (step, item):
             row, member = named("row", item // members), named("member", item % members)
-            reader.fill(scores, row, named("col", member * groups), step)
-            b.phase("gather the best groups")
-            b.comment("Take one member of each of the best groups.")
-            with (
-                outbox.send(row, member * k, cols=k) as (gathered,),
-                inbox.receive(row, 0, 0.0) as columns,
-            ):
-                b.gather(gathered, scores, columns)
+            col = named("col", member * groups)
+            if own.lengths:
+                with (
+                    b.unlikely(b.maximum(col + 1 - own.lengths.of(row), 0)),
+                    outbox.send(row, member * k, cols=k) as (gathered,),
+                ):
+                    b.fill(gathered, -INF)
+            with b.otherwise() if own.lengths else nullcontext():
+                reader.fill(scores, row, col, step)
+                b.phase("gather the best groups")
+                b.comment("Take one member of each of the best groups.")
+                with (
+                    outbox.send(row, member * k, cols=k) as (gathered,),
+                    inbox.receive(row, 0, 0.0) as columns,
+                ):
+                    b.gather(gathered, scores, columns)
 
     return Phase("gather", x.rows, members, body)
 
@@ -107,6 +126,8 @@ def _results_phase(selection: Selection, winners: Selection, best: Matrix, group
     parts = ceil_div(k, cols)
 
     def body(b: TileBuilder) -> None:
+        own = selection.with_lengths(b, parts)
+        own.await_lengths()
         inboxes = [Inbox(b, matrix, 1, cols) for matrix in winners.results]
         table, outbox = Inbox(b, best, 1, kept(k)), Outbox(b, selection.results, 1, cols)
         with b.share(rows * parts) as (_, item), ExitStack() as ports:
@@ -119,6 +140,9 @@ def _results_phase(selection: Selection, winners: Selection, best: Matrix, group
             if selection.indices:
                 columns = ports.enter_context(table.receive(row, 0, 0.0))
                 _locate(b, tiles[-1], found[-1], columns, k, groups)
+            if lengths := own.lengths_at(row, col):
+                values, indices = selection.values and tiles[0], selection.indices and tiles[-1]
+                lengths.pad_results(cols, keys.largest, values, indices)
 
     return Phase("locate", rows, parts, body)
 

@@ -11,6 +11,7 @@ from ...builder import Scalar
 from ..builder.storage import View
 from ..builder.tiles import TileBuilder
 from ..keys import FloatKeys, Keys, Notice, any_set, encode_chunk
+from .lengths import TileLengths
 from .records import Records
 from .selection import Cut, unpack
 from .sorters import MakeSorter, Sorter
@@ -58,11 +59,13 @@ class TileSelection:
     selector: TileSelector
     sorter: Sorter
 
-    def __call__(self, keys: View, values: View | None, indices: View | None) -> None:
+    def __call__(
+        self, keys: View, values: View | None, indices: View | None, lengths: TileLengths | None
+    ) -> None:
         """Select from a tile of `batch` rows, which stays as it is."""
         b, order, results = self.records.b, self.selector.keys, nullcontext((values, indices))
         if not (isinstance(order, FloatKeys) and order.stable and order.largest):
-            self.run(lambda tile: b.copy_corner(tile, keys), results)
+            self.run(lambda tile: b.copy_corner(tile, keys), results, lengths)
             return
 
         def load(tile: View) -> None:
@@ -72,9 +75,14 @@ class TileSelection:
             b.vector(TAddsOp, *(x.flat if is_flat else x for x in (tile, source)), 0.0)
 
         selector = replace(self.selector, keys=replace(order, stable=False))
-        replace(self, selector=selector).run(load, results)
+        replace(self, selector=selector).run(load, results, lengths)
 
-    def run(self, load: Load, results: AbstractContextManager[Results]) -> None:
+    def run(
+        self,
+        load: Load,
+        results: AbstractContextManager[Results],
+        lengths: TileLengths | None = None,
+    ) -> None:
         """`results` is entered only once the tile is sorted, and may not allocate."""
         records, b = self.records, self.records.b
         keys, keep = self.selector.keys, self.selector.keep
@@ -89,30 +97,38 @@ class TileSelection:
 
         with ExitStack() as stack:
             with b.scope():
-                runs = self._sort(load, keys, notice if keys.can_crowd else None)
+                runs = self._sort(load, keys, notice if keys.can_crowd else None, lengths)
                 values, indices = stack.enter_context(results)
                 unpack(records, keys, runs, keep, values, indices)
-            if not crowded:
-                return
-            with b.unlikely(crowded[0]), b.scope():
-                b.comment(
-                    "Some values of this tile share a score. Sort it again, by their classes."
-                )
-                runs = self._sort(load, keys.by_class, None)
-                classes = b.alloc("classes", keys.element, runs.rows, keep)
-                places = indices and b.alloc_like("places", indices)
-                unpack(records, keys.by_class, runs, keep, classes, places)
-                plain = keys.join(b, values, classes)
-                if indices and places:
-                    b.keep(plain, indices, places)
+            if crowded:
+                with b.unlikely(crowded[0]), b.scope():
+                    self._correct(load, values, indices, lengths)
+            if lengths:
+                lengths.pad_results(keep, keys.largest, values, indices)
 
-    def _sort(self, load: Load, keys: Keys, notice: Notice | None) -> Runs:
+    def _correct(
+        self, load: Load, values: View | None, indices: View | None, lengths: TileLengths | None
+    ) -> None:
+        records, b = self.records, self.records.b
+        keys, keep = self.selector.keys, self.selector.keep
+        b.comment("Some values of this tile share a score. Sort it again, by their classes.")
+        runs = self._sort(load, keys.by_class, None, lengths)
+        classes = b.alloc("classes", keys.element, runs.rows, keep)
+        places = indices and b.alloc_like("places", indices)
+        unpack(records, keys.by_class, runs, keep, classes, places)
+        plain = keys.join(b, values, classes)
+        if indices and places:
+            b.keep(plain, indices, places)
+
+    def _sort(
+        self, load: Load, keys: Keys, notice: Notice | None, lengths: TileLengths | None
+    ) -> Runs:
         b, width = self.records.b, self.selector.cut.width
 
         def fill(scores: View) -> None:
             b.phase("load the keys")
             with b.scope():
                 load(scores.holding(keys.element).valid(width))
-            encode_chunk(b, keys, scores, width, notice)
+            encode_chunk(b, keys, scores, width, notice, lengths)
 
         return self.sorter.sort(fill, 0, until=1)

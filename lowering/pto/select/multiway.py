@@ -28,7 +28,6 @@ from .records import Records
 from .selection import (
     SLOTS,
     Cut,
-    Horizons,
     MakeSource,
     ResultSink,
     RunSink,
@@ -130,12 +129,14 @@ def _sort_phase(
 
     def body(b: TileBuilder) -> None:
         records, items = Records(b), cut.rows * cut.chunks
-        horizons = Horizons(b, selection, 0, cut.rows, cut.rows) if skips else None
-        sink, chunks = ListSink(records, cut, lists), source(records, cut, selection)
+        own = selection.with_lengths(b, None, skips)
+        sink, chunks = ListSink(records, cut, lists), source(records, cut, own)
+        own.await_lengths()
+        horizons = own.lengths if skips else None
         with b.loop((items + (b.cores - 1) - b.core) // b.cores, "step") as step:
             item = named("item", step * b.cores + b.core)
             row, n = named("row", item % cut.rows), named("chunk", item // cut.rows)
-            live = horizons.chunks(row, cut.chunk, typical=True) if horizons else None
+            live = horizons.chunks(row, cut.chunk, own.k, typical=True) if horizons else None
             with (
                 b.when_less(0, 1, 1.0) if live is None else b.when_less(n, live, 1.0),
                 chunks.runs(row, named("col", n * cut.chunk), step, until=1) as runs,
@@ -159,18 +160,17 @@ def _merge_phase(
 
     def body(b: TileBuilder) -> None:
         records = Records(b)
-        horizons = Horizons(b, selection, 0, rows, rows) if chunk else None
-        sink: Sink = (
-            ListSink(records, cut, merged) if merged else ResultSink(records, cut, selection)
-        )
+        own = selection if merged else selection.with_lengths(b, slices, skips=chunk > 0)
+        sink: Sink = ListSink(records, cut, merged) if merged else ResultSink(records, cut, own)
         merger = _SliceMerger(records, lists, ways, size, per_group)
+        own.await_lengths()
         with b.share(rows * slices) as (step, item):
             row, n = named("row", item // slices), named("slice", item % slices)
             within = named("within", n % per_group)
             start = named("first_block", n // per_group * (ways * merger.blocks))
             end = lists.samples.cols
-            if horizons:
-                end = horizons.chunks(row, chunk, typical=True) * merger.blocks
+            if own.lengths and chunk:
+                end = own.lengths.chunks(row, chunk, own.k, typical=True) * merger.blocks
             fresh = max(1 / per_group, b.cores / (rows * slices))
             with b.when_less(b.minimum(step, within), 1, share=fresh):
                 merger.rank_samples(row, start, end)

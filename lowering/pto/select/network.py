@@ -7,6 +7,7 @@ end of the row counts as all padding, so its comparators are skipped.
 
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 from ....dialects.pto.arithmetic import TAddsOp, TMulsOp
@@ -78,6 +79,8 @@ def network_phases(block: int, source: MakeSource, selection: Selection) -> list
     blocks = ceil_div(width, block)
     if blocks < 2:
         raise DoesNotFit("a network needs two blocks")
+    # A block past a horizon would have no indices, by which the network breaks its ties.
+    selection = replace(selection, horizon=None)
     stored = partial_runs("blocks", rows, blocks, block)
     return [
         segments_phase(Cut(rows, width, block, blocks, block), source, selection, stored),

@@ -14,6 +14,7 @@ from ..builder.storage import Matrix
 from ..keys import NARROW_BITS, FloatKeys, IntegerKeys, Keys
 from ..layout import transpose_phase
 from .crowded import exact_phases
+from .lengths import Horizon
 from .selection import Prologue, Selection, Selector
 
 ARG_EXTREMES = ("argmax", "argmin")
@@ -62,13 +63,16 @@ def selection_of(problem: Problem, prologue: Prologue | None = None) -> Selectio
     first, second = problem.used if problem.op in SELECTIONS else (False, True)
     values = _stack("values", x.element, problem, problem.k) if first or not second else None
     indices = _stack("indices", Element.I32, problem, problem.k) if second or not first else None
-    horizon = Matrix("horizon", Element.I32, 1, problem.rows) if problem.horizon else None
+    horizon = None
+    if problem.horizon or problem.lengths:
+        matrix = Matrix("lengths" if problem.lengths else "horizon", Element.I32, 1, problem.rows)
+        horizon = Horizon(matrix, problem.width, ends_rows=problem.lengths)
     keys = keys_of(problem)
     return Selection(x, problem.k, values, indices, keys, problem.sorted, horizon, prologue)
 
 
 def program_of(problem: Problem, selection: Selection, phases: list[Phase]) -> Program:
-    operands = [selection.x, *filter(None, [selection.horizon])]
+    operands = [selection.x, *([selection.horizon.matrix] if selection.horizon else [])]
     results = [selection.values] if problem.op in SELECTIONS else []
     return Program(operands, [*results, selection.indices], phases)
 

@@ -48,6 +48,8 @@ class TileStrategy(Strategy):
         """Raises `DoesNotFit`, here or once the phases are walked, if the plan is not legal."""
         if "across" in plan and (problem.inner == 1 or plan["across"] != 1):
             raise DoesNotFit("'across' is 1, and only for another axis than the last")
+        if problem.lengths and problem.k == problem.width and not problem.sorted:
+            raise DoesNotFit("a copy of the masked keys needs no sort")
         if problem.inner > 1 and "across" not in plan:
             return between_transposes(problem, lambda rows: self.direct(rows, plan, None))
         return self.direct(problem, plan, prologue)

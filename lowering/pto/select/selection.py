@@ -7,21 +7,22 @@ phase.
 
 from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from math import isqrt
 from typing import Protocol
 
 from ....dialects.pto.chips import MERGE_WAYS, RECORD_BYTES, Chip
 from ....dialects.pto.sorts import record_slots
-from ....dialects.pto.sync import Pipe
 from ....dialects.pto.types import Element
 from ...builder import Scalar, named
 from ...chunks import ceil_div
 from ..builder.ports import Inbox, Outbox
 from ..builder.program import Phase, row_phase
-from ..builder.storage import Matrix, View, Window, whole_blocks
+from ..builder.storage import Matrix, View, whole_blocks
 from ..builder.tiles import INF, DoesNotFit, TileBuilder
 from ..keys import Keys
+from .lengths import Horizon, Lengths, TileLengths
 from .records import Records
 from .tree import Run, Runs
 
@@ -45,15 +46,36 @@ class Selection:
     indices: Matrix | None
     keys: Keys
     sorted: bool = True
-    horizon: Matrix | None = None
-    """One row, which says for each row of `x` how far into it the winners can lie."""
+    horizon: Horizon | None = None
     prologue: Prologue | None = None
+    lengths: Lengths | None = None
+    """Within a phase, the horizons that this core has loaded."""
     crowded: View | None = None
     """The tile in which each core notes whether it has met a crowded row, if that is wanted."""
 
     @property
     def results(self) -> list[Matrix]:
         return [matrix for matrix in (self.values, self.indices) if matrix]
+
+    @property
+    def ends_rows(self) -> bool:
+        return self.horizon is not None and self.horizon.ends_rows
+
+    def with_lengths(self, b: TileBuilder, parts: int | None, skips: bool = False) -> "Selection":
+        """Start to load the horizons, as `Lengths.load` does, if rows end there or work `skips`."""
+        if not (self.horizon and (self.ends_rows or skips)):
+            return self
+        return replace(self, lengths=Lengths.load(b, self.horizon, parts))
+
+    def await_lengths(self) -> None:
+        if self.lengths:
+            self.lengths.wait()
+
+    def lengths_at(self, row: Scalar, col: Scalar, rows: Scalar = 1) -> TileLengths | None:
+        """Where the rows of a tile end, if they may end early."""
+        return (
+            TileLengths(self.lengths, row, rows, col) if self.lengths and self.ends_rows else None
+        )
 
 
 Selector = Callable[[Selection], list[Phase]]
@@ -79,6 +101,11 @@ class Cut:
     def chunks(self) -> int:
         return ceil_div(self.width, self.chunk)
 
+    @property
+    def can_skip(self) -> bool:
+        """Whether a row's horizon can save it any chunks."""
+        return self.chunks > 1 and self.batch * self.slots == 1
+
     def check(self) -> None:
         if self.segments > self.chunks:
             raise DoesNotFit(f"{self.chunks} chunks do not make {self.segments} segments")
@@ -103,34 +130,16 @@ class Sink(Protocol):
 MakeSource = Callable[[Records, Cut, Selection], Source]
 
 
-class Horizons:
-    """The horizons of `count` rows from `first` on, at most `most`, for the scalar pipe to read."""
-
-    def __init__(
-        self, b: TileBuilder, selection: Selection, first: Scalar, count: Scalar, most: int
-    ) -> None:
-        assert selection.horizon
-        self.b, self.selection, self.first = b, selection, first
-        self.tile = b.alloc("horizon", Element.I32, 1, most)
-        b.load(self.tile.valid(count), Window(selection.horizon, 0, first))
-        b.handshake(Pipe.MTE2, Pipe.S, 0)
-
-    def chunks(self, row: Scalar, chunk: int, typical: bool = False) -> Scalar:
-        """How many chunks of a row can hold a winner. `typical` is as in `TileBuilder.read`."""
-        b, width = self.b, self.selection.x.cols
-        horizon = b.read(self.tile, row - self.first, width, typical)
-        reach = b.maximum(b.minimum(horizon, width), self.selection.k)
-        return named("live_chunks", (reach + (chunk - 1)) // chunk)
-
-
 def selection_phases(chip: Chip, cut: Cut, source: MakeSource, selection: Selection) -> list[Phase]:
     """One phase if each row stays on one core; else more, which merge the segments."""
+    if selection.ends_rows and cut.batch > 1:
+        raise DoesNotFit("rows with lengths are streamed one at a time")
     if cut.segments == 1:
 
         def whole_rows(b: TileBuilder) -> None:
-            records = Records(b, cut.score)
-            runs, sink = source(records, cut, selection), ResultSink(records, cut, selection)
-            select(records, cut, runs, sink, selection)
+            records, own = Records(b, cut.score), selection.with_lengths(b, 1, cut.can_skip)
+            runs, sink = source(records, cut, own), ResultSink(records, cut, own)
+            select(records, cut, runs, sink, own)
 
         return [row_phase("select", cut.rows, whole_rows)]
     stored = partial_runs("runs", cut.rows, cut.segments, cut.keep)
@@ -157,7 +166,8 @@ def _merge_phase(chip: Chip, stored: Matrix, keep: int, into: Matrix | Selection
         if isinstance(into, Matrix):
             select(records, cut, source, RunSink(records, cut, into))
         else:
-            select(records, cut, source, ResultSink(records, cut, into))
+            sink = ResultSink(records, cut, into.with_lengths(b, 1), awaits_lengths=True)
+            select(records, cut, source, sink)
 
     return Phase("merge_segments", stored.rows, parts, body)
 
@@ -166,9 +176,8 @@ def segments_phase(cut: Cut, source: MakeSource, selection: Selection, stored: M
     """Store the best records of each segment."""
 
     def body(b: TileBuilder) -> None:
-        records = Records(b)
-        runs, sink = source(records, cut, selection), RunSink(records, cut, stored)
-        select(records, cut, runs, sink, selection)
+        records, own = Records(b), selection.with_lengths(b, cut.segments, cut.can_skip)
+        select(records, cut, source(records, cut, own), RunSink(records, cut, stored), own)
 
     return Phase("select", cut.rows, cut.segments, body)
 
@@ -176,21 +185,20 @@ def segments_phase(cut: Cut, source: MakeSource, selection: Selection, stored: M
 def select(
     records: Records, cut: Cut, source: Source, sink: Sink, selection: Selection | None = None
 ) -> None:
-    """With `selection`, a segment stops at the horizon of its row."""
+    """If `selection` has loaded its horizons, a segment stops at that of its row."""
     cut.check()
-    b, items, horizons = records.b, cut.rows * cut.segments, None
-    if selection and selection.horizon and cut.chunks > 1 and cut.batch * cut.slots == 1:
-        start, mine = b.portion(items, b.cores, b.core)
-        low, high = start // cut.segments, (start + mine - 1) // cut.segments
-        horizons = Horizons(b, selection, low, high - low + 1, ceil_div(cut.rows, b.cores) + 1)
+    b, items, live_chunks = records.b, cut.rows * cut.segments, None
+    if selection and selection.lengths:
+        selection.lengths.wait()
+        live_chunks = partial(selection.lengths.chunks, chunk=cut.chunk, k=selection.k)
     with b.share(items, cut.batch) as (step, item):
         row, segment = named("row", item // cut.segments), named("segment", item % cut.segments)
         if cut.chunks == cut.segments:
-            if horizons:
-                with b.unlikely(b.maximum(segment + 1 - horizons.chunks(row, cut.chunk), 0)):
+            if live_chunks:
+                with b.unlikely(b.maximum(segment + 1 - live_chunks(row), 0)):
                     sink.put(_losers(records, cut.keep), row, segment, step)
             with (
-                b.otherwise() if horizons else nullcontext(),
+                b.otherwise() if live_chunks else nullcontext(),
                 source.runs(row, named("col", segment * cut.chunk), step, until=1) as runs,
             ):
                 sink.put(runs, row, segment, step)
@@ -198,8 +206,8 @@ def select(
         address = records.alloc("best", cut.batch * cut.keep).address
         best = Runs(address, cut.batch, 1, cut.keep, cut.keep)
         first, count = b.portion(cut.chunks, cut.segments, segment)
-        if horizons:
-            live = horizons.chunks(row, cut.chunk) - first
+        if live_chunks:
+            live = live_chunks(row) - first
             count = b.maximum(b.minimum(live, count), ceil_div(cut.keep, cut.chunk))
         with b.loop(count, "chunk") as n, b.scope():
             col, turn = named("col", (first + n) * cut.chunk), step * cut.chunks + n
@@ -272,8 +280,12 @@ class RunSink:
 class ResultSink:
     """Stores records as values and indices. Segment `n` fills the columns from `n * keep`."""
 
-    def __init__(self, records: Records, cut: Cut, selection: Selection) -> None:
+    def __init__(
+        self, records: Records, cut: Cut, selection: Selection, awaits_lengths: bool = False
+    ) -> None:
+        """With `awaits_lengths`, nothing before it waits for those that `selection` loads."""
         self.records, self.keep, self.selection = records, cut.keep, selection
+        self.awaits_lengths = awaits_lengths and selection.lengths is not None
         self.outbox = Outbox(records.b, selection.results, cut.batch, cut.keep, cut.slots)
 
     def put(self, runs: Runs, row: Scalar, segment: Scalar, turn: Scalar) -> None:
@@ -281,6 +293,11 @@ class ResultSink:
         with self.outbox.send(row, segment * self.keep, turn) as tiles:
             values, indices = selection.values and tiles[0], selection.indices and tiles[-1]
             unpack(self.records, selection.keys, runs, self.keep, values, indices)
+            if self.awaits_lengths:
+                with self.records.b.once(turn):
+                    selection.await_lengths()
+            if lengths := selection.lengths_at(row, segment * self.keep):
+                lengths.pad_results(self.keep, selection.keys.largest, values, indices)
 
 
 def unpack(

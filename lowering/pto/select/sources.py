@@ -32,14 +32,16 @@ class Reader:
         b, keys = self.b, self.selection.keys
         b.phase("load the keys")
         cols = columns_at(b, self.selection.x, col, self.cut.chunk)
-        values = scores.holding(keys.element).valid(cols)
+        lengths = self.selection.lengths_at(row, col)
+        live = lengths.worth_loading(cols) if lengths else cols
+        values = scores.holding(keys.element).valid(live)
         if isinstance(self.source, Inbox):
-            with self.source.receive(row, col, turn=turn) as loaded:
+            with self.source.receive(row, col, turn=turn, cols=live) as loaded:
                 b.copy(values, loaded)
         else:
             with b.scope():
                 self.source(values, row, col)
-        encode_chunk(b, keys, scores, cols, self.notice)
+        encode_chunk(b, keys, scores, cols, self.notice, lengths)
 
 
 def _watch(b: TileBuilder, count: int, crowded: View) -> Notice:

@@ -107,6 +107,7 @@ class _SortingStrategy(TileStrategy):
     """Hands tiles to a `Sorter`: whole rows in batches, or the chunks of longer ones."""
 
     ops = SELECTIONS
+    takes_lengths = True
 
     @abstractmethod
     def sorter(self, problem: Problem, plan: Parameters) -> MakeSorter: ...
@@ -220,6 +221,7 @@ class MultiwayStrategy(TileStrategy):
 
     name = "multiway"
     ops = SELECTIONS
+    takes_lengths = True
     KEYS = (("chunk", "ways", "stride", "slice"),)
     OFFERED = 1
 
@@ -265,6 +267,7 @@ class GroupsStrategy(TileStrategy):
 
     name = "groups"
     ops = ("topk",)
+    takes_lengths = True
     KEYS = (
         ("groups", "strip", "chunk", "segments"),
         ("groups", "strip", "chunk", "ways", "stride", "slice"),
@@ -291,7 +294,10 @@ class GroupsStrategy(TileStrategy):
         width = max(strips * strip, ceil_div(problem.width, strips * strip) * problem.k)
         scores = replace(problem, width=width, format=F32, integer=False, nnan=True, largest=True)
         with suppress(Unsupported):
-            best = min(strategy.plans(replace(scores, inner=1)), key=lambda plan: plan.cycles)
+            best = min(
+                strategy.plans(replace(scores, inner=1, lengths=False)),
+                key=lambda plan: plan.cycles,
+            )
             inner = {key: n for key, n in parameters_of(best).items() if key != "batch"}
             yield {"groups": strips * strip, "strip": strip, **inner}
 

@@ -71,6 +71,30 @@ def test_a_scalar_read_follows_the_data_or_its_typical_value():
     assert [(x.rule, x.is_error) for x in kernel.audit()] == [("typical-data", False)]
 
 
+def test_without_a_typical_value_the_audit_covers_every_place_of_a_view():
+    anywhere = ALIASES + READ.replace(" {typical = 3 : i64}", "")
+    assert rules(anywhere) == {"pipe-barrier-missing"}  # Two turns may store to the same row.
+    ordered = re.sub(r"pto\.tstore.*", r"\g<0>\npto.barrier #pto.pipe<PIPE_MTE3>", anywhere)
+    assert list(api.compile(ordered).audit()) == []
+    (finding,) = api.compile(ordered.replace("remui %sum, %c8", "andi %sum, %c8")).audit()
+    assert finding.is_error and "is out of bounds: 9x8 at" in finding.message
+
+
+def test_a_pad_from_a_column_in_the_data_may_write_all_of_its_tile():
+    pad = """%most = arith.minsi %first, %c8 : index
+      %cols = arith.maxsi %most, %c1 : index
+      %live = pto.alloc_tile addr = %c0 valid_col = %cols : !live
+      %whole = pto.alloc_tile addr = %c0 : !whole
+      pto.tfillpad_inplace ins(%live : !live) outs(%whole : !whole)
+      pto.barrier #pto.pipe<PIPE_ALL>"""
+    types = """!live = !pto.tile_buf<vec, 1x8xi32, valid=1x?>
+      !whole = !pto.tile_buf<vec, 1x8xi32, pad=1>"""
+    text = ALIASES + types + READ.replace(" {typical = 3 : i64}", "")
+    text = re.sub(r"pto\.tstore.*", rf"\g<0>\n{pad}", text)
+    assert rules(text) == {"pipe-hazard"}
+    assert rules(text.replace("%most =", "pto.barrier #pto.pipe<PIPE_ALL>\n%most =")) == set()
+
+
 def test_a_scalar_read_needs_a_flag_from_the_pipe_that_wrote():
     assert "pipe-hazard" in rules(ALIASES + re.sub(r"pto\.\w+_flag.*", "", READ))
 

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from rows_programs import text_of
 
 from sortir import api
+from sortir.dialects.parts import Part
 from sortir.interp.memory import DTYPES
 from support import check_text, data, program
 
@@ -15,27 +17,69 @@ def i32(values):
     return np.array(values, np.int32)
 
 
+def with_lengths(shape, dtype, k, settings, cores):
+    x, n = f"tensor<{shape[0]}x{shape[1]}x{dtype}>", f"tensor<{shape[0]}xi32>"
+    results = f"tensor<{shape[0]}x{k}x{dtype}>, tensor<{shape[0]}x{k}xi32>"
+    return f"""module attributes {{sortir.cores = {cores}}} {{
+      func.func @main(%x: {x}, %n: {n}) -> ({results}) {{
+        %v, %i = sort.topk %x, lengths = %n {{k = {k}, {settings}}} : {x}, {n} -> {results}
+        func.return %v, %i : {results}
+      }}
+    }}"""
+
+
 @pytest.mark.parametrize(
     ("target", "plan", "share"),
     [
-        ("a2a3", 'strategy = "merge", chunk = 1024, segments = 1, batch = 1', 0.4),
+        ("a2a3", 'strategy = "merge", chunk = 3072, segments = 1, batch = 1', 0.5),
         ("a5", 'strategy = "merge", chunk = 4096, segments = 3, batch = 1', 0.75),
     ],
 )
 def test_work_past_a_length_is_skipped(target, plan, share):
-    x, results = "tensor<4x12000xbf16>", "tensor<4x9xbf16>, tensor<4x9xi32>"
-    text = f"""module attributes {{sortir.cores = 2}} {{
-      func.func @main(%x: {x}, %n: tensor<4xi32>) -> ({results}) {{
-        %v, %i = sort.topk %x, lengths = %n {{k = 9, stable = true, plan = {{{plan}}}}}
-          : {x}, tensor<4xi32> -> {results}
-        func.return %v, %i : {results}
-      }}
-    }}"""
+    text = with_lengths((4, 12000), "bf16", 9, f"stable = true, plan = {{{plan}}}", 2)
     keys = data((4, 12000), "bf16", "masked")
     kernel = check_text(text, target, keys, i32([LEAST, 4097, 5, MOST]))
     short, whole = (kernel.cost(inputs=[keys, i32([n] * 4)]).cycles for n in (900, 12000))
     assert short < share * whole
     assert whole == pytest.approx(kernel.cost().cycles, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("target", "dtype", "largest", "k", "plan"),
+    [
+        ("a2a3", "f32", False, 9, '"prune", chunk = 768, segments = 1, group = 4, batch = 4'),
+        ("a5", "bf16", True, 9, '"prune", chunk = 256, segments = 2, group = 4'),
+        ("a2a3", "f16", False, 200, '"multiway", chunk = 256, ways = 3, stride = 32, slice = 128'),
+        ("a5", "bf16", True, 40, '"groups", groups = 128, strip = 128, chunk = 128, segments = 1'),
+        ("a2a3", "bf16", True, 200, '"network", block = 192'),
+    ],
+)
+def test_what_lies_past_a_length_loses_even_to_the_worst_key(target, dtype, largest, k, plan):
+    x, lengths = data((5, 600), dtype, "masked"), i32([LEAST, k - 1, 257, 599, MOST])
+    x = x if largest else np.where(np.isinf(x), NAN, x).astype(x.dtype)
+    for row, length in zip(x, lengths, strict=True):
+        row[max(length, 0) :] = NAN if largest else -INF
+    settings = f"largest = {str(largest).lower()}, plan = {{strategy = {plan}}}"
+    kernel = check_text(with_lengths(x.shape, dtype, k, settings, 2), target, x, lengths)
+    assert ("%lengths" in kernel.ir) == ("network" not in plan)
+
+
+def test_lengths_reach_a_selection_within_tiles():
+    def body(x, n):
+        values, places = (x * 2.0).ranked(k=5, lengths=n.ssa)
+        return [values + 1.0, places]
+
+    x, lengths = data((7, 40)), i32([0, 3, 5, 17, 39, 40, 41])
+    kernel = check_text(text_of(body, x, lengths, part=Part("a2a3", cores=2)), "a2a3", x, lengths)
+    assert kernel.ir.count("host.alloc") == 2
+
+
+def test_full_rows_cost_little_more_with_lengths_than_without():
+    plan = 'plan = {strategy = "prune", chunk = 16384, segments = 1, group = 16}'
+    text = with_lengths((4, 65536), "bf16", 64, plan, 4)
+    plain = text.replace(", lengths = %n", "").replace(", tensor<4xi32> ->", " ->")
+    full, without = (api.compile(each, "a5").cost().cycles for each in (text, plain))
+    assert without < full < 1.05 * without
 
 
 @pytest.mark.parametrize(("target", "has_k"), [("a2a3", True), ("a5", False)])
@@ -58,12 +102,7 @@ def test_an_expert_id_out_of_range_comes_last_and_is_not_counted():
 
 
 def test_a_mask_of_nan_does_not_crowd_its_row():
-    x, results = "tensor<2x600xf32>", "tensor<2x9xf32>, tensor<2x9xi32>"
-    text = f"""func.func @main(%x: {x}, %n: tensor<2xi32>) -> ({results}) {{
-      %v, %i = sort.topk %x, lengths = %n {{k = 9, largest = false}}
-        : {x}, tensor<2xi32> -> {results}
-      func.return %v, %i : {results}
-    }}"""
+    text = with_lengths((2, 600), "f32", 9, 'largest = false, plan = {strategy = "isa_topk"}', 2)
     inputs = [data((2, 600)), i32([5, 300])]
     kernel = check_text(text, "a2a3", *inputs, audit=False)
     assert kernel.cost(inputs=inputs).cycles <= 1.01 * kernel.cost().cycles
