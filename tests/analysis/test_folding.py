@@ -15,6 +15,9 @@ ROW = "%row = arith.addi %first, %n : index"
 TO = "%to = pto.partition_view %ys, offsets = [%row"
 STORE = "pto.tstore ins(%out : !tile) outs(%to : !part)"
 BARRIER = "pto.barrier #pto.pipe<PIPE_V>"
+HALVE = "pto.tmuls ins(%out, %half : !tile, f32) outs(%out : !tile)"
+FILL = "pto.texpands ins(%half : f32) outs(%out : !tile)"
+MEET = "pto.syncall %met : !pto.ptr<i32>"
 COMPUTE = """
     compute_kernel_hw_startup(%in, %out); copy_init(%in)
     for %i in 6 { ; for %j in 20 {
@@ -36,7 +39,7 @@ COPY = program(
 @pytest.fixture(autouse=True)
 def eager(monkeypatch):
     """Small kernels take every short cut that large ones do."""
-    monkeypatch.setattr(folding, "LEAST_SAVING", 0)
+    monkeypatch.setattr(folding.log, "LEAST_SAVING", 0)
     monkeypatch.setattr(timing, "STEP_BUDGET", 0)
 
 
@@ -145,11 +148,79 @@ def test_a_fault_in_one_iteration_or_core_is_not_skipped(value, number, old, new
 
 
 def test_a_long_loop_is_judged_piece_by_piece(monkeypatch, walked):
-    monkeypatch.setattr(folding, "MOST_LANES", 40)
+    monkeypatch.setattr(folding.loops, "MOST_LANES", 40)
     both_costs(kernel := api.compile(double(1, 150)))
     assert walked(kernel.audit) < 0.5 * walked(lambda: kernel.audit(full_walk=True))
     hole = only_if("%n", 101, f"scf.if %there {{\n}} else {{\n{STORE}\n}}")
     assert "device-fault" in both_audits(double(1, 150, (STORE, hole)))
+
+
+def every(period, value, op):
+    """Runs `op` once more whenever `value` is a multiple of `period`."""
+    return f"""%period = arith.constant {period} : index
+      %phase = arith.remui {value}, %period : index
+      %again = arith.cmpi eq, %phase, %c0 : index
+      scf.if %again {{\n{op}\n{BARRIER}\n}}"""
+
+
+def test_a_long_period_folds_around_the_short_ones_in_it(walked):
+    def kernel(rows, *edits):
+        return double(1, rows, (BARRIER, f"{BARRIER}\n{every(30, '%n', HALVE)}"), *edits)
+
+    small, large = (api.compile(kernel(rows)) for rows in (150, 1500))
+    assert walked(small.audit) == walked(large.audit)
+    assert walked(small.cost) == walked(large.cost)
+    assert not both_audits(kernel(150))
+    both_costs(api.compile(kernel(600)))
+    for row in (99, 120):
+        hole = only_if("%n", row, f"scf.if %there {{\n}} else {{\n{STORE}\n}}")
+        assert "device-fault" in both_audits(kernel(180, (STORE, hole)))
+
+
+def meeting(cores, rows, meet=MEET, *edits):
+    """The cores meet once they have doubled their rows."""
+    return double(
+        cores,
+        rows,
+        ("%y = host.alloc", "%met = host.alloc : memref<8xi32>\n%y = host.alloc"),
+        ("(%x, %y) : ", "(%met, %x, %y) : memref<8xi32>, "),
+        ("@double(%x", "@double(%met: !pto.ptr<i32>, %x"),
+        ("func.return\n", f"{meet}\nfunc.return\n"),
+        *edits,
+    )
+
+
+def test_like_cores_are_costed_once_although_they_meet(walked):
+    few, many = (api.compile(meeting(cores, 20)) for cores in (2, 40))
+    assert walked(few.cost) == walked(many.cost)
+    both_costs(many)
+
+
+def test_all_cores_wait_for_the_slowest_at_a_barrier():
+    def slow(core):
+        loop = f"scf.for %turn = %c0 to %c256 step %c1 {{\n{FILL}\n{BARRIER}\n}}"
+        return f"""%is_slow{core} = arith.cmpi eq, %core, %c{core} : index
+          scf.if %is_slow{core} {{\n%out = pto.alloc_tile addr = %c0 : !tile\n{loop}\n}}"""
+
+    bodies = f"{slow(0)}\n{slow(2)}\n{MEET}", f"{slow(0)}\n{MEET}\n{slow(2)}"
+    side_by_side, in_turn = (api.compile(meeting(30, 4, body)) for body in bodies)
+    both_costs(in_turn)
+    assert in_turn.cost().cycles > 1.3 * side_by_side.cost().cycles
+
+
+def test_a_core_that_misses_the_barrier_has_no_cost():
+    kernel = api.compile(
+        meeting(12, 4, only_if("%core", 7, f"scf.if %there {{\n}} else {{\n{MEET}\n}}"))
+    )
+    with pytest.raises(api.SortirError, match="deadlock: 11 threads wait for ever"):
+        kernel.cost()
+
+
+def test_cores_that_take_like_iterations_in_another_order_are_costed_once(walked):
+    edit = BARRIER, f"{BARRIER}\n%turn = arith.addi %n, %core : index\n{every(20, '%turn', HALVE)}"
+    few, many = (api.compile(double(cores, 20, edit)) for cores in (2, 20))
+    assert walked(few.cost) == walked(many.cost)
+    both_costs(many)
 
 
 def test_cores_whose_rows_cross_in_skipped_iterations_race():

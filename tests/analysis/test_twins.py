@@ -66,7 +66,7 @@ def pairs(old="", new="", count=6):
 
 @pytest.fixture(autouse=True)
 def eager(monkeypatch):
-    monkeypatch.setattr(folding, "LEAST_SAVING", 0)
+    monkeypatch.setattr(folding.log, "LEAST_SAVING", 0)
 
 
 def both_audits(text):
