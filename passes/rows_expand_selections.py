@@ -21,7 +21,8 @@ from .ranks import ExpandRank
 
 _LOW_BITS = 8
 """An i32 is split into a high part that f32 holds exactly, and a low part that bf16 does."""
-_LEAST_NORMAL = 1 << F32.fraction_bits
+_NORMAL = 1 << 29
+"""A key of up to 30 bits, plus this, has the bits of a normal and finite f32."""
 _MOST_BITS_AS_FLOAT = 30
 
 
@@ -126,13 +127,17 @@ def _best(op: rows.SelectionOp) -> str:
 
 def _narrow(op: rows.SelectionOp, x: Value, bits: int) -> Sequence[Value]:
     """One selection. Past 24 bits, a key is the bit pattern of a float that is not subnormal."""
-    as_number = bits <= F32.fraction_bits + 1
-    if as_number:
+    if bits <= F32.fraction_bits + 1:
         keys = x.to(bf16 if bits <= BF16.fraction_bits + 1 else f32)
-    else:
-        keys = ((x & ((1 << bits) - 1)) + _LEAST_NORMAL).bitcast()
-    *values, indices = _reselect(op, keys.named("keys"), nnan=True)
-    return [*(v.to(i32) if as_number else v.bitcast() - _LEAST_NORMAL for v in values), indices]
+        *values, indices = _reselect(op, keys.named("keys"), nnan=True)
+        return [*(v.to(i32) for v in values), indices]
+    # Bit 29 is added by bit operations, since no target adds 32-bit integers cheaply.
+    mask = (1 << bits) - 1
+    keys = (x & mask) ^ _NORMAL
+    if mask & _NORMAL:
+        keys |= (x & _NORMAL) << 1
+    *values, indices = _reselect(op, keys.bitcast().named("keys"), nnan=True)
+    return [*((v.bitcast() ^ _NORMAL) & mask for v in values), indices]
 
 
 def _high(x: Value) -> Value:
