@@ -129,6 +129,13 @@ class Sweep(Step):
         )
 
     @property
+    def offsets_of_sums(self) -> dict[Node, Offset]:
+        """For each plain sum, the `Offset` that would add up the same terms, if there is one."""
+        offsets = {x.operands[0]: x for x in self.reductions if isinstance(x, Offset)}
+        sums = (x for x in self.reductions if (type(x), x.kind, x.width) == (Reduce, "sum", 1))
+        return {x: offsets[x.operands[0]] for x in sums if x.operands[0] in offsets}
+
+    @property
     def needed(self) -> int:
         """How many columns of a row matter."""
         spans = (each.columns if isinstance(each, Reduce) else None for each in self.sinks)

@@ -240,7 +240,8 @@ class _Body:
                 for column, vector in zip(columns, vectors, strict=True):
                     self._rank(sink, vector, column)
             elif isinstance(sink, Reduce):
-                if not (sink.kind == "max" and self.sweep.twin(sink, "second")):
+                is_ranked = sink.kind == "max" and self.sweep.twin(sink, "second")
+                if not is_ranked and sink not in self.sweep.offsets_of_sums.values():
                     terms[sink] = vectors
             elif isinstance(sink, Keep) or sink in self.code.tiles:
                 for column, vector in zip(columns, vectors, strict=True):
@@ -360,3 +361,5 @@ class _Body:
                 kept = arithmetic.select(is_finite, lost, Words(r, 0))
                 r.store(_vector(kept), self.schedule.slot(key))
         r.store(total, place)
+        if offset := self.sweep.offsets_of_sums.get(node):
+            r.store(total, self._running(offset))
