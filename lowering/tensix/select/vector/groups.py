@@ -264,9 +264,9 @@ class Chosen(Source):
                     )
                     b.read(at, start + face * size, FACE * size)
                 b.comment("Past the last group, the number lies beyond the row and makes padding.")
-                is_chosen = (
-                    (rank < selection.k) & (word >= 0) if self.lengths else rank < selection.k
-                )
+                is_chosen = rank < selection.k
+                if self.lengths:  # A short row's places without a group have the number -1.
+                    is_chosen &= word >= 0
                 number = named("number", select(is_chosen, group, tiles.across))
                 for pair in (0, 1):
                     b.store(number << 16 | number, numbers, target // 2 + pair, bits=32)

@@ -167,10 +167,8 @@ class Launch(Design):
             yield chunks
 
     def fusion(self) -> Fusion:
-        takes = (
-            isinstance(self.source, Elements) and self.source.tiles.is_aligned,
-            self.takes_epilogue,
-        )
+        takes_prologue = isinstance(self.source, Elements) and self.source.tiles.is_aligned
+        takes = takes_prologue, self.takes_epilogue
         units = self.all_chunks * self.chunk_units
         return Fusion(
             *takes, self.bands.height, self.rounds, units, self.own_units, self._least_units
