@@ -75,8 +75,9 @@ def test_masked_experts_of_open_groups_beat_closed_groups(target, dtype):
     check_text(text, target, x, bias, strategy="insertion")
 
 
-@pytest.mark.parametrize("target", ["wormhole", "blackhole"])
-def test_deepseeks_routing_costs_at_most_twice_plain_routing(target):
+def test_deepseeks_routing_costs_at_most_twice_plain_routing():
+    """Wormhole has the higher ratio, as its words pass through L1 in halves."""
     grouped = ', scoring = "sigmoid", groups = 8, kept_groups = 4, scale = 2.5'
-    plain, biased = (api.compile(routing(2048, 256, "f32", 8, x), target) for x in ("", grouped))
-    assert biased.cost().cycles <= 2 * plain.cost().cycles
+    texts = (routing(2048, 256, "f32", 8, settings) for settings in ("", grouped))
+    plain, biased = (api.compile(text, "wormhole").cost().cycles for text in texts)
+    assert biased <= 2 * plain
