@@ -75,24 +75,28 @@ class _NearTies:
         is_seen = np.isin(np.arange(len(merit)), seen)
         raised = merit + error * (2 * np.isin(twins, twins[seen]) - 1)
 
-        # A group is favoured if it gave an expert, and held back if it would displace one.
+        def follows(is_open: Array) -> bool:
+            is_passed_over = is_open & ~is_seen
+            for place, expert in enumerate(seen):
+                rivals = np.append(np.flatnonzero(is_passed_over), seen[place + 1 :])
+                is_better = merit[rivals] - error[rivals] > merit[expert] + error[expert]
+                if (is_better | ((twins[rivals] == twins[expert]) & (rivals < expert))).any():
+                    return False
+            return bool(is_open[seen].all())
+
         by_group = (router.groups, -1)
         gave = is_seen.reshape(by_group).any(-1)
-        threatens = (raised.reshape(by_group) >= raised[seen].min()).any(-1)
-        push = np.where(gave, 1, np.where(threatens, -1, 0.5))
-        group_twins = np.unique(np.sort(twins.reshape(by_group)), axis=0, return_inverse=True)[1]
-        group_twins = group_twins.ravel()
-        push = np.where(group_twins[:, None] == group_twins, push, -1).max(-1)
-        group_merit = self._group_merit[row] + push * self._group_error[row]
-        is_open = router.open_experts(group_merit[None], len(merit))[0]
-
-        is_passed_over = is_open & ~is_seen
-        for place, expert in enumerate(seen):
-            rivals = np.append(np.flatnonzero(is_passed_over), seen[place + 1 :])
-            is_better = merit[rivals] - error[rivals] > merit[expert] + error[expert]
-            if (is_better | ((twins[rivals] == twins[expert]) & (rivals < expert))).any():
-                return False
-        return bool(is_open[seen].all())
+        threatens = (raised.reshape(by_group) >= raised[seen].min()).any(-1) & ~gave
+        kinds = np.unique(np.sort(twins.reshape(by_group)), axis=0, return_inverse=True)[1].ravel()
+        gave, threatens = np.isin(kinds, kinds[gave]), np.isin(kinds, kinds[threatens])
+        # Equal groups are favoured if one gave an expert, and held back if one would displace an
+        # expert. If both hold, the cut goes through them, and other chosen groups must lie above.
+        for cut in (1, 0):
+            push = np.select([gave & threatens, gave, threatens], [cut, 1, -1], cut - 0.5)
+            group_merit = self._group_merit[row] + push * self._group_error[row]
+            if follows(router.open_experts(group_merit[None], len(merit))[0]):
+                return True
+        return False
 
 
 def _nearly_tie(merit: Array, error: Array, first: int, last: int) -> Array:

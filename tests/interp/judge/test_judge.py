@@ -96,6 +96,16 @@ def test_biased_scores_may_swap_only_if_they_nearly_tie():
     assert "index is 0, expected 2" in with_bias([0.0] * 4, 0, x=[1.0, 0, 0.9, 0.9], **grouped)
 
 
+def test_a_near_tie_may_put_the_cut_between_two_equal_groups():
+    def choosing(*experts):
+        given = {"x": [0.0] * 6, "operands": {"bias": [0.3, 0.1, 0.2, 0.2, 0.3, 0.1]}}
+        settings = {"k": 2, "scoring": "sigmoid", "groups": 3, "kept_groups": 2}
+        return mismatch("route", [0.5, 0.5], list(experts), **given, **settings)
+
+    assert choosing(0, 4) is None and choosing(0, 2) is None
+    assert "index is 4, expected 0" in choosing(4, 2)
+
+
 def test_a_token_one_rank_off_is_wrong():
     x = np.linspace(1, 0, 256).tolist()
     ends = np.exp(x).cumsum() / np.exp(x).sum()
