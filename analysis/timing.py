@@ -29,9 +29,8 @@ from .recording import Kind, Recorder, Step
 STEP_BUDGET = 40_000
 """A launch of up to this many steps is timed in full."""
 _PERIODS_TIMED = (256, 64, 24, 12, 6)
-_THINNINGS = (1, 2, 4, 8)
-_FEWEST_TIMED = 4
-"""How many groups at least are timed, for their contention at the engines that all share."""
+_FEWEST_CORES = 16
+"""With fewer cores timed, their contention at the engines that all share can be off by 2%."""
 _SHORT_PERIOD = 100
 """A period of more steps than this evens out more by itself, so fewer of them are timed."""
 
@@ -122,14 +121,17 @@ class _Cut:
     measured: int
     threads: frozenset[int]
     inner: Sequence[_Cut]
-    cycles: dict[int, list[float]] = field(default_factory=lambda: defaultdict(list))
-    """For each thread, the mean period of each measurement, on any of the like cores."""
+    cycles: dict[tuple[int, int], list[float]] = field(default_factory=lambda: defaultdict(list))
+    """For each visit and thread, the mean period that each of the like cores has measured."""
+    latest: int = 0
+    """The visit that was measured last."""
 
     def skipped(self) -> float:
-        """The time of the periods that are not timed."""
+        """The time of the periods that are not timed, in the latest visit."""
         if self.timed == self.fold.count:
             return 0.0
-        period = max((sum(each) / len(each) for each in self.cycles.values()), default=0.0)
+        measured = (self.cycles[self.latest, thread] for thread in self.threads)
+        period = max((sum(each) / len(each) for each in measured if each), default=0.0)
         return (self.fold.count - self.timed) * (period + self._skipped_inside())
 
     def _skipped_inside(self) -> float:
@@ -156,21 +158,17 @@ class _Program:
         self._steps: defaultdict[int, int] = defaultdict(int)
         for group in groups:
             self._survey(group.log)
-        self._groups = sum(1 + len(x.copies) for x in groups)
         for self._most in (1 << 62, *_PERIODS_TIMED):
             self._sizes: dict[Fold, int] = {}
-            if sum(self._size(x.log) * (1 + len(x.copies)) for x in groups) <= budget:
+            if (size := sum(self._size(x.log) * (1 + len(x.copies)) for x in groups)) <= budget:
                 break
-        sizes = [(self._size(x.log), 1 + len(x.copies)) for x in groups]
-        for self._thinning in _THINNINGS:
-            if sum(size * self.timed_of(count) for size, count in sizes) <= budget:
-                break
+        cores = sum(len(x.cores) * (1 + len(x.copies)) for x in groups)
+        self._share = 1.0 if size <= budget else max(budget / size, _FEWEST_CORES / cores)
         self._folds: dict[int, tuple[_Cut, dict[int, list[Step]]]] = {}
 
     def timed_of(self, count: int) -> int:
         """How many of `count` like groups are timed."""
-        fewest = math.ceil(_FEWEST_TIMED * count / self._groups)
-        return min(count, max(count // self._thinning, fewest))
+        return min(count, math.ceil(count * self._share))
 
     def _folds_in(self, log: Sequence[int]) -> Iterator[tuple[Fold, int]]:
         steps = self._recorder.steps
@@ -379,7 +377,8 @@ class _Simulation:
                     weight *= 1 + (cut.fold.count - cut.timed) / cut.measured
                 else:
                     begun, weight = measuring.pop()
-                    cut.cycles[runner.number].append((time - begun) / cut.measured)
+                    cut.latest = visit = runner.visits[cut]
+                    cut.cycles[visit, runner.number].append((time - begun) / cut.measured)
                     _extrapolate(cut, runner, group, begun)
         runner.now, runner.ended = max(now, latest, key=_time), True
 
