@@ -9,7 +9,7 @@ An element of any other group has k elements before it, one in each of the chose
 is read twice, but no address depends on the data. Both selections work on scores.
 """
 
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 
 from ....dialects.pto.arithmetic import TAddOp, TAddsOp, TMaxOp, TMulsOp, TSubOp
@@ -22,6 +22,7 @@ from ..builder.program import Phase
 from ..builder.storage import Matrix, View
 from ..builder.tiles import INF, DoesNotFit, TileBuilder
 from ..keys import FloatKeys
+from .lengths import unless_past
 from .selection import Cut, Selection, Selector, kept
 from .sources import Reader
 
@@ -77,12 +78,12 @@ def _maxima_phase(selection: Selection, maxima: Matrix, strip: int) -> Phase:
             row, first = named("row", item // strips), named("first", item % strips * strip)
             with outbox.send(row, first) as (greatest,):
                 b.fill(greatest, -INF)
-                end = b.maximum(own.lengths.of(row), first + 1) if own.lengths else x.cols
-                with b.loop((end + (groups - 1) - first) // groups, "member") as member:
+                with b.loop((x.cols + (groups - 1) - first) // groups, "member") as member:
                     col = named("col", member * groups + first)
-                    reader.fill(scores, row, col, step * most + member)
-                    b.phase("take the maximum of each group")
-                    b.update(TMaxOp, greatest, scores)
+                    with unless_past(own.lengths, row, col, lambda: None):
+                        reader.fill(scores, row, col, step * most + member)
+                        b.phase("take the maximum of each group")
+                        b.update(TMaxOp, greatest, scores)
 
     return Phase("maxima", x.rows, strips, body)
 
@@ -100,13 +101,12 @@ def _gather_phase(selection: Selection, best: Matrix, candidates: Matrix, groups
         with b.share(x.rows * members) as (step, item):
             row, member = named("row", item // members), named("member", item % members)
             col = named("col", member * groups)
-            if own.lengths:
-                with (
-                    b.unlikely(b.maximum(col + 1 - own.lengths.of(row), 0)),
-                    outbox.send(row, member * k, cols=k) as (gathered,),
-                ):
-                    b.fill(gathered, -INF)
-            with b.otherwise() if own.lengths else nullcontext():
+
+            def send_padding() -> None:
+                with outbox.send(row, member * k, cols=k) as (padding,):
+                    b.fill(padding, -INF)
+
+            with unless_past(own.lengths, row, col, send_padding):
                 reader.fill(scores, row, col, step)
                 b.phase("gather the best groups")
                 b.comment("Take one member of each of the best groups.")

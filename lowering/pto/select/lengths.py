@@ -6,6 +6,8 @@ even in an order that is not stable, so the places that are left over come last 
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -71,6 +73,19 @@ class Lengths:
         return named("live_chunks", (reach + (chunk - 1)) // chunk)
 
 
+def unless_past(
+    lengths: Lengths | None, row: Scalar, col: Scalar, instead: Callable[[], None]
+) -> AbstractContextManager[None]:
+    """The body, unless the row ends before `col`."""
+    if lengths is None:
+        return nullcontext()
+    b = lengths.b
+    with b.unlikely(b.maximum(col + 1 - lengths.of(row), 0)):
+        b.comment("The row ends before this tile.")
+        instead()
+    return b.otherwise()
+
+
 @dataclass(frozen=True)
 class TileLengths:
     """The lengths within a tile of `rows` rows, whose corner is at `row` and `col`."""
@@ -81,7 +96,7 @@ class TileLengths:
     col: Scalar = 0
 
     def worth_loading(self, cols: Scalar) -> Scalar:
-        """How many of the `cols` columns of a tile of one row are. A tile needs at least one."""
+        """How many of the `cols` columns of a single row to load. A tile needs at least one."""
         b, live = self.lengths.b, self.lengths.of(self.row) - self.col
         return named("live_cols", b.maximum(b.minimum(live, cols), 1))
 

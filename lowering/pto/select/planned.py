@@ -14,11 +14,15 @@ from ....dialects.pto.chips import Chip
 from ...host import HostBuilder
 from ...planning import Plan, Problem, Strategy, Unsupported, Wishes
 from ..builder.estimator import estimate
+from ..builder.storage import LANES
 from ..builder.tiles import DoesNotFit
 from ..builder.writer import write_program
 from .hooks import TileSelector
 from .operations import SELECTIONS, Program, between_transposes, chip_of
 from .selection import Prologue
+
+_MASKED_WIDTH = 2 * LANES
+"""To read a row's length and pad it costs about as much as to mask so many keys."""
 
 Parameters = Mapping[str, int]
 Candidates = Iterable[Parameters]
@@ -48,6 +52,8 @@ class TileStrategy(Strategy):
         """Raises `DoesNotFit`, here or once the phases are walked, if the plan is not legal."""
         if "across" in plan and (problem.inner == 1 or plan["across"] != 1):
             raise DoesNotFit("'across' is 1, and only for another axis than the last")
+        if problem.lengths and problem.width <= _MASKED_WIDTH:
+            raise DoesNotFit(f"rows of up to {_MASKED_WIDTH} cost less to mask than to pad")
         if problem.lengths and problem.k == problem.width and not problem.sorted:
             raise DoesNotFit("a copy of the masked keys needs no sort")
         if problem.inner > 1 and "across" not in plan:

@@ -64,14 +64,16 @@ def test_what_lies_past_a_length_loses_even_to_the_worst_key(target, dtype, larg
     assert ("%lengths" in kernel.ir) == ("network" not in plan)
 
 
-def test_lengths_reach_a_selection_within_tiles():
+@pytest.mark.parametrize(("width", "is_masked"), [(40, True), (130, False)])
+def test_lengths_reach_a_selection_within_tiles(width, is_masked):
     def body(x, n):
         values, places = (x * 2.0).ranked(k=5, lengths=n.ssa)
         return [values + 1.0, places]
 
-    x, lengths = data((7, 40)), i32([0, 3, 5, 17, 39, 40, 41])
+    x, lengths = data((7, width)), i32([0, 3, 5, 17, width - 1, width, width + 1])
     kernel = check_text(text_of(body, x, lengths, part=Part("a2a3", cores=2)), "a2a3", x, lengths)
     assert kernel.ir.count("host.alloc") == 2
+    assert ("%keys" in kernel.ir) == is_masked
 
 
 def test_full_rows_cost_little_more_with_lengths_than_without():
