@@ -73,7 +73,7 @@ def test_lengths_reach_a_selection_within_tiles(width, is_masked):
     x, lengths = data((7, width)), i32([0, 3, 5, 17, width - 1, width, width + 1])
     kernel = check_text(text_of(body, x, lengths, part=Part("a2a3", cores=2)), "a2a3", x, lengths)
     assert kernel.ir.count("host.alloc") == 2
-    assert ("%keys" in kernel.ir) == is_masked
+    assert ("This row ends within the tile" in kernel.ir) != is_masked
 
 
 def test_full_rows_cost_little_more_with_lengths_than_without():
