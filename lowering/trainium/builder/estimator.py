@@ -12,6 +12,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -48,9 +49,20 @@ class _Loop:
     members: Sequence[int] = ()
     """The rows of a batch that its iterations work on, if those are scheduled one by one."""
 
+    @cached_property
+    def serial(self) -> float:
+        """The cycles of one iteration if none of its steps overlap."""
+        return sum(map(_serial_cycles, self.body))
+
 
 _Step = _Instruction | _Loop | float
 """A number stalls the core until that many cycles after all earlier work has ended."""
+
+
+def _serial_cycles(step: _Step) -> float:
+    if isinstance(step, _Loop):
+        return step.count * step.serial
+    return step.time.total if isinstance(step, _Instruction) else step
 
 
 def estimate(chip: Chip, cores: int, team: int, build: Callable[[NkiBuilder], object]) -> float:
@@ -240,7 +252,9 @@ class _Schedule:
             earlier.append([self._touched[tile] for tile in loop.tiles])
         if not (left := loop.count - scheduled):
             return max(ends)
-        period = max((ends[-1] - ends[0]) / (scheduled - 1), *loop.busy.values(), 0)
+        # Earlier work that held an engine between two iterations will not do so again.
+        period = min((ends[-1] - ends[0]) / (scheduled - 1), loop.serial)
+        period = max(period, *loop.busy.values(), 0)
         end = ends[-1] + left * period
         for engine, cycles in loop.busy.items():
             end = max(end, self._book(engine, ends[0], left * cycles))

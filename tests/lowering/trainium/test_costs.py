@@ -120,6 +120,11 @@ def test_requests_cost_little_more_than_constant_settings():
     assert sample(p=0.9) <= 270
 
 
+def test_the_rounds_of_overlapping_tiles_are_not_overestimated():
+    trn2, trn3 = (request("sample", (256, 152000), target=x, p=0.9) for x in ("trn2", "trn3"))
+    assert trn3 < trn2
+
+
 def test_temperature_alone_stays_cheap_on_a_full_chip():
     sample = partial(request, "sample", (256, 151936))
     assert sample(temperature=0.8) <= 2 * sample(k=50)
