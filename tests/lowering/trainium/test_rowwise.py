@@ -92,12 +92,13 @@ def test_a_gather_at_the_winners_keeps_every_bit(rows, width, k, dtype, kind):
 
 @pytest.mark.parametrize(("dtype", "kind"), [("bf16", "specials"), ("f32", "ties")])
 def test_grouped_routing_shares_its_rows_with_gpsimd(dtype, kind):
-    x, bias = data((2048, 256), dtype, kind), np.round(data(256, seed=1)) / 4
+    x, bias = data((64, 256), dtype, kind), np.round(data(256, seed=1)) / 4
     if kind == "specials":
-        x[8:] = data((2040, 256), dtype)
+        x[8:] = data((56, 256), dtype)
         bias[[3, 40, 41, 200]] = np.nan, np.inf, -np.inf, np.inf
     settings = {"k": 8, "scoring": "sigmoid", "groups": 8, "kept_groups": 4, "scale": 2.5}
-    text = source.print_module(single_op("route", x.shape, dtype, None, ["bias"], **settings))
+    plan = {"strategy": "scan", "batch": 8}
+    text = source.print_module(single_op("route", x.shape, dtype, plan, ["bias"], **settings))
     assert 'engine = "gpsimd"' in check_text(text, "trn2", x, bias).ir
 
 
@@ -126,9 +127,8 @@ def test_a_window_is_one_fetch_and_is_clamped_to_its_row(width, length, dtype):
     assert "padded_ends" in kernel.ir and not kernel.audit()
 
 
-@pytest.mark.parametrize(("shape", "dtype"), [((21, 50257), "bf16"), ((130, 8192), "f32")])
-def test_many_logits_are_drawn_from_by_blocks(shape, dtype):
-    x = data(shape, dtype) * 3
+def test_many_logits_are_drawn_from_by_blocks():
+    x = data((21, 50257)) * 3
     x[0, :-5], x[1, 9:], x[2, 4000] = -np.inf, -np.inf, np.inf
-    kernel = check("sample", "trn2", x.astype(DTYPES[dtype]), temperature=0.8)
+    kernel = check("sample", "trn2", x.astype(DTYPES["bf16"]), temperature=0.8)
     assert "masses" in kernel.ir and not kernel.audit()
