@@ -298,6 +298,8 @@ class _Compiler:
             while loop.next < trips:
                 if skips:
                     yield loop
+                    if loop.next == trips:
+                        break
                 number = loop.next
                 loop.next, values[index] = number + 1, start + number * step
                 thread.lap = loop, number

@@ -2,7 +2,7 @@
 
 When the log of the last few iterations equals that of the few before, each thread in it skips the
 same number of such periods. Counters and buffers stay as they are, which is how those periods would
-have left them. At least one more period runs afterwards.
+have left them. In an audit one more period runs afterwards, which orders the skipped accesses.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ from ..progress import Progress
 from .log import Access, Fold, Logger, T, moved
 
 SHORTEST_LOOP = 5
-"""Two periods show a repetition and one must follow the skip, so shorter loops gain nothing."""
+"""It takes about three iterations to show a repetition, so shorter loops gain too little."""
 MOST_LANES = 1 << 20
 """How many iterations are judged at once, which bounds the memory that a long loop takes."""
 _LONGEST_PERIOD = 48
@@ -102,7 +102,7 @@ class LoopFolder(Logger[T]):
         seen, log = self._loops.get(loop), self.group.log
         if seen is None:
             seen = self._loops[loop] = _Iterations(thread)
-        if loop.next + 1 == len(loop.indices):
+        if loop.next + 1 >= len(loop.indices):
             del self._loops[loop]
             return
         seen.mark(log)
@@ -131,6 +131,8 @@ class LoopFolder(Logger[T]):
         for loop, (stride, _) in strides.items():
             loop.skipped += (range(loop.next, loop.next + count * stride),)
             loop.next += count * stride
+            if loop.next == len(loop.indices):
+                del self._loops[loop]
         log.append(self._intern(Fold(id(leader.op), tuple(period), count)))
         self._laps.append(None)
         return True
@@ -165,7 +167,8 @@ class LoopFolder(Logger[T]):
             sum(len(x) for x in loop.skipped if at < x.start <= at + stride)
             for at in (first, first + stride)
         )
-        if earlier != later or loop.next + 2 * stride > len(loop.indices):
+        spared = 0 if self.ONLY_TIME else 1
+        if earlier != later or loop.next + (1 + spared) * stride > len(loop.indices):
             return 0
         seen, indices = self._loops[loop], loop.indices
         ahead = min(first + MOST_LANES // 2, len(indices) - 1)
@@ -178,7 +181,9 @@ class LoopFolder(Logger[T]):
                 regularity.of_loop(seen.thread, loop.op, loop.values(), lanes)
             )
         base = seen.judged.start
-        return (base + seen.lanes.regular_until(first - base, stride) - loop.next) // stride - 1
+        return (
+            base + seen.lanes.regular_until(first - base, stride) - loop.next
+        ) // stride - spared
 
     def _skip_accesses(self, start: int, middle: int, count: int, strides: dict[Loop, int]) -> None:
         accesses = self.group.accesses
