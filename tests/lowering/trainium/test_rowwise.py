@@ -92,9 +92,9 @@ def test_a_gather_at_the_winners_keeps_every_bit(rows, width, k, dtype, kind):
 
 @pytest.mark.parametrize(("dtype", "kind"), [("bf16", "specials"), ("f32", "ties")])
 def test_grouped_routing_shares_its_rows_with_gpsimd(dtype, kind):
-    x, bias = data((64, 256), dtype, kind), np.round(data(256, seed=1)) / 4
+    x, bias = data((512, 256), dtype, kind), np.round(data(256, seed=1)) / 4
     if kind == "specials":
-        x[8:] = data((56, 256), dtype)
+        x[8:] = data((504, 256), dtype)
         bias[[3, 40, 41, 200]] = np.nan, np.inf, -np.inf, np.inf
     settings = {"k": 8, "scoring": "sigmoid", "groups": 8, "kept_groups": 4, "scale": 2.5}
     plan = {"strategy": "scan", "batch": 8}
