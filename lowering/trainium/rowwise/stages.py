@@ -20,7 +20,8 @@ from ..builder.folding import Folding, best_folds
 from ..builder.instructions import NkiBuilder
 from ..builder.lookup import EXACT
 from ..builder.tiling import Matrix, batched_tiles, shares, tiles
-from .evaluators import FoldedRows, FoldedSegments, Outputs, Stored, WholeRows, inputs_of, width_of
+from .evaluators import Outputs, Stored, WholeRows, inputs_of, width_of
+from .folded import FoldedRows, FoldedSegments
 from .idioms import is_widening
 
 Build = Callable[[NkiBuilder, Stored, Outputs], None]

@@ -32,7 +32,8 @@ class RowsWithWinners(WholeRows):
         nki, gathers = self.nki, _gathers_by(op)
         nki.phase("make the keys")
         for value, matrix in self.stored.items():
-            if not matrix.pitch:  # A shared row is short, and is made ready while the others load.
+            # A shared row loads first, and is made ready while the other rows load.
+            if not matrix.pitch and matrix.width == op.width:
                 self.get(value)
         self._breadth_first(op.input)
         tables = [self.dense(each.input) for each in gathers]
