@@ -100,7 +100,8 @@ class TileStrategy(Strategy):
         self, host: HostBuilder, problem: Problem, plan: Plan, operands: Sequence[SSAValue]
     ) -> Sequence[SSAValue | None]:
         program = self.program(problem, parameters_of(plan))
-        buffers = dict(zip(program.operands, operands, strict=True))
+        # A horizon that comes after lengths is left unused.
+        buffers = dict(zip(program.operands, operands, strict=False))
         shape = [problem.rows // problem.inner]
         shape += [problem.k] if problem.op in SELECTIONS else []
         shape += [problem.inner] if problem.inner > 1 else []

@@ -76,6 +76,12 @@ def test_lengths_reach_a_selection_within_tiles(width, is_masked):
     assert ("This row ends within the tile" in kernel.ir) != is_masked
 
 
+def test_a_horizon_may_come_with_lengths():
+    x, lengths = data((2, 300)), i32([3, 200])
+    text = text_of(lambda x, n: x.ranked(k=5, lengths=n.ssa, horizon=n.ssa), x, lengths)
+    check_text(text, "a5", x, lengths, audit=False)
+
+
 def test_full_rows_cost_little_more_with_lengths_than_without():
     plan = 'plan = {strategy = "prune", chunk = 16384, segments = 1, group = 16}'
     text = with_lengths((4, 65536), "bf16", 64, plan, 4)
