@@ -98,29 +98,42 @@ class Shadow(Generic[T]):
     def __init__(self) -> None:
         self._cells = Cells(np.int32)
         self._states: list[tuple[T | None, dict[Hashable, T]]] = [(None, {})]
+        self._last_reads: WeakKeyDictionary[Memory, tuple[Hashable, range]] = WeakKeyDictionary()
+        """If a memory's last access was a read, its place and the states of its cells."""
         self._scratch = np.empty(0, np.int32)
 
     def read(self, region: Region, lane: Hashable, access: T) -> list[T]:
         """Record a read, and give the writes that it must follow."""
         if region.memory.read_only:
             return []
-        cells, states, writes = self._cells.of(region), self._states, list[T]()
-        found, first = self._distinct(cells), len(states)
-        for old in found:
-            write, reads = states[old]
-            states.append((write, {**reads, lane: access}))
+        place = region.offset, region.size, region.steps
+        last_place, own = self._last_reads.get(region.memory, (None, range(0)))
+        if place != last_place:
+            own = self._set_apart(region)
+            self._last_reads[region.memory] = place, own
+        writes = list[T]()
+        for write, reads in self._states[own.start : own.stop]:
+            reads[lane] = access
             if write is not None:
                 writes.append(write)
+        return writes
+
+    def _set_apart(self, region: Region) -> range:
+        """Give the region's cells copies of their states, which no other cell shares."""
+        cells, states = self._cells.of(region), self._states
+        found, first = self._distinct(cells), len(states)
+        states += [(states[old][0], states[old][1].copy()) for old in found]
         if len(found) == 1:
             cells[...] = first
         else:
             (table := self._table())[found] = np.arange(first, len(states))
             cells[...] = table.take(cells)
-        return writes
+        return range(first, len(states))
 
     def write(self, region: Region, access: T) -> list[tuple[T, str]]:
         """Record a write, and give the accesses that it must follow, each a "read" or a "write"."""
         cells, earlier = self._cells.of(region), list[tuple[T, str]]()
+        self._last_reads.pop(region.memory, None)
         for old in self._distinct(cells):
             write, reads = self._states[old]
             if write is not None:

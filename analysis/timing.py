@@ -158,6 +158,7 @@ class _Program:
         self._steps: defaultdict[int, int] = defaultdict(int)
         for group in groups:
             self._survey(group.log)
+        size = 0
         for self._most in (1 << 62, *_PERIODS_TIMED):
             self._sizes: dict[Fold, int] = {}
             if (size := sum(self._size(x.log) * (1 + len(x.copies)) for x in groups)) <= budget:

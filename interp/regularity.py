@@ -21,9 +21,11 @@ from .arithmetic import constant_value
 from .events import Thread
 from .lanes import Integers, Lanes, Place
 from .memory import Memory
+from .unknowns import Unknowns
 
 _MOST_ELEMENTS = 1 << 23
 _MOST_CARRIED_TRIPS = 256
+_MOST_UNKNOWN_TRIPS = 1 << 12
 
 
 class _Hidden(Enum):
@@ -235,6 +237,8 @@ class _Evaluation:
     def _loop(
         self, op: scf.ForOp, start: _Value, stop: _Value, step: _Value, *state: _Value
     ) -> Sequence[_Value]:
+        if stop is _Hidden.STATE and not state:
+            stop = self._greatest(op.ub)
         if isinstance(start, _Hidden) or isinstance(stop, _Hidden) or isinstance(step, _Hidden):
             return self._hidden_loop(op, [start, stop, step, *state])
         self._observe((step <= 0).astype(np.int64), control=True)
@@ -260,6 +264,16 @@ class _Evaluation:
         self._block(op.body.block, [_checked(np.add, start, _checked(np.multiply, numbers, step))])
         self._mask, self._depth = outer, self._depth - 1
         return []
+
+    def _greatest(self, bound: SSAValue) -> _Value:
+        """A bound that depends on data, at its most. Lanes that agree up to there always agree."""
+
+        def known(value: SSAValue) -> range | None:
+            found = self._value(value)
+            return None if isinstance(found, _Hidden) else range(found.min(), found.max() + 1)
+
+        most = Unknowns(known, {}).range_of(bound)[-1]
+        return np.array([most]) if most <= _MOST_UNKNOWN_TRIPS else _Hidden.STATE
 
     def _hidden_loop(self, op: scf.ForOp, operands: Sequence[_Value]) -> Sequence[_Value]:
         """Its indices are the same in lanes that agree on its bounds and on what it carries."""

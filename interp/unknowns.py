@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -28,7 +29,7 @@ _SHIFTS = (arith.ShLIOp, arith.ShRSIOp, arith.ShRUIOp)
 
 
 class Unknowns:
-    """Follows the `arith` ops that made a value back to known values and to loads."""
+    """Follows the `arith` ops that made a value back to known values, or ranges, and to loads."""
 
     def __init__(
         self, value_of: Callable[[SSAValue], Any], reads: Mapping[Operation, Hashable]
@@ -58,13 +59,10 @@ class Unknowns:
     def _interval(self, value: SSAValue) -> Interval:
         if isinstance(known := self._value_of(value), int):
             return known, known
+        if isinstance(known, range):
+            return known[0], known[-1]
         if value not in self._intervals:
-            bits = scalars.bit_width(value.type)
-            least, most = (0, 1) if bits == 1 else (-(1 << bits - 1), (1 << bits - 1) - 1)
-            op = _arithmetic(value)
-            found = op and _apply(op, [self._interval(operand) for operand in op.operands])
-            fits = found and least <= found[0] and found[1] <= most
-            self._intervals[value] = found if found and fits else (least, most)
+            self._intervals[value] = _interval_of(value, *map(self._interval, _operands(value)))
         return self._intervals[value]
 
 
@@ -84,6 +82,19 @@ class _Expression:
 def _arithmetic(value: SSAValue) -> Operation | None:
     is_arith = isinstance(value, OpResult) and value.op.dialect_name() == "arith"
     return value.op if isinstance(value, OpResult) and is_arith else None
+
+
+@lru_cache(maxsize=4096)
+def _operands(value: SSAValue) -> tuple[SSAValue, ...]:
+    return tuple(op.operands) if (op := _arithmetic(value)) else ()
+
+
+@lru_cache(maxsize=4096)
+def _interval_of(value: SSAValue, *operands: Interval) -> Interval:
+    bits, op = scalars.bit_width(value.type), _arithmetic(value)
+    least, most = (0, 1) if bits == 1 else (-(1 << bits - 1), (1 << bits - 1) - 1)
+    found = op and _apply(op, list(operands))
+    return found if found and least <= found[0] and found[1] <= most else (least, most)
 
 
 def _apply(op: Operation, operands: list[Interval]) -> Interval | None:

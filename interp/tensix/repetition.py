@@ -18,7 +18,7 @@ REPETITION = Semantics()
 
 REPETITION.untimed(
     *(tt.NocAsyncReadPageOp, tt.NocAsyncWritePageOp, tt.TensorAccessorGetNocAddrOp),
-    *(tt.LoadFromL1Op, tt.StoreToL1Op, sfpu.CallOp),
+    *(tt.LoadFromL1Op, tt.StoreToL1Op, tt.ReadTileValueOp, sfpu.CallOp),
 )
 REPETITION.untimed(tt.NocAsyncReadOp, tt.NocAsyncWriteOp, positions=(0, 1))
 

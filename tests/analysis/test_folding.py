@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from double_text import double
+from double_text import by_length, double
 from tensix_text import loads, program, stores
 
 from sortir import api
@@ -221,6 +221,16 @@ def test_cores_that_take_like_iterations_in_another_order_are_costed_once(walked
     few, many = (api.compile(double(cores, 20, edit)) for cores in (2, 20))
     assert walked(few.cost) == walked(many.cost)
     both_costs(many)
+
+
+def test_cores_with_a_trip_count_from_data_are_twins_only_if_no_count_tells_them_apart(walked):
+    def only_at(row, op):
+        return only_if("%row", row, f"scf.if %there {{\n}} else {{\n{op}\n}}")
+
+    alike, unlike = (by_length((BARRIER, only_at(row, BARRIER))) for row in (60, 59))
+    assert walked(api.compile(alike).cost) < 0.6 * walked(api.compile(unlike).cost)
+    assert not both_audits(alike)
+    assert both_audits(unlike) == {"pipe-barrier-missing"}
 
 
 def test_cores_whose_rows_cross_in_skipped_iterations_race():

@@ -13,7 +13,7 @@ from support import program
         ("wormhole", "route", 32768, 384, 8),
         ("trn2", "route", 32768, 384, 8),
         ("a5", "route", 32768, 384, 8),
-        ("trn2", "topk", 170, 151936, 50),
+        ("trn2", "topk", 25, 151936, 50),
         ("a5", "topk", 170, 151936, 50),
     ],
 )
