@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter as Tally
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, ClassVar, NamedTuple
@@ -26,9 +27,9 @@ from ..interp.events import (
 )
 from ..interp.machine import Machine
 from ..interp.memory import Region
-from .folding import Access, Folder, Group, Skipped
+from .dataflow import Dependences, Run, Runs
+from .folding import Access, Fold, Folder, Group, Skipped
 from .progress import Progress
-from .shadow import Shadow
 
 
 class Kind(Enum):
@@ -70,10 +71,6 @@ class Step(NamedTuple):
     """In a dataflow thread, the works that it follows: each an op, and how many of its runs ago."""
 
 
-_Producer = tuple[Thread, int, int]
-"""A work of a dataflow thread: its op, and how often that had run before."""
-
-
 @dataclass(slots=True)
 class _Unlogged:
     """Time that a thread has spent by itself, which the next step includes."""
@@ -84,7 +81,7 @@ class _Unlogged:
     works: int = 0
 
 
-class Recorder(Folder[_Producer]):
+class Recorder(Folder[Run]):
     """Hands each launch's groups to `finish`. With `detailed`, each op has a step of its own."""
 
     ONLY_TIME: ClassVar = True
@@ -127,8 +124,8 @@ class Recorder(Folder[_Producer]):
         self._timed = set[Queue]()
         self._signallers = set[Thread]()
         """The threads that have signalled since they last began an iteration."""
-        self._shadow: Shadow[_Producer] = Shadow()
-        self._runs: defaultdict[tuple[Thread, int], int] = defaultdict(int)
+        self._dependences = Dependences()
+        self._runs_before: dict[Loop, tuple[Thread, Runs]] = {}
 
     def step(self, number: int) -> Step:
         """The step behind a number of a log, which must not be that of a fold."""
@@ -179,10 +176,7 @@ class Recorder(Folder[_Producer]):
         if queue:
             self._timed.add(queue)
         uses = tuple([(numbers[x] if x.core else x, cycles) for x, cycles in work.uses])
-        needs, shapes = (), None
-        if thread.dataflow:
-            needs = self._dependences(thread, work)
-            shapes = tuple([self.shape_of(region) for region in (*work.reads, *work.writes)])
+        needs, shapes = self._follow(thread, work) if thread.dataflow else ((), None)
         step = (
             *self._head(thread, Kind.WORK),
             queue and numbers[queue],
@@ -193,18 +187,18 @@ class Recorder(Folder[_Producer]):
         )
         self.log_step(thread, (step, shapes))
 
-    def _dependences(self, thread: Thread, work: Work) -> tuple[tuple[int, int], ...]:
-        op, runs = id(thread.op), self._runs
-        this, lane = (thread, op, runs[thread, op]), work.uses[0][0] if work.uses else None
-        earlier = {x for region in work.reads for x in self._shadow.read(region, lane, this)}
+    def _follow(self, thread: Thread, work: Work) -> tuple[tuple[tuple[int, int], ...], Hashable]:
+        """A work's `needs`, and what else must repeat for those to go on repeating."""
+        this, earlier = self._dependences.add(thread, work)
         for region in work.writes:
-            earlier.update(x for x, _ in self._shadow.write(region, this))
             if region.memory.off_chip:
                 self.log_access(thread, region, True, this)
-        earlier.discard(this)
-        needs = [(x, runs[thread, x] - run) for owner, x, run in earlier if owner is thread]
-        runs[thread, op] += 1
-        return tuple(sorted(needs))
+        needs = tuple(sorted({(x.op, self._dependences.ago(x, this)) for x in earlier}))
+        shapes: list[Hashable] = [self.shape_of(x) for x in (*work.reads, *work.writes)]
+        if any(x.skips is None for x in earlier):
+            # Further on in device memory, another work may be the writer.
+            shapes += [x.offset for x in work.reads if not x.memory.read_only]
+        return needs, tuple(shapes)
 
     def drain(self, thread: Thread, drain: Drain) -> None:
         if drain.queue in self._timed:
@@ -230,21 +224,30 @@ class Recorder(Folder[_Producer]):
     def iterating(self, thread: Thread, loop: Loop) -> None:
         self._flush(thread, self._spend(thread))
         self._signallers.discard(thread)
+        if thread.dataflow and not loop.next:
+            self._runs_before[loop] = thread, dict(self._dependences.runs)
         super().iterating(thread, loop)
 
-    def group_ended(self, group: Group[_Producer]) -> None:
+    def group_ended(self, group: Group[Run]) -> None:
         for core in group.cores:
             for thread in core:
                 self._flush(thread, self._spend(thread))
 
-    def skipped_iterations(self, skipped: Sequence[Skipped[_Producer]]) -> Iterable[_Producer]:
-        for each in skipped:
-            self._shadow.write(each.region, each.last.note)
-        return [each.last.note for each in skipped]
+    def folded(self, loop: Loop, fold: Fold) -> None:
+        if before_loop := self._runs_before.get(loop):
+            thread, runs = before_loop
+            more: Tally[tuple[Thread, int]] = Tally()
+            for number, times in self.tally(fold.period).items():
+                if (step := self.step(number)).kind is Kind.WORK:
+                    more[thread, step.op] += times * fold.count
+            self._dependences.skip(more, runs)
 
-    def skipped_group(self, accesses: Sequence[tuple[Access[_Producer], Region]]) -> None:
+    def skipped_iterations(self, skipped: Sequence[Skipped[Run]]) -> Iterable[Run]:
+        return [self._dependences.skip_writes(each) for each in skipped]
+
+    def skipped_group(self, accesses: Sequence[tuple[Access[Run], Region]]) -> None:
         """Cores of different groups do not wait for each other's accesses."""
 
-    def launched(self, launch: Launch, groups: Sequence[Group[_Producer]]) -> None:
+    def launched(self, launch: Launch, groups: Sequence[Group[Run]]) -> None:
         self._finish(self, launch, groups)
         self._reset()

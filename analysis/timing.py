@@ -357,7 +357,8 @@ class _Simulation:
             elif kind is work:
                 runner.now = start = now
                 for producer, ago in needs:
-                    start = max(start, ends[producer][-ago], key=_time)
+                    timed = ends[producer]  # It lacks the runs of periods that are left out.
+                    start = max(start, timed[-min(ago, len(timed))], key=_time)
                 if not dataflow:
                     yield now[0]
                 end = _later(self._occupy(core, step, start, weight, states), latency, weight, step)

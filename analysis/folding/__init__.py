@@ -5,7 +5,7 @@ Work is skipped when the log shows that it repeats, and the kernel's scalar arit
 """
 
 from .cores import Folder
-from .log import Access, Fold, Group, MustWalk
+from .log import Access, Fold, Group, MustWalk, moved
 from .loops import Skipped
 
-__all__ = ["Access", "Fold", "Folder", "Group", "MustWalk", "Skipped"]
+__all__ = ["Access", "Fold", "Folder", "Group", "MustWalk", "Skipped", "moved"]

@@ -96,6 +96,10 @@ class LoopFolder(Logger[T]):
     def skipped_iterations(self, skipped: Sequence[Skipped[T]]) -> Iterable[T]:
         """Account for accesses to device memory, and give a note for each."""
 
+    def folded(self, loop: Loop, fold: Fold) -> None:
+        """Called once periods have been skipped."""
+        return
+
     def iterating(self, thread: Thread, loop: Loop) -> None:
         if not self.skips:
             return
@@ -133,7 +137,8 @@ class LoopFolder(Logger[T]):
             loop.next += count * stride
             if loop.next == len(loop.indices):
                 del self._loops[loop]
-        log.append(self._intern(Fold(id(leader.op), tuple(period), count)))
+        log.append(self._intern(fold := Fold(id(leader.op), tuple(period), count)))
+        self.folded(leader, fold)
         self._laps.append(None)
         return True
 
@@ -192,7 +197,8 @@ class LoopFolder(Logger[T]):
         skipped: list[Skipped[T]] = []
         laps: list[Lap] = []
         for before, last in zip(accesses[first:second], accesses[second:], strict=True):
-            if step := last.region.offset - before.region.offset:
+            # An access that stays in place meets nothing new, but it does happen later.
+            if (step := last.region.offset - before.region.offset) or self.ONLY_TIME:
                 loop, number = next(lap for lap in laps_around(last.lap) if lap[0] in strides)
                 # A thread finishes the iteration that it is in before it skips.
                 periods_on = max(-((number - loop.next) // strides[loop]), 1)

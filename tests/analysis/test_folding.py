@@ -103,6 +103,15 @@ def test_compiled_kernels_agree(target):
     both_costs(kernel)
 
 
+@pytest.mark.parametrize(("rows", "width"), [(800, 1200), (600, 4200)])
+def test_loops_that_overlap_on_trainium_keep_their_dependences_across_skips(
+    monkeypatch, rows, width
+):
+    monkeypatch.setattr(timing, "STEP_BUDGET", 10**6)
+    kernel = api.compile(one_op("topk", (rows, width), "f32", k=64, nnan=True), "trn2", "threshold")
+    assert kernel.cost().cycles == pytest.approx(kernel.cost(full_walk=True).cycles, rel=1e-9)
+
+
 def test_a_loop_that_strides_through_a_kernels_own_scratch_folds(monkeypatch):
     text = """func.func @main(%x: memref<7680x8xf32>) -> memref<7680x8xf32> {
       %y = host.alloc : memref<7680x8xf32>
