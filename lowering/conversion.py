@@ -103,6 +103,8 @@ class Conversion:
                 raise op_error(each, "must be in the rows dialect; run convert-sort-to-rows")
             elif isinstance(each, rows.ReduceOp) and not is_native_rank(each, rank):
                 raise op_error(each, "has a rank that the target lacks; run rows-expand-selections")
+            elif isinstance(each, rows.SearchOp) and not self.backend.searches:
+                raise op_error(each, "must be a scan on this target; run convert-sort-to-rows")
             elif not _is_core(each):
                 raise op_error(
                     each, "is not in the core that targets build; run rows-expand-scalars"

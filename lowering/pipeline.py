@@ -79,6 +79,7 @@ class TargetPass(ModulePass):
             keeps_lengths=lambda op: takes_lengths(backend, op, part, strategy),
             counting_sort=backend.counting_sort_limits(part) if strategy == "auto" else (0, 0),
             blocks_from=backend.blocks_from,
+            searches=backend.searches,
         )
 
 

@@ -186,6 +186,8 @@ class Backend(ABC):
     """Whether a scan of a long row, and the start of each pass over it, cost more than its sums."""
     blocks_from: ClassVar[int | None] = None
     """The number of elements from which only the scan does."""
+    searches: ClassVar[bool] = False
+    """Whether its row-wise lowering takes a `rows.search`."""
 
     def default_target(self, module: ModuleOp) -> str:
         """The target of a module that names none."""

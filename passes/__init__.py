@@ -38,10 +38,11 @@ def to_fused_rows(
     keeps_lengths: Callable[[rows.SelectOp], bool] = lambda _: False,
     counting_sort: tuple[int, int] = (0, 0),
     blocks_from: int | None = None,
+    searches: bool = False,
 ) -> tuple[ModulePass, ...]:
     """From normalised `sort` ops to what a target builds: selections, fused regions and moves."""
     return (
-        ConvertSortToRowsPass(few_passes, *counting_sort, blocks_from),
+        ConvertSortToRowsPass(few_passes, *counting_sort, blocks_from, searches),
         ExpandSelectionsForTarget(native_integers, native_rank, takes_lengths=keeps_lengths),
         RowsPlaceLayoutsPass(across_rows),
         RowsFuseMapsPass(),

@@ -195,6 +195,9 @@ class Value:
     def cumsum(self) -> Value:
         return self._then(rows.ScanOp.of(self.ssa))
 
+    def search(self, marks: Value, least: float) -> Value:
+        return self._then(rows.SearchOp.of(self.ssa, marks.ssa, least=least))
+
     def gather(self, indices: Value) -> Value:
         return self._then(rows.GatherOp.of(self.ssa, indices.ssa))
 

@@ -74,6 +74,8 @@ class Ranges:
                 return self(op.yielded[0])
             case rows.IotaOp():
                 return Range(0, rows.extent_of(value)[1] - 1)
+            case rows.SearchOp():
+                return Range(0, op.shape[1] - 1)
             case rows.ConstantOp():
                 whole = all(math.isfinite(x) and x == int(x) for x in op.values)
                 return Range(min(op.values), max(op.values)) if whole else None

@@ -27,7 +27,7 @@ from xdsl.ir import Dialect
 
 from .base import RowsOp, extent_of
 from .regions import FusedOp, MapOp, RegionOp, RepeatOp, YieldOp
-from .rowwise import AssumeNNaNOp, ConstantOp, GatherOp, IotaOp, ReduceOp, ScanOp, SliceOp
+from .rowwise import AssumeNNaNOp, ConstantOp, GatherOp, IotaOp, ReduceOp, ScanOp, SearchOp, SliceOp
 from .selection import ORIGIN, ArgMaxOp, ArgMinOp, SelectionOp, SelectOp
 
 __all__ = [
@@ -46,6 +46,7 @@ __all__ = [
     "Rows",
     "RowsOp",
     "ScanOp",
+    "SearchOp",
     "SelectOp",
     "SelectionOp",
     "SliceOp",
@@ -62,6 +63,7 @@ Rows = Dialect(
         MapOp,
         ReduceOp,
         ScanOp,
+        SearchOp,
         GatherOp,
         IotaOp,
         SliceOp,

@@ -115,6 +115,40 @@ class ScanOp(RowsOp):
 
 
 @tensor_op
+class SearchOp(RowsOp):
+    """The last column that starts at or below each row's mark, and weighs at least `least`.
+
+    A column starts at the sum of the weights before it. The result is an f32, and 0 if there is no
+    such column. The search may leave out columns that together weigh less than twice `least` times
+    the width. If a weight is negative or not finite, or the mark is NaN, the result is any column.
+
+    - (C32) The weights are a matrix of f32, with an f32 mark for each row. `least` is in 2^-99…1.
+
+    ```mlir
+    %at = rows.search %x, %marks {least = 0.5} : tensor<8x99xf32>, tensor<8xf32> -> tensor<8xf32>
+    ```
+    """
+
+    name = "rows.search"
+
+    input = operand_def()
+    marks = operand_def()
+    least = setting_def(2.0**-40)
+    result = result_def()
+
+    traits = traits_def(Pure())
+
+    def infer(self) -> Sequence[Attribute]:
+        each_row, least = TensorType(f32, self.matrix()[:1]), float(self.setting("least"))
+        require(
+            self.element == f32 and self.marks.type == each_row,
+            f"(C32) cannot search the rows of {self.input.type} for {self.marks.type}",
+        )
+        require(2.0**-99 <= least <= 1, f"(C32) least must be in 2^-99…1, not {least}")
+        return (each_row,)
+
+
+@tensor_op
 class GatherOp(RowsOp):
     """For each index, that element of the same row of the input, bit for bit.
 

@@ -182,6 +182,8 @@ class _Evaluation:
                 found = rowwise.reduce(chosen, "sum", 1, False, self._slack)
             case "rows_scan":
                 found = rowwise.scan(operands[0], self._slack)
+            case "rows_search":
+                found = rowwise.search(operands[0], operands[1], settings["least"], self._slack)
             case "rows_gather":
                 found = rowwise.gather(*operands)
             case "rows_slice":

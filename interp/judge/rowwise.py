@@ -39,6 +39,17 @@ def scan(x: Bounds, slack: float) -> Bounds:
     return _sums(x, lambda each: each.cumsum(-1), slack)
 
 
+def search(x: Bounds, marks: Bounds, least: float, slack: float) -> Bounds:
+    """From the last column that is surely reached, to the last that may be."""
+    marks, sums, width = as_matrix(marks), scan(x, slack), x.shape[1]
+    left_out = 2 * least * width
+    is_sure = (x.low >= left_out) & (sums.high - x.low <= marks.low)
+    may_be = (x.high >= least) & (sums.low - x.high - left_out <= marks.high)
+    low, high = (np.where(each, np.arange(width), 0.0).max(-1) for each in (is_sure, may_be))
+    is_legal = ((x.low >= 0) & np.isfinite(sums.high) & ~np.isnan(marks.low)).all(-1)
+    return Bounds.between(np.where(is_legal, low, 0), np.where(is_legal, high, width - 1))
+
+
 def _sums(x: Bounds, add: Callable[[Array], Array], slack: float) -> Bounds:
     """A sum errs by a share of its magnitudes, unless it is of small whole numbers."""
     low, high = x.low.astype(np.float64), x.high.astype(np.float64)

@@ -30,6 +30,7 @@ class TensixBackend(Backend):
     targets: ClassVar = tuple(tt.CHIPS)
     formats: ClassVar = (F32, BF16)
     native_rank: ClassVar = 2
+    searches: ClassVar = True
     strategies: ClassVar = (
         TournamentStrategy(),
         BitonicStrategy(),

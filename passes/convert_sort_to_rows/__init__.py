@@ -8,7 +8,7 @@ from xdsl.passes import ModulePass
 
 from ..patterns import apply_patterns
 from .routing import DispatchPattern, ExpertWeightPattern, RoutePattern
-from .sampling import SamplePattern
+from .sampling import SamplePattern, SearchPattern
 from .selection import ArgExtremePattern, SortPattern, TopKPattern
 
 PATTERNS = (
@@ -29,7 +29,8 @@ class ConvertSortToRowsPass(ModulePass):
 
     A sample without k scans its whole rows, and finds the threshold of p one bit in each pass. With
     `few_passes`, it draws a block of a long row and scans only that, and finds two bits in a pass.
-    From `blocks_from` logits on, a sample without p draws a block too.
+    From `blocks_from` logits on, a sample without p draws a block too. With `searches`, it draws
+    from many logits by a `rows.search`. Without, any such op becomes a scan.
 
     For a target with a counting sort, a `sort.dispatch` that has no plan stays as it is, up to
     `counted_ids` ids and `counted_experts` experts.
@@ -41,7 +42,9 @@ class ConvertSortToRowsPass(ModulePass):
     counted_ids: int = 0
     counted_experts: int = 0
     blocks_from: int | None = None
+    searches: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         dispatch = DispatchPattern(self.counted_ids, self.counted_experts)
-        apply_patterns(op, *PATTERNS, dispatch, SamplePattern(self.few_passes, self.blocks_from))
+        sample = SamplePattern(self.few_passes, self.blocks_from, self.searches)
+        apply_patterns(op, *PATTERNS, dispatch, sample, *[SearchPattern()] * (not self.searches))

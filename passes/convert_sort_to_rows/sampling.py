@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import f32, i32
 from ...dialects import rows, sort
 from ...dialects.elements import F32, FORMATS, FloatFormat
 from ..builder import F32_MAX, INF, Operand, RowsBuilder, Value
+from ..patterns import Expansion
 from .base import SortToRows
 from .softmax import anchor, odds_against
 
@@ -25,6 +26,8 @@ _LEAST_ODDS = 2.0**-40
 _BLOCK = 256
 _LONG_ROW = 16 * _BLOCK
 """A longer row may be drawn from by blocks."""
+_WORTH_A_SEARCH = 1 << 17
+"""With fewer logits, each lane of a chip has so few that it may as well scan them all."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ class _Request:
                 clamps=op.element != f32 and shrink is None,
             )
 
-    def odds(self, logits: Value, top: Value) -> Value:
+    def odds(self, logits: Value, top: Value, caps: bool = False) -> Value:
         """Each token's probability over that of the likeliest, or 0 if min-p drops it."""
 
         def gap(logits: Value, top: Value) -> Value:
@@ -90,7 +93,7 @@ class _Request:
                 result = result * factor
             return result
 
-        odds = odds_against(anchor(top), logits, gap, clamps=self.clamps)
+        odds = odds_against(anchor(top), logits, gap, clamps=self.clamps, caps=caps, nnan=True)
         return odds if self.min_p is None else (odds >= self.min_p).select(odds, 0.0).named("odds")
 
     def goal(self, total: Value) -> Value:
@@ -100,8 +103,11 @@ class _Request:
 
     def drawn(self, odds: Value, sums: Value, total: Value) -> Value:
         """The column of the last likely token whose interval starts at or below the draw."""
-        mark = (self.draw * total).named("mark")
-        return ((odds >= _LEAST_ODDS) & (sums - odds <= mark)).select(odds.columns(), 0.0).max()
+        return _last_reached(odds, sums, (self.draw * total).named("mark"), _LEAST_ODDS)
+
+
+def _last_reached(weights: Value, sums: Value, mark: Value, least: float) -> Value:
+    return ((weights >= least) & (sums - weights <= mark)).select(weights.columns(), 0.0).max()
 
 
 def _constant_factors(temperature: float) -> tuple[float | None, list[float]]:
@@ -120,6 +126,7 @@ class SamplePattern(SortToRows[sort.SampleOp]):
 
     few_passes: bool
     blocks_from: int | None
+    searches: bool
 
     def build(self, op: sort.SampleOp, x: Value, b: RowsBuilder) -> Sequence[Value]:
         given, nnan = b.named_operands(op), bool(op.setting("nnan"))
@@ -134,15 +141,32 @@ class SamplePattern(SortToRows[sort.SampleOp]):
             with b.assuming_nnan():
                 if op.k is not None:
                     token = _among_best(request, *x.ranked(k=op.kept, stable=True, nnan=nnan))
+                elif self._suits_search(request, *x.shape):
+                    token = _by_search(request, x.to(f32))
                 elif self._suits_blocks(request, *x.shape):
                     token = _by_blocks(request, x.to(f32), FORMATS[x.element])
                 else:
                     token = _among_all(request, x.to(f32), FORMATS[x.element])
         return [given["ids"].gather(token) if "ids" in given else token]
 
+    def _suits_search(self, request: _Request, height: int, width: int) -> bool:
+        is_large = width > _LONG_ROW and height * width >= _WORTH_A_SEARCH
+        return self.searches and is_large and request.p is None
+
     def _suits_blocks(self, request: _Request, height: int, width: int) -> bool:
         is_large = self.blocks_from is not None and height * width >= self.blocks_from
         return width > _LONG_ROW and (self.few_passes or (is_large and request.p is None))
+
+
+class SearchPattern(Expansion[rows.SearchOp]):
+    """For a target that has no search of its own."""
+
+    matches = rows.SearchOp
+
+    def expand(self, op: rows.SearchOp, b: RowsBuilder) -> Sequence[Value]:
+        weights, least = b.wrap(op.input), float(op.setting("least"))
+        with b.assuming_nnan():
+            return [_last_reached(weights, weights.cumsum(), b.wrap(op.marks), least)]
 
 
 def _among_best(request: _Request, values: Value, candidates: Value) -> Value:
@@ -173,6 +197,13 @@ def _among_all(request: _Request, logits: Value, format: FloatFormat) -> Value:
         earlier = is_tied.to(f32).cumsum().named("ties") - 1.0
         odds = (is_above | (is_tied & (earlier * each < missing))).select(odds, 0.0).named("kept")
     return request.drawn(odds, odds.cumsum().named("sums"), odds.sum().named("total")).to(i32)
+
+
+def _by_search(request: _Request, logits: Value) -> Value:
+    """Draw from the whole row, in index order, and leave it to the target how little to scan."""
+    odds = request.odds(logits, logits.max(), caps=True)
+    mark = (request.draw * odds.sum().named("total")).named("mark")
+    return odds.search(mark, _LEAST_ODDS).named("token").to(i32)
 
 
 def _by_blocks(request: _Request, logits: Value, format: FloatFormat) -> Value:

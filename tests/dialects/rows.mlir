@@ -32,6 +32,9 @@ func.func @main(%x: tensor<8x96xf32>, %n: tensor<8xi32>, %cube: tensor<2x96x4xbf
     %next = rows.gather %columns, %now : tensor<8x96xi32>, tensor<8xi32> -> tensor<8xi32>
     rows.yield %next : tensor<8xi32>
   }
+  // CHECK:      rows.search %x, %marks {least = 5.000000e-01 : f64} : tensor<8x96xf32>, tensor<8xf32> -> tensor<8xf32>
+  %marks = rows.reduce %x : tensor<8x96xf32> -> tensor<8xf32>
+  %found = rows.search %x, %marks {least = 0.5} : tensor<8x96xf32>, tensor<8xf32> -> tensor<8xf32>
   // CHECK:      rows.fused (%row = %x) : tensor<8x96xf32> -> tensor<8x96xf32> {
   // CHECK-NEXT:   rows.scan %row : tensor<8x96xf32> -> tensor<8x96xf32>
   %sums = rows.fused (%row = %x) : tensor<8x96xf32> -> tensor<8x96xf32> {

@@ -88,6 +88,22 @@ func.func @f(%x: tensor<2x8xf32>) {
 
 // -----
 
+// CHECK: {{[0-9]+}}:3: error: 'rows.search' (C32) cannot search the rows of tensor<2x8xf32> for tensor<3xf32>
+func.func @f(%x: tensor<2x8xf32>, %m: tensor<3xf32>) {
+  %y = rows.search %x, %m : tensor<2x8xf32>, tensor<3xf32> -> tensor<2xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: {{[0-9]+}}:3: error: 'rows.search' (C32) least must be in 2^-99…1, not 0.0
+func.func @f(%x: tensor<2x8xf32>, %m: tensor<2xf32>) {
+  %y = rows.search %x, %m {least = 0.0} : tensor<2x8xf32>, tensor<2xf32> -> tensor<2xf32>
+  func.return
+}
+
+// -----
+
 // CHECK: {{[0-9]+}}:3: error: 'rows.scan' (C20) sums f32, not i32
 func.func @f(%x: tensor<2x8xi32>) {
   %y = rows.scan %x : tensor<2x8xi32> -> tensor<2x8xi32>

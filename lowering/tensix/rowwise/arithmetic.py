@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from ....dialects.sfpu import InstructionOp
 from ....dialects.sfpu import instructions as ops
+from ....dialects.sfpu.base import MINUS_ONE, ONE, ZERO
 from ..keys import HIGH_HALF, LOW_HALF, QUIET_NAN, SIGN
 from ..sfpu.builder import RoutineBuilder, Test, Vector, bits
 
@@ -186,8 +187,9 @@ def differ(a: Mask, b: Mask) -> Mask:
 
 def _ordered(a: Words, b: Words, keeps_greater: bool) -> Words:
     def pick(x: Vector, y: Vector) -> Vector:
-        a.r.order(greater := a.r.copy(x), lesser := a.r.copy(y))
-        return greater if keeps_greater else lesser
+        kept, other = a.r.copy(x), y if y.register in (ZERO, ONE, MINUS_ONE) else a.r.copy(y)
+        a.r.order(*((kept, other) if keeps_greater else (other, kept)))
+        return kept
 
     return a.each(pick, b)
 
@@ -310,6 +312,15 @@ def exp(x: Words, nnan: bool = False) -> Words:
 
 def exp_of_number(x: Words) -> Words:
     return exp(x, nnan=True)
+
+
+def decay(x: Words, rate: Words, floor: Words) -> Words:
+    """2^min(x · rate, 0), for an x that is not NaN. `floor` is about −127 / rate, and gives 0."""
+    rounder = x.number(1.5 * 2**_FRACTION_BITS + _BIAS)
+    x = maximum(minimum(x, x.number(0)), floor)
+    rounded = x.mad(rate, rounder)
+    fraction = x.mad(rate, rounder - rounded)
+    return _polynomial(fraction, (1, *_EXP2_AROUND_0)) * rounded.shifted(_FRACTION_BITS)
 
 
 def sigmoid_of_number(x: Words) -> Words:

@@ -22,8 +22,8 @@ from . import arithmetic
 from .arithmetic import Mask, Words
 from .columns import SPILLS, Form
 from .geometry import CHUNK, Geometry
-from .graph import Reduce
-from .schedule import Extra, Offset, Schedule, Sweep
+from .graph import Offset, Reduce
+from .schedule import Extra, Schedule, Sweep
 from .sweeps import join, total_slot
 
 _LANES_OF_A_ROW = 8

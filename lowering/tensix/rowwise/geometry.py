@@ -13,6 +13,8 @@ from ...chunks import ceil_div
 
 CHUNK = 2
 """The vectors that a core offers its peers at a time. Two share their rows of a tile."""
+BLOCKS = 12
+"""A search cuts each piece into at most this many blocks of whole tiles, and scans one of them."""
 _MOST_PEERS = TILE_VECTORS // CHUNK
 _MOST_FOLD = 16
 """Blackhole reads DRAM in lines of 64 bytes, which are two rows of a bf16 face."""
@@ -66,6 +68,14 @@ class Geometry:
     def tiles(self, width: int) -> int:
         """The length of a piece, in tiles."""
         return ceil_div(width, TILE * self.pieces)
+
+    def block_tiles(self, width: int) -> int:
+        """The length of a block, in tiles."""
+        return ceil_div(self.tiles(width), BLOCKS)
+
+    def blocks(self, width: int) -> int:
+        """How many blocks a piece has. The last may be short."""
+        return ceil_div(self.tiles(width), self.block_tiles(width))
 
     def variants(self, width: int, folds: bool) -> Iterator[Geometry]:
         """The ways to cut rows of up to `width` columns."""

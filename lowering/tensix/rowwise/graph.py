@@ -20,14 +20,18 @@ from ....dialects import rows
 from ....dialects.rows.scalars import assumes_nnan, constant_of
 from ....dialects.scalars import predicate
 from ....dialects.tensor_ops import element_of
+from ....dialects.ttkernel.chips import TILE
 from ...formulas import Statement, statement_of
 from ..keys import HIGH_HALF, LOW_HALF, SIGN
 from ..sfpu.builder import bits
 from . import arithmetic as vector
+from .geometry import BLOCKS
 
 Function = Callable[..., vector.Value]
 
 _NARROW = 16
+_MOST_RATE = 2.0**64
+"""Up to this factor, the constants of `decay` are far from the ends of f32."""
 
 
 @dataclass(eq=False)
@@ -44,6 +48,11 @@ class Node:
     def body(self) -> object:
         """What identifies the loop whose carried values it depends on, if there is one."""
         return next((each.body for each in self.operands if each.body), None)
+
+    def __post_init__(self) -> None:
+        inherits = not isinstance(self, InBlock) and any(x.is_local for x in self.operands)
+        self.is_local = inherits or isinstance(self, Offset | BlockSums | BlockLength | BlockScan)
+        """Whether its value depends on how rows are cut, so that no tensor can hold it."""
 
 
 class Input(Node):
@@ -75,6 +84,10 @@ class Scan(Node):
     """The running sum of its operand."""
 
 
+class BlockScan(Scan):
+    """The running sum from the start of the block that an `InBlock` goes through."""
+
+
 @dataclass(eq=False)
 class Reduce(Node):
     """Joins each of `width` equal segments of its operand."""
@@ -83,6 +96,25 @@ class Reduce(Node):
     """`sum`, `max`, `min`, `second` for the second greatest, or `or`, which joins bits."""
     columns: int | None = None
     """If given, only this many columns of the operand can change the result."""
+
+
+class Offset(Reduce):
+    """The sum of a row's pieces that come before a lane's own."""
+
+
+class BlockSums(Reduce):
+    """The sum of each block of a lane's own piece. Blocks past its end have the sum 0."""
+
+
+@dataclass(eq=False)
+class BlockLength(Constant):
+    """The columns of a block, as an f32, in rows of a given width. The geometry decides it."""
+
+    of_width: int = 1
+
+
+class InBlock(Reduce):
+    """Joins one block of each piece. Its second operand gives each lane that block's number."""
 
 
 class Gather(Node):
@@ -121,6 +153,7 @@ class Loop(Node):
     carried: Sequence[Carried] = ()
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.body = None
 
     @property
@@ -145,6 +178,8 @@ class Output(Node):
 
 def needs_one_piece(node: Node) -> bool:
     """Whether a node needs all of a row to lie in one lane."""
+    if node.is_local:
+        return False
     narrow = node.operands[0] if isinstance(node, Spread) else node
     is_segmented = isinstance(node, Spread | Reduce) and narrow.width > 1
     is_ranked = isinstance(node, Reduce) and node.kind == "second"
@@ -173,6 +208,12 @@ def is_elementwise(roots: Iterable[Node], known: Container[Node]) -> bool:
     own = (node for node in closure(roots, known) if node not in known)
     kinds = Column | Constant | Compute | Spread | Output
     return all(isinstance(node, kinds) and not needs_one_piece(node) for node in own)
+
+
+def _is_columnwise(node: Node) -> bool:
+    """Whether any column of a node can be computed from that of the inputs, and from scalars."""
+    needed = closure([node], (), lambda each: each.operands if each.width > 1 else ())
+    return all(x.width == 1 or isinstance(x, Input | Column | Compute) for x in needed)
 
 
 def _explain(node: Node, value: SSAValue) -> None:
@@ -293,6 +334,40 @@ class GraphBuilder:
         self._tops[indices] = top
         return self.gather(keys, indices), indices
 
+    def search(self, weights: Node, mark: Node, least: Node) -> Node:
+        """As `rows.search`. Where it can, a lane scans only the block that holds the mark."""
+
+        def reaches(a: Node, b: Node) -> Node:
+            return self.compute(vector.negation, i1, self.compute(vector.less, i1, a, b))
+
+        def last_reached(terms: Node, sums: Node, mark: Node) -> Node:
+            starts = self.compute(vector.subtract, f32, sums, terms)
+            is_reached = reaches(self.compute(vector.subtract, f32, mark, starts), zero)
+            is_found = self.compute(vector.both, i1, counts, is_reached)
+            return self.compute(vector.select, f32, is_found, self.column(width), zero)
+
+        width, zero, counts = weights.width, self.constant(0), reaches(weights, least)
+        if width == 1:
+            return zero
+        if width <= TILE or not _is_columnwise(weights):
+            columns = last_reached(weights, self._once(Scan(width, f32, [weights])), mark)
+            return self._once(Reduce(1, f32, [columns], "max"), "max")
+        masses = BlockSums(BLOCKS, f32, [weights], name="masses")
+        # A block of this mass holds a weight that counts.
+        enough = self.compute(vector.multiply, f32, BlockLength(1, f32, of_width=width), least)
+        left = self.compute(vector.subtract, f32, mark, Offset(1, f32, [weights]))
+        block, rest = zero, left
+        for number in range(1, BLOCKS):
+            left = self.compute(vector.subtract, f32, left, Element(1, f32, [masses], number - 1))
+            has_mass = reaches(Element(1, f32, [masses], number), enough)
+            is_reached = self.compute(vector.both, i1, has_mass, reaches(left, zero))
+            block = self.compute(vector.select, i32, is_reached, self.constant(number), block)
+            rest = self.compute(vector.select, f32, is_reached, left, rest)
+        # Without the others, the first weight that counts starts at exactly 0, so it is reached.
+        terms = self.compute(vector.select, f32, counts, weights, zero)
+        columns = last_reached(terms, BlockScan(width, f32, [terms]), rest)
+        return InBlock(1, f32, [columns, block], "max")
+
     def add_ops(self, ops: Iterable[Operation]) -> None:
         for op in ops:
             match op:
@@ -325,6 +400,9 @@ class GraphBuilder:
                 return self._once(Reduce(width, f32, [x], kind), kind)
             case rows.ScanOp() if width > 1:
                 return self._once(Scan(width, f32, [x]))
+            case rows.SearchOp():
+                least = self.constant(bits(float(op.setting("least"))))
+                return self.search(x, self.nodes[op.marks], least)
             case rows.GatherOp():
                 return self.gather(x, self.nodes[op.indices])
             case rows.SliceOp() if x.width > width:
@@ -378,7 +456,7 @@ class GraphBuilder:
             case arith.DivfOp(), [a, b]:
                 return self._divide(a, b)
             case ExpOp(), [x] if assumes_nnan(op):
-                return self.compute(vector.exp_of_number, f32, x)
+                return self._exp_of_number(x)
             case arith.XOrIOp(), [a, Constant(word=word)] if type == i1:
                 return self.compute(vector.negation, i1, a) if word else a
             case _:
@@ -391,6 +469,20 @@ class GraphBuilder:
                 factors = (self.nodes[each] for each in product.operands)
                 return self.compute(vector.multiply_add, f32, *factors, addend)
         return self.compute(vector.add, f32, a, b)
+
+    def _exp_of_number(self, x: Node) -> Node:
+        """A power that is capped at 0 needs no other cap, and a constant factor of it is free."""
+        if not (power := _without(0, vector.minimum, x)):
+            return self.compute(vector.exp_of_number, f32, x)
+        rate = math.log2(math.e)
+        if isinstance(power, Compute) and power.function is vector.multiply:
+            other, factor = power.operands
+            number = vector.real(factor.word) if isinstance(factor, Constant) else 0
+            if 1 / _MOST_RATE < number < _MOST_RATE:
+                power, rate = other, rate * number
+        # A bf16 takes one instruction to load. Cut to one, this stays between −127.4 and −126.4.
+        floor = self.constant(bits(-127.4 / rate) & HIGH_HALF)
+        return self.compute(vector.decay, f32, power, self.constant(bits(rate)), floor)
 
     def _divide(self, a: Node, b: Node) -> Node:
         if isinstance(b, Constant) and 2.0**-126 <= abs(number := vector.real(b.word)) <= 2.0**126:

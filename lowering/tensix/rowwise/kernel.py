@@ -12,7 +12,7 @@ from ....dialects.sfpu import address
 from ....dialects.sfpu.base import TILE_VECTORS
 from ....dialects.ttkernel import costs
 from ....dialects.ttkernel.chips import TILE
-from ...builder import Scalar, named
+from ...builder import Scalar, minimum, named
 from ...chunks import ceil_div
 from ...host import HostBuilder
 from ...planning import Unsupported
@@ -20,11 +20,11 @@ from ..builder.kernel import Buffer, Compute, DstPart, KernelBuilder, Mover
 from ..builder.stages import Room
 from ..builder.tiles import build_program
 from ..builder.words import SPARE
-from . import columns
+from . import columns, picking
 from .columns import SCRATCH, Form
 from .exchange import Pool, Round, number_pieces
 from .geometry import CHUNK, Geometry
-from .graph import Node, Output, closure, needs_one_piece
+from .graph import BlockSums, Node, Output, Reduce, closure, needs_one_piece
 from .ports import Handed, Inlet, Outlet, Settings, Share, Stored, Tensor
 from .schedule import InTile, Keeping, Repetition, Schedule, Stash, Sweep
 from .sweeps import FIRST, SEGMENT, SweepCode, loop_routines
@@ -113,12 +113,14 @@ class RowKernel:
         tiles = {node: n for n, node in enumerate([*written, *picked, *loaded], first)}
         # The low plane of a packed tile goes `SPARE` tiles further.
         packed = first + max(len(written), bool(self.rounds))
-        if first + len(tiles) > SCRATCH or packed > (SPARE if self.form.pages > 1 else SCRATCH):
+        if first + len(tiles) + bool(sweep.block) > SCRATCH or packed > (
+            SPARE if self.form.pages > 1 else SCRATCH
+        ):
             raise Unsupported("one step needs more values than DST holds")
         return tiles
 
     def _pools(self, sweep: Sweep) -> Iterator[Pool]:
-        reductions = sweep.reductions if self.shape.pieces > 1 else []
+        reductions = _pooled(sweep) if self.shape.pieces > 1 else []
         for first in range(0, len(reductions), CHUNK):
             chunk = reductions[first : first + CHUNK]
             yield Pool(self.schedule, sweep, chunk, self.schedule.state_tiles)
@@ -167,6 +169,16 @@ class RowKernel:
         with b.loop(0, ceil_div(self.code[sweep].columns, TILE), name="tile") as tile:
             yield tile
 
+    def _each_block(
+        self, b: KernelBuilder, sweep: Sweep, tile: Scalar
+    ) -> Iterator[tuple[Scalar, Scalar]]:
+        """Each block and its tile. The lanes of a sweep through one block need that from all."""
+        yield 0, tile
+        if sweep.block and (blocks := self.shape.blocks(sweep.width)) > 1:
+            length, last = self.shape.block_tiles(sweep.width), self.shape.tiles(sweep.width) - 1
+            with b.loop(1, blocks, name="block") as block:
+                yield block, named("block_tile", minimum(block * length + tile, last))
+
     def _held(self) -> list[Inlet]:
         return [inlet for inlet in self.inlets.values() if inlet.is_held]
 
@@ -189,7 +201,8 @@ class RowKernel:
             for tile in self._each_tile(b, sweep):
                 for inlet in self._inlets_of(sweep):
                     if not inlet.is_held or self._filled_during(inlet) is sweep:
-                        inlet.read(b, share, tile)
+                        for _, each in self._each_block(b, sweep, tile):
+                            inlet.read(b, share, each)
 
     def write(self, b: Mover, share: Share, first_pages: Sequence[Scalar] = ()) -> None:
         if self.settings:
@@ -280,16 +293,23 @@ class RowKernel:
             b.phase(f"pool {sweep.words}")
             self._pool(b, pool, node)
 
+    def _load(self, b: Compute, node: Node, tile: Scalar, count: int, target: int) -> None:
+        if node in self.inlets:
+            self.inlets[node].load(b, tile, count, target)
+        else:
+            form, buffer, _ = self.stashes[node]
+            b.wait_front(buffer, (tile + 1) * form.pages)
+            form.unpack(b, buffer, tile, target)
+            columns.repack(b, form, Form.WHOLE, columns.vectors_of(count), target)
+
     def _tile(self, b: Compute, code: SweepCode, tile: Scalar, count: int) -> None:
         sweep, schedule = code.sweep, self.schedule
         for node in self._loaded(sweep):
-            if node in self.inlets:
-                self.inlets[node].load(b, tile, count, code.tiles[node])
-            else:
-                form, buffer, _ = self.stashes[node]
-                b.wait_front(buffer, (tile + 1) * form.pages)
-                form.unpack(b, buffer, tile, code.tiles[node])
-                columns.repack(b, form, Form.WHOLE, columns.vectors_of(count), code.tiles[node])
+            target, spare = code.tiles[node], max(code.tiles.values()) + 1
+            for number, (block, each) in enumerate(self._each_block(b, sweep, tile)):
+                self._load(b, node, each, count, spare if number else target)
+                if number and sweep.block:
+                    b.run(picking.keeping_block(schedule.slot(sweep.block), spare, target), block)
         whole = count - count % code.stride
         if whole and code.body(code.stride).instructions:
             with b.loop(0, whole, code.stride, name="column") as column:
@@ -376,13 +396,14 @@ class RowKernel:
         for sweep, code in self.code.items():
             count = min(sweep.needed, shape.tiles(sweep.width) * TILE)
             body = code.body(code.stride).cost(chip).cycles / code.stride
+            body /= shape.blocks(sweep.width) if sweep.block else 1
             picks = code.picks(picked := min(count, TILE))
             body += sum(len(slots) * each.cost(chip).cycles for each, slots in picks) / picked
             moves = move * (len(self._loaded(sweep)) + 3 * len(self._written(sweep)))
             ports = sum(node in self.inlets or node in self.outlets for node in code.tiles)
             waiting = ports * (fabric.dram_latency + 2 * shape.fold * issue) * ceil_div(count, TILE)
             working = body * count + moves * ceil_div(count, TILE)
-            pools = ceil_div(len(sweep.reductions), CHUNK)
+            pools = ceil_div(len(_pooled(sweep)), CHUNK)
             total += sweep.repeats * (max(working, waiting) + pools * meetings)
         return total
 
@@ -396,6 +417,10 @@ class _Trial(Compute):
 
     def run(self, routine: sfpu.Routine, *arguments: Scalar, tile: Scalar = 0) -> None:
         self.routines.add(routine)
+
+
+def _pooled(sweep: Sweep) -> list[Reduce]:
+    return [each for each in sweep.reductions if not isinstance(each, BlockSums)]
 
 
 def _pack(b: Compute, packed: Sequence[_Packed]) -> None:

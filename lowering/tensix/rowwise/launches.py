@@ -132,7 +132,7 @@ class Cutter:
         is_free = isinstance(node, Column | Constant | Loop) or (
             isinstance(node, Spread) and node.operands[0].width == 1
         )
-        return node.body is None and not is_free
+        return node.body is None and not is_free and not node.is_local
 
     def _tensor(self, node: Node) -> Tensor:
         shape = (self.shape.rows, node.width)[: 1 + (node.width > 1)]

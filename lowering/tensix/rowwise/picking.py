@@ -6,8 +6,9 @@ from functools import cache
 
 from ....dialects.sfpu import Routine, address
 from ....dialects.sfpu import instructions as ops
+from ....dialects.ttkernel.chips import TILE
 from ..sfpu.builder import RoutineBuilder, Vector
-from .columns import column_address
+from .columns import column_address, vectors_of
 
 _BLOCK = 4
 """How many columns a gather loads under one condition."""
@@ -78,4 +79,15 @@ def inserting(
             for place, column in enumerate(columns, lead):
                 if 0 < place <= k:
                     r.order(run[place - 1], run[place] if place < k else record_of(column))
+    return r.finish()
+
+
+@cache
+def keeping_block(blocks: int, source: int, target: int) -> Routine:
+    """Copies a tile in the lanes that want its block. The slot at `blocks` says which do."""
+    r = RoutineBuilder("keep_block", "Keeps a tile's columns in the lanes that scan its block.")
+    with r.where(r.xor(r.load(blocks), r.immediate(r.parameter("block"))), "eq0"):
+        column = r.fresh()
+        for at in vectors_of(TILE):
+            r.store(r.load(address(source) + at, column), address(target) + at)
     return r.finish()

@@ -25,6 +25,8 @@ from ..sfpu.builder import RoutineBuilder
 from .arithmetic import Mask, Value, Words, maximum, minimum
 from .geometry import Geometry
 from .graph import (
+    BlockScan,
+    BlockSums,
     Column,
     Compute,
     Constant,
@@ -32,8 +34,10 @@ from .graph import (
     Final,
     Function,
     Gather,
+    InBlock,
     Loop,
     Node,
+    Offset,
     Output,
     Reduce,
     Scan,
@@ -45,6 +49,8 @@ from .graph import (
 MOST_SLOTS_OF_A_VALUE = 2 * TILE_VECTORS
 _LONG_SUM = 256
 """A plain running sum of more terms could err by more than `rows` allows."""
+_LONG_BLOCK = 8 * _LONG_SUM
+"""So could the sum of a longer block, to which each call adds the sum of its columns."""
 _WORTH_SLOTS, _WORTH_L1 = 2, 14
 """A value is kept if computing a column of it again would take more instructions than these."""
 
@@ -67,10 +73,6 @@ class Stash(Node):
 
 class InTile(Node):
     """Leaves its operand in a tile of DST, for a sink that takes a whole tile at a time."""
-
-
-class Offset(Reduce):
-    """The sum of a row's pieces that come before a lane's own."""
 
 
 class Extra(Enum):
@@ -120,6 +122,11 @@ class Sweep(Step):
     @property
     def reductions(self) -> list[Reduce]:
         return [each for each in self.sinks if isinstance(each, Reduce)]
+
+    @property
+    def block(self) -> Node | None:
+        """The number of each lane's block, if the sweep goes through no more than that."""
+        return next((x.operands[1] for x in self.sinks if isinstance(x, InBlock)), None)
 
     def twin(self, node: Reduce, kind: str) -> Reduce | None:
         """The reduction of a given kind that goes over the same segments as `node`."""
@@ -238,25 +245,33 @@ class Schedule:
 
     def columns(self, sweep: Sweep) -> int:
         """How many columns each lane goes through."""
+        if sweep.block:
+            return self.block_columns(sweep.width)
         if self.shape.pieces == 1 or sweep.width == 1:
             return sweep.needed
         return min(sweep.needed, self.shape.tiles(sweep.width) * TILE_VECTORS)
 
+    def block_columns(self, width: int) -> int:
+        return self.shape.block_tiles(width) * TILE_VECTORS
+
     def is_masked(self, sweep: Sweep) -> bool:
-        """Whether some lanes come to padding, which must not reach a reduction."""
+        """Whether some lanes may come to padding, which must not reach a reduction."""
         span = self.shape.tiles(sweep.width) * TILE_VECTORS
         end = (self.shape.pieces - 1) * span + self.columns(sweep)
-        return end > sweep.width and bool(sweep.reductions)
+        has_blocks = any(isinstance(each, BlockSums | InBlock) for each in sweep.sinks)
+        return has_blocks or (end > sweep.width and bool(sweep.reductions))
 
     def is_long(self, node: Node, sweep: Sweep) -> bool:
         """Whether a node is a sum that needs more care than adding term after term."""
         is_sum = isinstance(node, Scan) or (isinstance(node, Reduce) and node.kind == "sum")
+        if isinstance(node, BlockSums):
+            return self.block_columns(sweep.width) > _LONG_SUM
         segments = 1 if isinstance(node, Scan) else node.width
         return is_sum and self.columns(sweep) > _LONG_SUM * segments
 
     def _operands(self, node: Node) -> Sequence[Node]:
         match node:
-            case Scan(operands=[x]) if self.shape.pieces > 1:
+            case Scan(operands=[x]) if self.shape.pieces > 1 and not isinstance(node, BlockScan):
                 return x, self.offsets.setdefault(node, Offset(1, f32, [x], name=node.name))
             case Spread(operands=[x]) | Element(operands=[x]):
                 return [self._in_slots(x)]
@@ -287,16 +302,18 @@ class Schedule:
     def _arrange(self, body: object) -> list[Sweep | Repetition]:
         """The steps of a loop's body, or with None those outside all loops."""
         ready: dict[Node, int] = {}
-        stages: dict[tuple[int, Loop | int], list[Node]] = {}
+        stages: dict[tuple[int, Node | int], list[Node]] = {}
         for node in self._nodes:
             needed = () if node in self.given else self._operands(node)
             ready[node] = max((ready[each] for each in needed), default=0)
             if self._is_sink(node) and node.body is body:
-                group = node if isinstance(node, Loop) else node.operands[0].width
+                group = node if isinstance(node, Loop | InBlock) else node.operands[0].width
                 stages.setdefault((ready[node], group), []).append(node)
                 ready[node] += 1
         return [
-            self._repetition(group) if isinstance(group, Loop) else Sweep(width=group, sinks=sinks)
+            self._repetition(group)
+            if isinstance(group, Loop)
+            else Sweep(width=sinks[0].operands[0].width, sinks=sinks)
             for (_, group), sinks in sorted(stages.items(), key=lambda stage: stage[0][0])
         ]
 
@@ -311,7 +328,9 @@ class Schedule:
         computed: dict[Node, Sweep] = {}
         waiting: dict[Node, Node] = {}
         for sweep, within in self._sweeps():
-            self._list_nodes(sweep, waiting)
+            self._list_nodes(sweep, {} if sweep.block else waiting)
+            if sweep.block:
+                continue  # It takes too few columns for keeping to pay, and serves no other sweep.
             for node in reversed(sweep.order):
                 is_invariant = within is not None and node.body is None
                 if (is_invariant or node in computed) and (keep := self._keep(node, sweep)):
@@ -391,6 +410,7 @@ class Schedule:
         gathers = [each for each in sweep.sinks if isinstance(each, Gather)]
         needed = [*sweep.leaves.values(), *map(self.indices, gathers)]
         needed += (self.offsets[scan] for scan in scans if scan in self.offsets)
+        needed += [sweep.block] if sweep.block else []
         self._need([x for x in needed if x.width == 1 or self._is_sink(x)], sweep, within)
         if self.shape.pieces > 1:
             self._use(Extra.PIECE, within.end if within else sweep)
@@ -404,6 +424,8 @@ class Schedule:
                 self._define((sweep, node, Extra.RUNNING), sweep)
             if self.is_long(node, sweep) and (node.width == 1 or node in scans):
                 self._define((sweep, node, Extra.ERROR), sweep)
+            if isinstance(node, BlockSums) and self.block_columns(sweep.width) > _LONG_BLOCK:
+                self._define((sweep, node, Extra.ERROR), sweep, node.width)
         if any(isinstance(x, Column) for x in sweep.order if x not in sweep.leaves):
             self._define((sweep, Extra.COLUMN), sweep)
         if self.is_masked(sweep):

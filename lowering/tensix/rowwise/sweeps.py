@@ -17,8 +17,22 @@ from ..sfpu.builder import RoutineBuilder, Vector, bits
 from . import arithmetic, picking
 from .arithmetic import Mask, Value, Words
 from .columns import SPILLS, column_address
-from .graph import Column, Compute, Constant, Gather, Node, Output, Reduce, Scan, Spread, Top
-from .schedule import Extra, Keep, Offset, Repetition, Schedule, Stash, Step, Sweep
+from .graph import (
+    BlockLength,
+    BlockSums,
+    Column,
+    Compute,
+    Constant,
+    Gather,
+    Node,
+    Offset,
+    Output,
+    Reduce,
+    Scan,
+    Spread,
+    Top,
+)
+from .schedule import Extra, Keep, Repetition, Schedule, Stash, Step, Sweep
 
 FIRST, SEGMENT = "first_column", "segment_of"
 """The parameters of a sweep's routine: the address of the first column within its tile, and for
@@ -34,6 +48,8 @@ _MOST_GATHERED = 8
 """The most indices that one call of a gather takes."""
 _ROUTINE_INSTRUCTIONS = 480
 """A routine takes as many columns as fit in about this many instructions."""
+_LONG_SWEEP = 256
+"""In a longer sweep, what a routine does once a call is not counted among those."""
 
 
 def join(r: RoutineBuilder, kind: str, total: Vector, term: Vector) -> None:
@@ -87,6 +103,8 @@ class _Scalars:
     def value(self, node: Node) -> Value:
         if node in self._values:
             return self._values[node]
+        if isinstance(node, BlockLength):
+            return Words(self.r, bits(self.schedule.block_columns(node.of_width)))
         if isinstance(node, Constant):
             return _typed(node, Words(self.r, node.word))
         return _typed(node, self.load(self.schedule.slot(node)))
@@ -129,6 +147,8 @@ class SweepCode:
         self.stride = 1
         """How many columns one call takes. Each call lies in one segment, or takes whole ones."""
         size = len(_Body(self, _IN_STEP).finish().instructions)
+        if self.columns > _LONG_SWEEP:
+            size = len(_Body(self, 2 * _IN_STEP).finish().instructions) - size
         most = _ROUTINE_INSTRUCTIONS * _IN_STEP // max(size, 1)
         lengths = [self.segment(x) for x in (*sweep.leaves, *sweep.reductions) if x.width > 1]
         self.stride = max(
@@ -141,6 +161,8 @@ class SweepCode:
 
     def segment(self, node: Node) -> int:
         """How many columns share a slot of a reduction or of a leaf."""
+        if isinstance(node, BlockSums):
+            return self.schedule.block_columns(self.sweep.width)
         narrow = self.sweep.leaves[node] if isinstance(node, Spread) else node
         is_segmented = narrow.width > 1 or (self.schedule.shape.pieces == 1 and node.width == 1)
         return self.sweep.width // narrow.width if is_segmented else 1 << 24
@@ -175,7 +197,8 @@ class SweepCode:
         # If DST is handed over in mid-sweep, every slot must hold something.
         is_cut = self.columns > TILE
         for sink in sweep.sinks:
-            if isinstance(sink, Reduce) and (is_cut or self.segment(sink) > self.stride):
+            is_joined = is_cut or isinstance(sink, BlockSums)
+            if isinstance(sink, Reduce) and (is_joined or self.segment(sink) > self.stride):
                 code.fill(_IDENTITY[sink.kind], total_slot(schedule, sweep, sink), sink.width)
             if isinstance(sink, Gather | Top | Offset) or (isinstance(sink, Keep) and is_cut):
                 code.fill(0, schedule.slot(sink), sink.width)
@@ -186,7 +209,7 @@ class SweepCode:
                 offset = schedule.offsets.get(node)
                 code.store(code.value(offset) if offset else Words(code.r, 0), schedule.slot(key))
             if schedule.has_slot(key := (sweep, node, Extra.ERROR)):
-                code.fill(0, schedule.slot(key))
+                code.fill(0, schedule.slot(key), 1 if isinstance(node, Scan) else node.width)
         self._start_counters(code)
         return code.r.finish()
 
@@ -201,6 +224,11 @@ class SweepCode:
             if schedule.has_slot(remaining):
                 before = arithmetic.to_integer(tile).shifted(TILE.bit_length() - 1)
                 left = left.each(code.r.isub, before)
+        if sweep.block:
+            block = code.load(schedule.slot(sweep.block)).unary(ops.CastOp) * self.columns
+            span = zero.constant(schedule.shape.tiles(sweep.width) * TILE)
+            first += block
+            left = arithmetic.minimum(left, span).each(code.r.isub, arithmetic.to_integer(block))
         for key, value in ((column, first), (remaining, left)):
             if schedule.has_slot(key):
                 code.store(value, schedule.slot(key))
@@ -215,6 +243,8 @@ class _Body:
         self.r = RoutineBuilder(f"sweep_{self.sweep.name}", about, spare=SPILLS)
         self._residents: dict[Place, Vector] = {}
         self._totals: dict[Node, Vector] = {}
+        self._runs: dict[tuple[str, Node, int], Vector] = {}
+        """The terms that have been joined since the last column at which a row could end."""
         self._two_best: dict[Node, list[Vector]] = {}
 
     def finish(self) -> Routine:
@@ -249,7 +279,9 @@ class _Body:
         sinks = list(terms)
         for number, column in enumerate(columns):
             for first in range(0, len(sinks), _MASKED):
-                self._reduce({x: terms[x][number] for x in sinks[first : first + _MASKED]}, column)
+                self._reduce(
+                    {x: terms[x][number] for x in sinks[first : first + _MASKED]}, column, first
+                )
 
     def _value(self, node: Node, columns: range, values: Mapping[Node, Value]) -> Value:
         r = self.r
@@ -272,10 +304,14 @@ class _Body:
             at = column_address(column)
             return self.r.parameter(FIRST).shifted(address(self.code.tiles[holder]) + at)
         assert not isinstance(holder, Output | Stash)
-        slot = self.schedule.slot(holder)
+        return self._in_slots(holder, self.schedule.slot(holder), column)
+
+    def _in_slots(self, holder: Node, slot: int, column: int) -> Place:
+        """The slot that a column belongs to, among as many as `holder` has from `slot` on."""
         if holder.width == 1:
             return Place(slot)
-        length = self.sweep.width // holder.width
+        is_blocks = isinstance(holder, BlockSums)
+        length = self.code.segment(holder) if is_blocks else self.sweep.width // holder.width
         return self.r.parameter(f"{SEGMENT}{length}").shifted(slot + address(0, column // length))
 
     def _resident(self, place: Place) -> Vector:
@@ -299,29 +335,55 @@ class _Body:
             sums.append(r.add(earlier, total) if is_long else total)
         return Words(r, sums)
 
-    def _reduce(self, terms: Mapping[Reduce, Vector], column: int) -> None:
-        r, joined = self.r, list[Reduce]()
-        for node, term in terms.items():
-            _explain(r, node)
-            if node in self._totals:
-                joined.append(node)
-            elif self.code.segment(node) <= self.code.stride:
-                self._totals[node] = r.copy(term)
-            else:
-                is_long = self.schedule.is_long(node, self.sweep)
-                start = r.copy(r.constant(0)) if is_long else r.load(self._total(node, column))
-                self._totals[node] = start
-                joined.append(node)
+    def _reduce(self, terms: Mapping[Reduce, Vector], column: int, group: int) -> None:
         if self.schedule.is_masked(self.sweep):
+            self._join_runs(terms, column, group)
+        else:
+            joined = list[Reduce]()
+            for node, term in terms.items():
+                _explain(self.r, node)
+                if node not in self._totals and self.code.segment(node) <= self.code.stride:
+                    self._totals[node] = self.r.copy(term)
+                else:
+                    self._open(node, column)
+                    joined.append(node)
+            self._join(joined, terms)
+        for node in terms:
+            if self._ends(node, column):
+                self._add_to_slot(node, self._totals.pop(node), self._total(node, column))
+
+    def _ends(self, node: Reduce, column: int) -> bool:
+        """Whether a column is the last that this call joins into a total."""
+        return column + 1 == self.count or (column + 1) % self.code.segment(node) == 0
+
+    def _open(self, node: Reduce, column: int) -> None:
+        """Sees that a reduction has a total to which terms can be joined."""
+        r, is_long = self.r, self.schedule.is_long(node, self.sweep)
+        if node not in self._totals:
+            start = r.copy(r.constant(0)) if is_long else r.load(self._total(node, column))
+            self._totals[node] = start
+
+    def _join_runs(self, terms: Mapping[Reduce, Vector], column: int, group: int) -> None:
+        """Calls are aligned, so a row can end at one column only. That cuts a call into two *runs*.
+
+        A run is joined by itself, once for all the sums of the same terms, and is masked as one.
+        """
+        r, runs = self.r, {node: (node.kind, node.operands[0], group) for node in terms}
+        for run, node in {run: node for node, run in runs.items()}.items():
+            _explain(r, node)
+            if run in self._runs:
+                join(r, node.kind, self._runs[run], terms[node])
+            else:
+                self._runs[run] = r.copy(terms[node])
+        may_end_row = column + 1 == self.sweep.width % (1 << (self.count - 1).bit_length())
+        if may_end_row or any(self._ends(node, column) for node in terms):
+            whole = {run: self._runs.pop(run) for run in dict.fromkeys(runs.values())}
+            for node in terms:
+                self._open(node, column)
             with r.narrowing():
                 remaining = _vector(self._read((self.sweep, Extra.REMAINING)))
                 r.emit(ops.IntegerAddOp, "imm_gte0", r.fresh(), remaining, imm=-column - 1)
-                self._join(joined, terms)
-        else:
-            self._join(joined, terms)
-        for node in terms:
-            if column + 1 == self.count or (column + 1) % self.code.segment(node) == 0:
-                self._add_to_slot(node, self._totals.pop(node), self._total(node, column))
+                self._join(list(terms), {node: whole[run] for node, run in runs.items()})
 
     def _rank(self, node: Reduce, term: Vector, column: int) -> None:
         """The loser of a term and the greatest so far meets the second greatest."""
@@ -351,15 +413,17 @@ class _Body:
         """A long sum's total covers this call alone, and is added as in Kahan's summation."""
         r, key = self.r, (self.sweep, node, Extra.ERROR)
         if self.schedule.is_long(node, self.sweep):
-            earlier, term = Words(r, [r.load(place)]), Words(r, [total])
+            earlier, term, error = Words(r, [r.load(place)]), Words(r, [total]), None
             if self.schedule.has_slot(key):
-                term = term + self._read(key)
+                slot = self.schedule.slot(key)
+                error = Place(slot) if isinstance(node, Scan) else self._in_slots(node, slot, 0)
+                term = term + Words(r, [r.load(error)])
             total = _vector(earlier + term)
-            if self.schedule.has_slot(key):
+            if error is not None:
                 lost = term - (Words(r, [total]) - earlier)
                 is_finite = Mask(lost.unary(ops.ExponentOp, "nodebias").plus(-255), "lt0")
                 kept = arithmetic.select(is_finite, lost, Words(r, 0))
-                r.store(_vector(kept), self.schedule.slot(key))
+                r.store(_vector(kept), error)
         r.store(total, place)
         if offset := self.sweep.offsets_of_sums.get(node):
             r.store(total, self._running(offset))

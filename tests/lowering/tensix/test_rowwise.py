@@ -186,3 +186,45 @@ def test_a_wide_row_is_shared_among_cores():
     kernel = api.compile(program("sample", (2, 100_000), "bf16", temperature=0.7), "wormhole")
     (cores,) = launches(kernel)
     assert cores > 32
+
+
+@pytest.mark.parametrize(
+    ("target", "rows", "width", "fold", "radices"),
+    [
+        ("wormhole", 33, 2500, 1, (3,)),
+        ("blackhole", 7, 1701, 4, ()),
+        ("blackhole", 32, 1000, 1, ()),
+        ("wormhole", 8, 20, 1, ()),
+        ("a5", 8, 99, 1, ()),
+    ],
+)
+def test_a_search_finds_the_block_and_then_the_column(
+    target, rows, width, fold, radices, monkeypatch
+):
+    """Most blocks are empty. Some marks lie before the first weight, and some past the last."""
+    monkeypatch.setattr(
+        Geometry, "variants", lambda shape, *_: [replace(shape, fold=fold, radices=radices)]
+    )
+    x = whole(rows, width, low=1) * (whole(rows, width, low=0, high=width // 8, seed=1) == 0)
+    x[0], x[1], x[2, -1] = 0, 1, 5
+    marks = (np.floor(x.sum(1) * np.linspace(1.1, -0.1, rows)) + 0.5).astype(np.float32)
+
+    def body(x, marks):
+        return [abs(x).search(marks, 2.0**-40), x.sum(250 if width == 1000 else None)]
+
+    found, _ = check_body(target, body, x, marks)(x, marks)
+    is_reached = (x > 0) & (x.cumsum(1) - x <= marks[:, None])
+    assert (found == np.where(is_reached, np.arange(width), 0).max(1)).all()
+
+
+@pytest.mark.parametrize("factor", [1.0, 1 / 0.7, 3e-9])
+def test_an_exponential_that_is_capped_at_1(factor):
+    x = (-np.geomspace(1e-4, 100, 1024).reshape(32, 32) / factor).astype(np.float32)
+    x[0, :4] = 0, 5, np.inf, -np.inf
+
+    def body(x):
+        with x.builder.assuming_nnan():
+            return [(x * factor).minimum(0.0).exp(nnan=True)]
+
+    (odds,) = check_body("wormhole", body, x, audit=False)(x)
+    assert odds[0, :4].tolist() == [1, 1, 1, 0]
