@@ -24,6 +24,7 @@ from ..dialects.diagnostics import SortirError, location_of
 from ..dialects.parts import Part, parse_grid
 from ..dialects.tensor_ops import to_dictionary
 from ..passes import NORMALIZE, PREPARE, KeepEntryPass, RecordSourcePass, to_fused_rows
+from ..passes.convert_sort_to_rows import ConvertSortToRowsPass
 from .conversion import Conversion, check_signature
 from .planner import Survey, choose, origin_of, survey, takes_lengths
 from .planning import Backend, Unsupported
@@ -71,15 +72,19 @@ class TargetPass(ModulePass):
 
     def to_rows(self, part: Part, strategy: str = "auto") -> Sequence[ModulePass]:
         backend = self.backend.of(part.target)
+        ids, experts = backend.counting_sort_limits(part) if strategy == "auto" else (0, 0)
         return to_fused_rows(
             tuple(backend.native_integers),
             backend.across_rows,
             backend.native_rank,
-            backend.few_passes,
             keeps_lengths=lambda op: takes_lengths(backend, op, part, strategy),
-            counting_sort=backend.counting_sort_limits(part) if strategy == "auto" else (0, 0),
-            blocks_from=backend.blocks_from,
-            searches=backend.searches,
+            convert=ConvertSortToRowsPass(
+                few_passes=backend.few_passes,
+                blocks_from=backend.blocks_from,
+                searches=backend.searches,
+                counted_ids=ids,
+                counted_experts=experts,
+            ),
         )
 
 

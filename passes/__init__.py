@@ -34,15 +34,12 @@ def to_fused_rows(
     native_integers: tuple[str, ...] = (),
     across_rows: bool = False,
     native_rank: int = 1,
-    few_passes: bool = False,
     keeps_lengths: Callable[[rows.SelectOp], bool] = lambda _: False,
-    counting_sort: tuple[int, int] = (0, 0),
-    blocks_from: int | None = None,
-    searches: bool = False,
+    convert: ConvertSortToRowsPass | None = None,
 ) -> tuple[ModulePass, ...]:
     """From normalised `sort` ops to what a target builds: selections, fused regions and moves."""
     return (
-        ConvertSortToRowsPass(few_passes, *counting_sort, blocks_from, searches),
+        convert or ConvertSortToRowsPass(),
         ExpandSelectionsForTarget(native_integers, native_rank, takes_lengths=keeps_lengths),
         RowsPlaceLayoutsPass(across_rows),
         RowsFuseMapsPass(),

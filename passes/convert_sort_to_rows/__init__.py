@@ -34,6 +34,8 @@ class ConvertSortToRowsPass(ModulePass):
 
     For a target with a counting sort, a `sort.dispatch` that has no plan stays as it is, up to
     `counted_ids` ids and `counted_experts` experts.
+
+    The pipelines set these options for their targets. They are tuning, and not public.
     """
 
     name = "convert-sort-to-rows"
@@ -47,4 +49,5 @@ class ConvertSortToRowsPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         dispatch = DispatchPattern(self.counted_ids, self.counted_experts)
         sample = SamplePattern(self.few_passes, self.blocks_from, self.searches)
-        apply_patterns(op, *PATTERNS, dispatch, sample, *[SearchPattern()] * (not self.searches))
+        scans = [] if self.searches else [SearchPattern()]
+        apply_patterns(op, *PATTERNS, dispatch, sample, *scans)
