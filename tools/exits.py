@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -9,6 +11,9 @@ from collections.abc import Callable
 from typing import TextIO
 
 from ..dialects.diagnostics import DeviceFault, SortirError
+
+# A last collection, of objects that die with the process anyway, took a quarter of a short command.
+atexit.register(gc.freeze)
 
 
 def _escape_unprintable(stream: TextIO) -> None:

@@ -210,7 +210,7 @@ def test_a_search_finds_the_block_and_then_the_column(
     marks = (np.floor(x.sum(1) * np.linspace(1.1, -0.1, rows)) + 0.5).astype(np.float32)
 
     def body(x, marks):
-        return [abs(x).search(marks, 2.0**-40), x.sum(250 if width == 1000 else None)]
+        return [abs(x).search(marks, 2.0**-40), x.sum(10 if width == 1000 else None)]
 
     found, _ = check_body(target, body, x, marks)(x, marks)
     is_reached = (x > 0) & (x.cumsum(1) - x <= marks[:, None])
