@@ -104,8 +104,5 @@ def _judge(
     progress: Progress | None,
 ) -> Verdict:
     outputs = [x.astype("int32") if x.dtype == "uint32" else x for x in outputs]
-    verdict = judge(program, inputs, outputs, progress=progress)
-    if verdict.mismatch and not registry.family_of(target).machine_of(target).KEEPS_SUBNORMALS:
-        flushed = judge(program, inputs, outputs, subnormals=False, progress=progress)
-        return verdict if flushed.mismatch else flushed
-    return verdict
+    keeps = registry.family_of(target).machine_of(target).KEEPS_SUBNORMALS
+    return judge(program, inputs, outputs, subnormals=keeps, progress=progress)

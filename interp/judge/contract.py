@@ -26,6 +26,7 @@ Progress = Callable[[int, int], None]
 """Told how many elements have been ranked, and of how many."""
 
 _SMALLEST_NORMAL = float(np.finfo(np.float32).tiny)
+_ARITHMETIC = ("addf", "subf", "mulf", "divf", "log", "sqrt")
 _RESULT_NAMES = {"route": ("weight", "index"), "expert_weight": ("weight",), "sample": ("token",)}
 
 
@@ -46,15 +47,26 @@ def judge(
     subnormals: bool = True,
     progress: Progress | None = None,
 ) -> Verdict:
-    """Judge the `outputs` of a run. Without `subnormals`, those count as zero."""
-    with np.errstate(all="ignore"):
-        given, shown = ([_held(x, subnormals) for x in each] for each in (inputs, outputs))
-        evaluation = _Evaluation(program, given, tolerance, progress)
+    """Judge the `outputs` of a run.
+
+    Without `subnormals`, those may also count as zero, everywhere or in arithmetic alone.
+    """
+
+    def read(keeps: bool, computes: bool) -> Verdict:
+        given, shown = ([_held(x, keeps) for x in each] for each in (inputs, outputs))
+        evaluation = _Evaluation(program, given, tolerance, progress, computes)
         try:
             return evaluation.judge(shown)
         except Mismatch as wrong:
             where = f"{evaluation.subject}: row {wrong.row}, position {wrong.position}"
             return Verdict(f"{where}: {wrong}")
+
+    with np.errstate(all="ignore"):
+        verdict = read(keeps=True, computes=True)
+        if subnormals or not verdict.mismatch:
+            return verdict
+        others = (read(keeps, computes=False) for keeps in (False, True))
+        return next((each for each in others if not each.mismatch), verdict)
 
 
 def evaluate(program: Data, inputs: Sequence[Array]) -> list[Bounds]:
@@ -80,8 +92,14 @@ def _walk(block: Data) -> Iterator[Data]:
 
 class _Evaluation:
     def __init__(
-        self, program: Data, inputs: Sequence[Array], tolerance: float, progress: Progress | None
+        self,
+        program: Data,
+        inputs: Sequence[Array],
+        tolerance: float,
+        progress: Progress | None,
+        computes_subnormals: bool = True,
     ) -> None:
+        self._flushing = () if computes_subnormals else _ARITHMETIC
         self._program, self._tolerance, self._slack = program, tolerance, tolerance / 5
         self._known = dict(zip(program["arguments"], map(Bounds.exactly, inputs), strict=True))
         self._seen: dict[int, Array] = {}
@@ -230,6 +248,8 @@ class _Evaluation:
             (result,), given = op["results"], op["operands"]
             types = self._type([result, *given][-1]), self._type(result)
             arguments = [known[value] for value in given]
+            if op["op"] in self._flushing:
+                arguments = [x.moved(lambda end: _held(end, False)) for x in arguments]
             known[result] = scalars.apply(
                 op["op"], op.get("settings", {}), arguments, types, self._slack
             )

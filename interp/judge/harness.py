@@ -9,7 +9,6 @@ import os
 import sys
 from collections.abc import Generator, Sequence
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol, cast
@@ -199,12 +198,8 @@ def peer_of(program: Data) -> Peer | None:
 def _judge(
     package: Data, inputs: Sequence[Array], results: Sequence[Array], tolerance: float
 ) -> contract.Verdict:
-    """A target that may treat subnormals as zero is right under either reading."""
-    judge = partial(contract.judge, package["program"], inputs, results, tolerance=tolerance)
-    verdict = judge()
-    if verdict.mismatch and not package["keeps_subnormals"]:
-        return verdict if (flushed := judge(subnormals=False)).mismatch else flushed
-    return verdict
+    program, keeps = package["program"], package["keeps_subnormals"]
+    return contract.judge(program, inputs, results, tolerance=tolerance, subnormals=keeps)
 
 
 def _rounded(microseconds: float | None) -> float | None:

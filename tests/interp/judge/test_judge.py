@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sortir.api.frontends import read_module
-from sortir.api.judging import program_of
+from sortir.api.judging import judge_run, program_of
 from sortir.api.programs import single_op
 from sortir.interp.judge.contract import judge
 
@@ -196,3 +196,24 @@ def test_progress_reaches_its_total():
     program = program_of(single_op("argmax", x.shape, "f32"))
     found = judge(program, [x], [np.array([0, 0, 1])], progress=lambda *pair: told.append(pair))
     assert "row 2, position 0" in found.mismatch and told == [(2 << 20, 3 << 20)]
+
+
+def test_tensix_may_rank_a_subnormal_and_then_compute_with_zero():
+    text = """func.func @main(%x: tensor<1x2xf32>) -> (tensor<1x1xi32>, tensor<1x1xf32>) {
+      %v, %i = sort.topk %x {k = 1, stable = true}
+        : tensor<1x2xf32> -> tensor<1x1xf32>, tensor<1x1xi32>
+      %y = rows.map (%a = %v) : tensor<1x1xf32> -> tensor<1x1xf32> {
+        %huge = arith.constant 1.0e30 : f32
+        %b = arith.mulf %a, %huge : f32
+        rows.yield %b : f32
+      }
+      func.return %i, %y : tensor<1x1xi32>, tensor<1x1xf32>
+    }"""
+
+    def is_right(target, product):
+        results = [np.array([[1]], np.int32), np.array([[product]], np.float32)]
+        x = np.array([[0, 1e-39]], np.float32)
+        return not judge_run(read_module(text, ""), target, [x], results).mismatch
+
+    assert is_right("wormhole", 0)
+    assert not is_right("wormhole", 5e-10) and not is_right("a5", 0)
