@@ -58,6 +58,14 @@ def constant_of(value: SSAValue) -> float | None:
     return int(number != 0) if value.type == i1 else number
 
 
+def bound_predicate(op: arith.SelectOp) -> str | None:
+    """The predicate `~`, if the op is `x if x ~ c else c` for a constant that is not NaN."""
+    test, bound = op.cond.owner, constant_of(op.rhs)
+    if not isinstance(test, arith.CmpfOp) or test.lhs is not op.lhs or bound is None:
+        return None
+    return predicate(test) if constant_of(test.rhs) == bound else None
+
+
 def assumes_nnan(op: Operation) -> bool:
     flags = op.properties.get("fastmath")
     return isinstance(flags, arith.FastMathFlagsAttr) and FastMathFlag.NO_NANS in flags.data

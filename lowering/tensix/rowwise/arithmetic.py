@@ -27,6 +27,8 @@ _EXP2 = (0.693151295, 0.240164444, 0.0557999313, 0.00901700556, 0.00186714169)
 _LOG1P = (0.999901652, -0.497875005, 0.317648619, -0.193759918, 0.08556889, -0.0183384717)
 _EXP2_AROUND_0 = (0.693146978, 0.240222421, 0.0555073375, 0.00967151305, 0.00132751465)
 """The same for f from −1/2 to 1/2. The last is a bf16, which takes one instruction to load."""
+_ROUNDER = 1.5 * 2**_FRACTION_BITS + _BIAS
+"""Adding this rounds to a whole n, and leaves the exponent field of 2^n in the low bits."""
 _SIGMOID_RANGE = 87.5
 """A bf16 whose exponential lies between 2^126 and 2^127."""
 _MINUS_RECIPROCAL = (-35 / 33, 4 / 11, -4 / 99)
@@ -303,10 +305,8 @@ def exp(x: Words, nnan: bool = False) -> Words:
     """2^n · 2^f, for a whole n and an f from 0 to 1. The ends of n's range give 0 and +∞."""
     t = minimum(maximum(x * math.log2(math.e), x.number(-126.5)), x.number(128.5))
     t = t if nnan else _with_nan(t, absolute(x))
-    # This sum has no bits left for a fraction, and its low bits hold the exponent field of 2^n.
-    rounder = 1.5 * 2**_FRACTION_BITS + _BIAS
-    rounded = t + (2.0**-25 - 0.5) + rounder
-    fraction = t - (rounded - rounder)
+    rounded = t + (2.0**-25 - 0.5) + _ROUNDER
+    fraction = t - (rounded - _ROUNDER)
     return _polynomial(fraction, (1, *_EXP2)) * rounded.shifted(_FRACTION_BITS)
 
 
@@ -316,7 +316,7 @@ def exp_of_number(x: Words) -> Words:
 
 def decay(x: Words, rate: Words, floor: Words) -> Words:
     """2^min(x · rate, 0), for an x that is not NaN. `floor` is about −127 / rate, and gives 0."""
-    rounder = x.number(1.5 * 2**_FRACTION_BITS + _BIAS)
+    rounder = x.number(_ROUNDER)
     x = maximum(minimum(x, x.number(0)), floor)
     rounded = x.mad(rate, rounder)
     fraction = x.mad(rate, rounder - rounded)
@@ -325,7 +325,7 @@ def decay(x: Words, rate: Words, floor: Words) -> Words:
 
 def sigmoid_of_number(x: Words) -> Words:
     """1 / (1 + exp(−x)). Beyond the clamp, that is 1, or less than the least normal number."""
-    r, rounder = x.r, x.number(1.5 * 2**_FRACTION_BITS + _BIAS)
+    r, rounder = x.r, x.number(_ROUNDER)
     x = minimum(absolute(x), x.number(_SIGMOID_RANGE)).each(r.with_sign, x)
     rounded = x.mad(-math.log2(math.e), rounder)
     fraction = x.mad(-math.log2(math.e), rounder - rounded)

@@ -17,7 +17,7 @@ from xdsl.dialects.math import ExpOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from ....dialects import rows
-from ....dialects.rows.scalars import assumes_nnan, constant_of
+from ....dialects.rows.scalars import assumes_nnan, bound_predicate, constant_of
 from ....dialects.scalars import predicate
 from ....dialects.tensor_ops import element_of
 from ....dialects.ttkernel.chips import TILE
@@ -233,14 +233,6 @@ def _without(number: float, function: Function, node: Node) -> Node | None:
     return None
 
 
-def _is_floor(op: arith.SelectOp) -> bool:
-    """Whether it is `x if x > c else c`, for a constant that is not NaN."""
-    test, floor = op.cond.owner, constant_of(op.rhs)
-    if not (isinstance(test, arith.CmpfOp) and predicate(test) == "ogt" and test.lhs is op.lhs):
-        return False
-    return floor is not None and constant_of(test.rhs) == floor
-
-
 _FUNCTIONS: dict[str, Function] = {
     "arith.subf": vector.subtract,
     "arith.mulf": vector.multiply,
@@ -446,7 +438,7 @@ class GraphBuilder:
                 return x if x.element == bf16 else self.compute(vector.to_bf16, bf16, x)
             case arith.SelectOp(), [_, a, b]:
                 element = bf16 if a.element == b.element == bf16 else type
-                if _is_floor(op):
+                if bound_predicate(op) == "ogt":
                     return self.compute(vector.at_least, element, a, b)
                 return self.compute(vector.select, element, *operands)
             case arith.CmpfOp(), [a, b]:

@@ -8,8 +8,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ....dialects import rows
 from ....dialects.nisa.tensors import Alu
-from ....dialects.rows.scalars import assumes_nnan, constant_of
-from ....dialects.scalars import predicate
+from ....dialects.rows.scalars import assumes_nnan, bound_predicate, constant_of
 from ....dialects.tensor_ops import shape_of
 
 _ABSORBS_ONE = 2.0**26
@@ -18,11 +17,8 @@ _ABSORBS_ONE = 2.0**26
 
 def as_bound(op: arith.SelectOp) -> Alu | None:
     """`x > c ? x : c` is a maximum that discards NaN, which is what the engine's does."""
-    test, bound = op.cond.owner, constant_of(op.rhs)
-    if not isinstance(test, arith.CmpfOp) or test.lhs is not op.lhs or bound is None:
-        return None
-    kinds = {"g": Alu.MAXIMUM, "l": Alu.MINIMUM}
-    return kinds.get(predicate(test)[1]) if constant_of(test.rhs) == bound else None
+    test = bound_predicate(op)
+    return {"g": Alu.MAXIMUM, "l": Alu.MINIMUM}.get(test[1]) if test else None
 
 
 def _beside(value: SSAValue, kind: type[Operation], number: float) -> SSAValue | None:
